@@ -1,0 +1,185 @@
+//! Which model to load, and how.
+
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::{env, fmt, fs};
+
+/// The model that [`Source::default`] names.
+pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM3-3B";
+
+/// Where a model's files are.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Source {
+    /// A repository on the Hugging Face hub, as `owner/name`.
+    Hub(String),
+    /// A folder with the files of such a repository.
+    Folder(PathBuf),
+}
+
+impl Source {
+    /// Reads what a user typed. `owner/name` is a repository, unless such a folder exists;
+    /// anything else is a folder.
+    pub fn parse(text: &str) -> Self {
+        if is_repo_name(text) && !Path::new(text).is_dir() {
+            return Self::Hub(text.to_owned());
+        }
+        // The shell does not expand a tilde in the middle of a word, as in `local:~/model`.
+        match (text.strip_prefix("~/"), env::home_dir()) {
+            (Some(rest), Some(home)) => Self::Folder(home.join(rest)),
+            _ => Self::Folder(text.into()),
+        }
+    }
+}
+
+pub(crate) fn is_repo_name(text: &str) -> bool {
+    let is_part = |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && part
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    text.split_once('/')
+        .is_some_and(|(owner, name)| is_part(owner) && is_part(name))
+}
+
+impl Default for Source {
+    fn default() -> Self {
+        Self::Hub(DEFAULT_MODEL.to_owned())
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Hub(repo) => f.write_str(repo),
+            Self::Folder(path) => path.display().fmt(f),
+        }
+    }
+}
+
+/// How to load a model. The default reads the hub's settings from the environment.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Tokens that a prompt and its reply may have together: 16,384 unless given, and never more
+    /// than the model was trained for. Memory is taken only as the window fills.
+    pub window: Option<usize>,
+    /// How finely the weights are kept.
+    pub precision: Precision,
+    /// Where the KV cache of fixed prefixes is kept between processes.
+    pub prefix_cache: PrefixCache,
+    /// How to reach the hub, and where its cache is.
+    pub hub: Hub,
+}
+
+/// How finely the weights are kept. Fewer bits are faster and smaller.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Precision {
+    /// Four bits from a billion weights up. Eight below that, where four do too much harm.
+    #[default]
+    Auto,
+    /// Four bits for most weights, and eight for the few that matter most.
+    Four,
+    /// Eight bits.
+    Eight,
+    /// Unquantised 32-bit floats, for checks against other implementations.
+    Full,
+}
+
+/// The disk cache that spares a new process from reading the system text and tools again.
+#[derive(Clone, Debug)]
+pub struct PrefixCache {
+    /// Its folder. Unless given, it lies beside the quantised weights.
+    pub folder: Option<PathBuf>,
+    /// Its greatest size, 1 GiB by default. The least recently used go first. Zero turns it off.
+    pub max_bytes: u64,
+}
+
+impl Default for PrefixCache {
+    fn default() -> Self {
+        Self {
+            folder: None,
+            max_bytes: 1 << 30,
+        }
+    }
+}
+
+/// The settings that all Hugging Face clients share. The default reads them from the environment.
+#[derive(Clone)]
+pub struct Hub {
+    /// `HF_HUB_CACHE`, else `hub` in `HF_HOME`.
+    pub cache: PathBuf,
+    /// `HF_ASSETS_CACHE`, else `assets` in `HF_HOME`. A folder's quantised weights go here.
+    pub assets: PathBuf,
+    /// `HF_ENDPOINT`.
+    pub endpoint: String,
+    /// `HF_TOKEN`, else the token that `hf auth login` saved.
+    pub token: Option<String>,
+    /// `HF_HUB_OFFLINE`.
+    pub offline: bool,
+}
+
+impl Default for Hub {
+    fn default() -> Self {
+        let user_home = env::home_dir().unwrap_or_default();
+        let text = |name| env::var(name).ok().filter(|value| !value.is_empty());
+        let path = |name| {
+            let path = PathBuf::from(env::var_os(name).filter(|value| !value.is_empty())?);
+            Some(
+                path.strip_prefix("~")
+                    .map_or(path.clone(), |rest| user_home.join(rest)),
+            )
+        };
+        let caches = path("XDG_CACHE_HOME").unwrap_or_else(|| user_home.join(".cache"));
+        let home = path("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
+        let token_file = path("HF_TOKEN_PATH").unwrap_or_else(|| home.join("token"));
+        let token = text("HF_TOKEN").or_else(|| fs::read_to_string(token_file).ok());
+        Self {
+            cache: path("HF_HUB_CACHE").unwrap_or_else(|| home.join("hub")),
+            assets: path("HF_ASSETS_CACHE").unwrap_or_else(|| home.join("assets")),
+            endpoint: text("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned()),
+            token: token
+                .map(|token| token.trim().to_owned())
+                .filter(|token| !token.is_empty()),
+            offline: text("HF_HUB_OFFLINE").is_some_and(|value| {
+                matches!(value.to_lowercase().as_str(), "1" | "on" | "yes" | "true")
+            }),
+        }
+    }
+}
+
+// By hand, to keep the token out of logs.
+impl fmt::Debug for Hub {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Hub")
+            .field("cache", &self.cache)
+            .field("assets", &self.assets)
+            .field("endpoint", &self.endpoint)
+            .field("offline", &self.offline)
+            .finish_non_exhaustive()
+    }
+}
+
+/// News from a first start. A model that is ready loads without any.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Progress<'a> {
+    /// A file is being downloaded.
+    Downloading {
+        /// Its name in the repository.
+        file: &'a str,
+        /// Bytes so far.
+        done: u64,
+        /// Its size, or zero while that is unknown.
+        total: u64,
+    },
+    /// The weights are being quantised.
+    Quantising {
+        /// Weights so far.
+        done: u64,
+        /// Weights in the model.
+        total: u64,
+    },
+    /// Another process is doing the same work, and this one waits for the result.
+    Waiting,
+}
+
+pub(crate) type OnProgress<'a> = dyn FnMut(Progress) -> ControlFlow<()> + 'a;
