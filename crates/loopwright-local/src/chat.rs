@@ -1,5 +1,7 @@
 //! What goes into a reply and what comes out of it.
 
+use std::ops::ControlFlow;
+
 use serde_json::Value;
 
 /// A conversation, and how to continue it.
@@ -94,6 +96,8 @@ pub enum Update<'a> {
     /// The model is at work with nothing to show yet, as in the middle of a call.
     Working,
 }
+
+pub(crate) type OnUpdate<'a> = dyn FnMut(Update) -> ControlFlow<()> + 'a;
 
 /// A finished reply.
 #[derive(Clone, Debug, PartialEq)]

@@ -58,19 +58,13 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 impl Error {
     /// For `map_err`: names the path that an I/O error is about.
     pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
-        move |reason| Self::Io {
-            path: path.to_owned(),
-            reason,
-        }
+        move |reason| Self::Io { path: path.to_owned(), reason }
     }
 
     pub(crate) fn damaged(path: &Path, reason: impl ToString) -> Self {
         // In the hub's cache the path is a link, and deleting only the link would repair nothing.
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        Self::Damaged {
-            path,
-            reason: one_line(reason),
-        }
+        Self::Damaged { path, reason: one_line(reason) }
     }
 
     pub(crate) fn compute(reason: impl ToString) -> Self {
@@ -80,12 +74,7 @@ impl Error {
 
 /// Other libraries' messages may go on with excerpts and backtraces.
 pub(crate) fn one_line(message: impl ToString) -> String {
-    message
-        .to_string()
-        .lines()
-        .next()
-        .unwrap_or_default()
-        .to_owned()
+    message.to_string().lines().next().unwrap_or_default().to_owned()
 }
 
 /// Turns a callback's wish to stop into an error that `?` can carry.

@@ -2,7 +2,10 @@
 
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{env, fmt, fs};
+
+use crate::files::is_repo_name;
 
 /// The model that [`Source::default`] names.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM3-3B";
@@ -29,17 +32,6 @@ impl Source {
             _ => Self::Folder(text.into()),
         }
     }
-}
-
-pub(crate) fn is_repo_name(text: &str) -> bool {
-    let is_part = |part: &str| {
-        part.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && part
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-    };
-    text.split_once('/')
-        .is_some_and(|(owner, name)| is_part(owner) && is_part(name))
 }
 
 impl Default for Source {
@@ -96,10 +88,7 @@ pub struct PrefixCache {
 
 impl Default for PrefixCache {
     fn default() -> Self {
-        Self {
-            folder: None,
-            max_bytes: 1 << 30,
-        }
+        Self { folder: None, max_bytes: 1 << 30 }
     }
 }
 
@@ -116,6 +105,8 @@ pub struct Hub {
     pub token: Option<String>,
     /// `HF_HUB_OFFLINE`.
     pub offline: bool,
+    /// `HF_HUB_DOWNLOAD_TIMEOUT`, else a minute: how long the hub may stay silent.
+    pub timeout: Duration,
 }
 
 impl Default for Hub {
@@ -124,25 +115,21 @@ impl Default for Hub {
         let text = |name| env::var(name).ok().filter(|value| !value.is_empty());
         let path = |name| {
             let path = PathBuf::from(env::var_os(name).filter(|value| !value.is_empty())?);
-            Some(
-                path.strip_prefix("~")
-                    .map_or(path.clone(), |rest| user_home.join(rest)),
-            )
+            Some(path.strip_prefix("~").map_or(path.clone(), |rest| user_home.join(rest)))
         };
         let caches = path("XDG_CACHE_HOME").unwrap_or_else(|| user_home.join(".cache"));
         let home = path("HF_HOME").unwrap_or_else(|| caches.join("huggingface"));
         let token_file = path("HF_TOKEN_PATH").unwrap_or_else(|| home.join("token"));
         let token = text("HF_TOKEN").or_else(|| fs::read_to_string(token_file).ok());
+        let timeout = text("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|value| value.parse::<u32>().ok());
         Self {
+            timeout: Duration::from_secs(timeout.unwrap_or(60).into()),
             cache: path("HF_HUB_CACHE").unwrap_or_else(|| home.join("hub")),
             assets: path("HF_ASSETS_CACHE").unwrap_or_else(|| home.join("assets")),
             endpoint: text("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned()),
-            token: token
-                .map(|token| token.trim().to_owned())
-                .filter(|token| !token.is_empty()),
-            offline: text("HF_HUB_OFFLINE").is_some_and(|value| {
-                matches!(value.to_lowercase().as_str(), "1" | "on" | "yes" | "true")
-            }),
+            token: token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty()),
+            offline: text("HF_HUB_OFFLINE")
+                .is_some_and(|value| matches!(value.to_lowercase().as_str(), "1" | "on" | "yes" | "true")),
         }
     }
 }

@@ -1,0 +1,223 @@
+//! Downloads into the cache that all Hugging Face clients share, in its layout and under its locks.
+//!
+//! ```text
+//! models--OWNER--NAME/refs/main              the commit in use
+//!                     blobs/ETAG             a file's content
+//!                     snapshots/COMMIT/FILE  a link to its blob
+//!                     .no_exist/COMMIT/FILE  a note that there is no such file
+//! ```
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use reqwest::{Method, StatusCode};
+use sha2::{Digest, Sha256};
+
+use super::transfer::Transfer;
+use super::{is_plain_name, is_repo_name, lock};
+use crate::error::{Result, proceed};
+use crate::options::OnProgress;
+use crate::{Error, Hub, Progress};
+
+/// Requests for one file before a download that keeps breaking off is given up.
+const ATTEMPTS: usize = 4;
+
+/// One commit of a repository. Once cached it stays in use, so that a start needs no network.
+pub(super) struct Snapshot {
+    pub root: PathBuf,
+    pub commit: String,
+    repo: String,
+    hub: Hub,
+}
+
+/// What the hub says of a file.
+struct Remote<'a> {
+    name: &'a str,
+    commit: String,
+    etag: String,
+    size: u64,
+}
+
+impl Snapshot {
+    pub fn open(repo: &str, hub: &Hub, on_progress: &mut OnProgress) -> Result<Self> {
+        if !is_repo_name(repo) {
+            return Err(Error::NotFound(format!("{repo:?} is no repository; name one as owner/name")));
+        }
+        let mut snapshot = Self {
+            root: hub.cache.join(folder_name(repo)),
+            commit: "main".to_owned(),
+            repo: repo.to_owned(),
+            hub: hub.clone(),
+        };
+        let reference = snapshot.root.join("refs/main");
+        snapshot.commit = match fs::read_to_string(&reference) {
+            Ok(commit) if is_plain_name(commit.trim()) => commit.trim().to_owned(),
+            _ => {
+                let config = snapshot.ask("config.json", on_progress)?.ok_or_else(|| {
+                    Error::NotFound(format!("the hub has no model {repo} with a config.json; check the name"))
+                })?;
+                write_atomically(&reference, &config.commit).map_err(Error::io(&reference))?;
+                config.commit
+            }
+        };
+        Ok(snapshot)
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.root.join("snapshots").join(&self.commit)
+    }
+
+    /// Returns `None` if the repository has no such file.
+    pub fn download(&self, name: &str, on_progress: &mut OnProgress) -> Result<Option<PathBuf>> {
+        let absent = self.root.join(".no_exist").join(&self.commit).join(name);
+        if absent.exists() {
+            return Ok(None);
+        }
+        let Some(remote) = self.ask(name, on_progress)? else {
+            write_atomically(&absent, "").map_err(Error::io(&absent))?;
+            return Ok(None);
+        };
+        let locks = self.hub.cache.join(".locks").join(folder_name(&self.repo));
+        let _lock = lock(&locks.join(format!("{}.lock", remote.etag)), on_progress)?;
+        let (path, blobs) = (self.folder().join(name), self.root.join("blobs"));
+        if path.is_file() {
+            return Ok(Some(path));
+        }
+        let blob = blobs.join(&remote.etag);
+        if !blob.is_file() {
+            fs::create_dir_all(&blobs).map_err(Error::io(&blobs))?;
+            let partial = blobs.join(format!("{}.incomplete", remote.etag));
+            self.fetch(&remote, &partial, on_progress)?;
+            fs::rename(&partial, &blob).map_err(Error::io(&blob))?;
+        }
+        link(&blob, &remote.etag, &path).map_err(Error::io(&path))?;
+        Ok(Some(path))
+    }
+
+    fn ask<'a>(&self, name: &'a str, on_progress: &mut OnProgress) -> Result<Option<Remote<'a>>> {
+        if self.hub.offline {
+            return Err(Error::NotFound(format!(
+                "{name} of {} is not cached and HF_HUB_OFFLINE is set; unset it to download the model",
+                self.repo
+            )));
+        }
+        let tick = &mut || proceed(on_progress(Progress::Downloading { file: name, done: 0, total: 0 }));
+        let reply = Transfer::start(&self.hub, Method::HEAD, &self.address(name), 0, tick)?;
+        if reply.status == StatusCode::NOT_FOUND {
+            return Ok(None);
+        }
+        self.check(reply.status)?;
+        let describe = || {
+            let etag = reply.header("x-linked-etag").or(reply.header("etag"))?;
+            let etag = etag.trim_start_matches("W/").trim_matches('"');
+            let size = reply.header("x-linked-size").or(reply.header("content-length"))?;
+            let commit = reply.header("x-repo-commit")?;
+            (is_plain_name(etag) && is_plain_name(commit)).then_some(Remote {
+                name,
+                commit: commit.to_owned(),
+                etag: etag.to_owned(),
+                size: size.parse().ok()?,
+            })
+        };
+        describe().map(Some).ok_or_else(|| {
+            Error::Network(format!(
+                "{} does not answer like a model hub; check HF_ENDPOINT and any proxy",
+                self.hub.endpoint
+            ))
+        })
+    }
+
+    /// Completes the file at `partial`, keeping what an earlier attempt left there.
+    fn fetch(&self, remote: &Remote, partial: &Path, on_progress: &mut OnProgress) -> Result<()> {
+        let failed = Error::io(partial);
+        let mut file = File::options().create(true).append(true).open(partial).map_err(&failed)?;
+        let mut done = file.metadata().map_err(&failed)?.len();
+        let mut report =
+            |done| proceed(on_progress(Progress::Downloading { file: remote.name, done, total: remote.size }));
+        for _ in 0..ATTEMPTS {
+            if done >= remote.size {
+                break;
+            }
+            let address = self.address(remote.name);
+            let reply = Transfer::start(&self.hub, Method::GET, &address, done, &mut || report(done))?;
+            self.check(reply.status)?;
+            if done > 0 && reply.status != StatusCode::PARTIAL_CONTENT {
+                // The server ignored the range, and sends the file from its start.
+                File::create(partial).map_err(&failed)?;
+                done = 0;
+            }
+            while done <= remote.size
+                && let Some(bytes) = reply.next(&mut || report(done))?
+            {
+                file.write_all(&bytes).map_err(&failed)?;
+                done += bytes.len() as u64;
+            }
+        }
+        if done < remote.size {
+            return Err(Error::Network(format!(
+                "the download of {} broke off at {done} of {} bytes; run again to resume it",
+                remote.name, remote.size
+            )));
+        }
+        // Big files are named for their SHA-256; small ones have a shorter hash of git's.
+        let is_hashed = remote.etag.len() == 64;
+        if done > remote.size || (is_hashed && sha256(partial, &mut || report(done))? != remote.etag) {
+            fs::remove_file(partial).map_err(&failed)?;
+            return Err(Error::Network(format!("{} arrived damaged; run again to download it anew", remote.name)));
+        }
+        file.sync_all().map_err(&failed)
+    }
+
+    fn address(&self, name: &str) -> String {
+        format!("{}/resolve/{}/{name}", self.repo, self.commit)
+    }
+
+    fn check(&self, status: StatusCode) -> Result<()> {
+        match status.as_u16() {
+            200..=399 => Ok(()),
+            // The hub does not tell a private repository from a missing one.
+            401 | 403 => Err(Error::NotFound(format!(
+                "the hub has no model {} that you may read ({status}); check the name, and set HF_TOKEN if it is private or gated",
+                self.repo
+            ))),
+            _ => Err(Error::Network(format!("{} answered {status}; try again later", self.hub.endpoint))),
+        }
+    }
+}
+
+fn folder_name(repo: &str) -> String {
+    format!("models--{}", repo.replace('/', "--"))
+}
+
+fn sha256(path: &Path, tick: &mut dyn FnMut() -> Result<()>) -> Result<String> {
+    let file = File::open(path).map_err(Error::io(path))?;
+    let mut hash = Sha256::new();
+    while io::copy(&mut (&file).take(1 << 24), &mut hash).map_err(Error::io(path))? > 0 {
+        tick()?;
+    }
+    Ok(format!("{:x}", hash.finalize()))
+}
+
+fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    // Not a private temporary file, as the cache may be shared between users.
+    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    file.write_all(text.as_bytes())?;
+    file.persist(path)?;
+    Ok(())
+}
+
+fn link(blob: &Path, etag: &str, path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))?;
+    // A link may be left over from a blob that was deleted.
+    let _ = fs::remove_file(path);
+    let target = Path::new("../../blobs").join(etag);
+    #[cfg(unix)]
+    let linked = std::os::unix::fs::symlink(target, path);
+    #[cfg(windows)]
+    let linked = std::os::windows::fs::symlink_file(target, path);
+    // Where links are not allowed, the snapshot holds the file itself.
+    linked.or_else(|_| fs::rename(blob, path))
+}
