@@ -1,0 +1,126 @@
+//! Anthropic's Messages API: the request.
+
+mod decode;
+
+use loopwright_core::{CallStatus, Message, Part, ToolResult};
+use serde_json::{Value, json};
+
+use super::turn::{NOTHING, output};
+use super::{Decoder, Format, Head, Turn, add_fields, at_least_low, has_words, max_output, schema};
+use crate::model::remote::catalog::{self, Reasoning};
+use crate::model::{Effort, Request};
+
+const SMALLEST_THINKING_BUDGET: u64 = 1024;
+
+pub struct Anthropic {
+    model: String,
+}
+
+impl Anthropic {
+    pub fn new(model: &str) -> Self {
+        Self { model: model.to_owned() }
+    }
+
+    fn ask_for(&self, effort: Effort, max_tokens: u64, fields: &mut Value) {
+        if catalog::reasoning(&self.model) == Some(Reasoning::Budget) {
+            // Thinking counts toward the cap, so half is left for the answer.
+            let budget = thinking_budget(effort).min(max_tokens / 2);
+            if budget >= SMALLEST_THINKING_BUDGET {
+                fields["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+            }
+            return;
+        }
+        fields["output_config"] = json!({"effort": at_least_low(effort)});
+        if effort != Effort::None {
+            fields["thinking"] = json!({"type": "adaptive", "display": "summarized"});
+        }
+    }
+}
+
+fn thinking_budget(effort: Effort) -> u64 {
+    match effort {
+        Effort::None => 0,
+        Effort::Minimal => SMALLEST_THINKING_BUDGET,
+        Effort::Low => 2048,
+        Effort::Medium => 8192,
+        Effort::High | Effort::XHigh | Effort::Max => 16_384,
+    }
+}
+
+impl Format for Anthropic {
+    fn path(&self) -> &'static str {
+        "v1/messages"
+    }
+
+    fn head(&self, request: &Request) -> Head {
+        // A mark at the top level moves along with the last message, while no message's bytes change.
+        let cache = json!({"type": "ephemeral"});
+        let mut fields =
+            json!({"model": self.model, "stream": true, "max_tokens": max_output(request), "cache_control": cache});
+        if let Some(effort) = request.effort {
+            self.ask_for(effort, max_output(request), &mut fields);
+        }
+        if !request.tools.is_empty() {
+            let tools = request.tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": schema::parameters(tool)}));
+            fields["tools"] = tools.collect();
+        }
+        // A second mark, before the facts of this run, lets other runs share the tools and the system prompt.
+        let shared =
+            has_words(&request.system).then(|| json!({"type": "text", "text": request.system, "cache_control": cache}));
+        let surroundings = has_words(&request.surroundings).then(|| text_block(&request.surroundings));
+        if shared.is_some() || surroundings.is_some() {
+            fields["system"] = shared.into_iter().chain(surroundings).collect();
+        }
+        Head { fields, list: "messages", system: None }
+    }
+
+    fn items(&self, turn: &Turn) -> Vec<Value> {
+        let (role, blocks): (_, Value) = match turn.message {
+            Message::User { results, text } => {
+                let results = results.iter().map(|result| result_block(result, turn));
+                ("user", results.chain(turn.words(text).map(text_block)).collect())
+            }
+            Message::Assistant { .. } if turn.is_blank() => ("assistant", json!([text_block(NOTHING)])),
+            Message::Assistant { parts, .. } => {
+                ("assistant", parts.iter().filter_map(|part| block(part, turn)).collect())
+            }
+        };
+        vec![json!({"role": role, "content": blocks})]
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<decode::Blocks>::default()
+    }
+}
+
+fn text_block(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+fn result_block(result: &ToolResult, turn: &Turn) -> Value {
+    let mut block =
+        json!({"type": "tool_result", "tool_use_id": turn.id(&result.call), "content": output(&result.text)});
+    if result.status != CallStatus::Ok {
+        block["is_error"] = true.into();
+    }
+    block
+}
+
+fn block(part: &Part, turn: &Turn) -> Option<Value> {
+    // A signature covers all that came before it, so in a new epoch it would get the request refused.
+    let keeps_thinking = !turn.is_from_earlier_epoch;
+    match part {
+        Part::Text { text, .. } => turn.words(text).map(text_block),
+        Part::Call(call) => {
+            Some(json!({"type": "tool_use", "id": turn.id(&call.id), "name": call.name, "input": call.arguments}))
+        }
+        Part::Thought { text, vendor } => turn.vendor(vendor).filter(|_| keeps_thinking).map(|signature| {
+            let mut block = json!({"type": "thinking", "thinking": text});
+            add_fields(&mut block, Some(signature));
+            block
+        }),
+        Part::Opaque { vendor } => {
+            (turn.is_own && (keeps_thinking || vendor["type"] != "redacted_thinking")).then(|| vendor.clone())
+        }
+    }
+}

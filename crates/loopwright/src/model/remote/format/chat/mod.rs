@@ -1,0 +1,135 @@
+//! OpenAI's Chat Completions, and the many services that speak it: the request.
+
+mod calls;
+mod decode;
+mod quirks;
+
+use std::borrow::Cow;
+
+use loopwright_core::{Call, Message, Part};
+use serde_json::{Value, json};
+
+pub use quirks::{EffortField, Quirks, ReasoningEcho};
+
+use super::turn::output;
+use super::{Decoder, Format, Head, Turn, add_fields, low_to_high, max_output, schema};
+use crate::model::remote::catalog::{self, Reasoning};
+use crate::model::{Effort, Request};
+
+/// Where most servers put reasoning. A thought's vendor data names the field only if it is another.
+const USUAL_REASONING_FIELD: &str = "reasoning_content";
+/// What Gemini takes in place of a signature, for a call that it did not make.
+const UNSIGNED: &str = "skip_thought_signature_validator";
+
+pub struct Chat {
+    model: String,
+    quirks: Quirks,
+}
+
+impl Format for Chat {
+    fn path(&self) -> &'static str {
+        "chat/completions"
+    }
+
+    fn head(&self, request: &Request) -> Head {
+        // OpenAI's newer models refuse the old name, and other servers ignore the new one.
+        let cap = if catalog::is_openai(&self.model) { "max_completion_tokens" } else { "max_tokens" };
+        let mut fields = json!({"model": self.model, "stream": true, cap: max_output(request)});
+        if self.quirks.asks_for_usage {
+            fields["stream_options"] = json!({"include_usage": true});
+        }
+        if self.quirks.cache_mark_for.is_some_and(|prefix| self.model.starts_with(prefix)) {
+            fields["cache_control"] = json!({"type": "ephemeral"});
+        }
+        match (self.effort(request), self.quirks.effort) {
+            (None, _) | (_, EffortField::Absent) => {}
+            (Some(effort), EffortField::Level) => fields["reasoning_effort"] = json!(effort),
+            (Some(effort), EffortField::LowToHigh) => fields["reasoning_effort"] = json!(low_to_high(effort)),
+            (Some(effort), EffortField::Nested) => fields["reasoning"] = json!({"effort": effort}),
+            (Some(effort), EffortField::Switch) => fields["enable_thinking"] = json!(effort != Effort::None),
+        }
+        if !request.tools.is_empty() {
+            fields["tools"] =
+                request.tools.iter().map(|tool| schema::function(tool, schema::parameters(tool))).collect();
+        }
+        Head::with_system_item(fields, "messages", request)
+    }
+
+    fn items(&self, turn: &Turn) -> Vec<Value> {
+        match turn.message {
+            Message::Assistant { parts, .. } => vec![self.assistant(parts, turn)],
+            Message::User { results, text } => {
+                let answers = results.iter().map(|result| json!({"role": "tool", "tool_call_id": self.id(&result.call, turn), "content": output(&result.text)}));
+                let words = turn.words(text).map(|text| json!({"role": "user", "content": text}));
+                let needs_bridge = !self.quirks.user_may_follow_tool && !results.is_empty() && words.is_some();
+                answers
+                    .chain(needs_bridge.then(|| json!({"role": "assistant", "content": "Noted."})))
+                    .chain(words)
+                    .collect()
+            }
+        }
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<decode::Chunks>::default()
+    }
+}
+
+impl Chat {
+    pub fn new(model: &str, quirks: Quirks) -> Self {
+        Self { model: model.to_owned(), quirks }
+    }
+
+    fn effort(&self, request: &Request) -> Option<Effort> {
+        match catalog::reasoning(&self.model).filter(|_| catalog::is_openai(&self.model)) {
+            Some(Reasoning::Absent) => None,
+            // Through this API, OpenAI's models take tools only with reasoning off.
+            Some(Reasoning::Optional) if !request.tools.is_empty() => request.effort.or(Some(Effort::None)),
+            _ => request.effort,
+        }
+    }
+
+    fn assistant(&self, parts: &[Part], turn: &Turn) -> Value {
+        let mut message = json!({"role": "assistant", "content": turn.words(&Part::text_of(parts))});
+        let mut reasoning_field = USUAL_REASONING_FIELD;
+        for part in parts.iter().filter(|_| turn.is_own) {
+            match part {
+                Part::Thought { vendor: Some(vendor), .. } => {
+                    reasoning_field = vendor["field"].as_str().unwrap_or(reasoning_field)
+                }
+                Part::Opaque { vendor } => add_fields(&mut message, Some(vendor)),
+                _ => {}
+            }
+        }
+        let thoughts = turn.own_thoughts(parts);
+        match self.quirks.echo {
+            ReasoningEcho::Always => message[USUAL_REASONING_FIELD] = thoughts.into(),
+            ReasoningEcho::AsReceived if !thoughts.is_empty() => message[reasoning_field] = thoughts.into(),
+            _ => {}
+        }
+        let mut calls: Vec<Value> = parts.iter().filter_map(Part::as_call).map(|call| self.call(call, turn)).collect();
+        if let Some(first) = calls.first_mut() {
+            if self.quirks.signed_calls && first["extra_content"].is_null() {
+                first["extra_content"] = json!({"google": {"thought_signature": UNSIGNED}});
+            }
+            message["tool_calls"] = calls.into();
+        }
+        message
+    }
+
+    fn call(&self, call: &Call, turn: &Turn) -> Value {
+        let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
+        let mut item = json!({"id": self.id(&call.id, turn), "type": "function", "function": function});
+        add_fields(&mut item, turn.vendor(&call.vendor));
+        item
+    }
+
+    fn id<'i>(&self, id: &'i str, turn: &Turn) -> Cow<'i, str> {
+        const ALPHABET: &[u8] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+        if !self.quirks.nine_character_ids || (id.len() == 9 && id.bytes().all(|byte| ALPHABET.contains(&byte))) {
+            return turn.id(id);
+        }
+        let hash = blake3::hash(id.as_bytes());
+        hash.as_bytes()[..9].iter().map(|&byte| char::from(ALPHABET[usize::from(byte) % ALPHABET.len()])).collect()
+    }
+}

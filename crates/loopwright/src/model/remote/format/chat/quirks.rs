@@ -1,0 +1,55 @@
+//! The ways in which services that speak Chat Completions differ.
+
+#[derive(Debug, Clone, Copy)]
+pub struct Quirks {
+    /// Whether it takes `stream_options`. One that does not sends its counts unasked.
+    pub asks_for_usage: bool,
+    /// Call ids must be exactly nine letters or digits.
+    pub nine_character_ids: bool,
+    /// Whether the user may speak straight after a tool's result.
+    pub user_may_follow_tool: bool,
+    /// The first call of each reply must carry a thought signature.
+    pub signed_calls: bool,
+    /// Models whose names start with this cache a prompt only when asked to.
+    pub cache_mark_for: Option<&'static str>,
+    pub echo: ReasoningEcho,
+    pub effort: EffortField,
+}
+
+impl Quirks {
+    pub const NONE: Self = Self {
+        asks_for_usage: true,
+        nine_character_ids: false,
+        user_may_follow_tool: true,
+        signed_calls: false,
+        cache_mark_for: None,
+        echo: ReasoningEcho::AsReceived,
+        effort: EffortField::Level,
+    };
+}
+
+/// Whether the text of a model's reasoning goes back to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ReasoningEcho {
+    /// The service refuses the field, or has no use for it.
+    Never,
+    /// In the field that it came in.
+    AsReceived,
+    /// Every reply must have the field, so another model's gets an empty one.
+    Always,
+}
+
+/// How the effort is asked for.
+#[derive(Debug, Clone, Copy)]
+pub enum EffortField {
+    /// `reasoning_effort`, with any level.
+    Level,
+    /// `reasoning_effort`, with `low`, `medium` or `high`.
+    LowToHigh,
+    /// `reasoning: {effort}`.
+    Nested,
+    /// `enable_thinking`.
+    Switch,
+    /// It cannot be.
+    Absent,
+}

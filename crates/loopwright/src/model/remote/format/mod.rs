@@ -1,0 +1,150 @@
+//! The four wire formats. Each turns messages into JSON, and a stream of JSON events into a reply.
+//!
+//! Events are read as loose JSON, since every vendor adds fields and values without notice and
+//! every imitator leaves some out.
+
+mod anthropic;
+mod chat;
+mod draft;
+mod ollama;
+mod responses;
+mod schema;
+mod turn;
+
+use async_trait::async_trait;
+use loopwright_core::{Failure, Tokens};
+use serde_json::{Value, json};
+
+pub(super) use anthropic::Anthropic;
+pub(super) use chat::{Chat, EffortField, Quirks, ReasoningEcho};
+pub(super) use draft::{cut_off, tidy};
+pub(super) use ollama::Ollama;
+pub(super) use responses::Responses;
+pub(super) use turn::Turn;
+
+use super::discovery;
+use super::transport::Endpoint;
+use crate::model::{Deltas, Effort, Profile, Reply, Request};
+
+/// One wire format, set up for one model.
+#[async_trait]
+pub(super) trait Format: Send + Sync {
+    /// Where requests go, relative to the base URL.
+    fn path(&self) -> &'static str;
+
+    /// All of a request but its messages.
+    fn head(&self, request: &Request) -> Head;
+
+    /// One message as one or more items of the list. It may depend on nothing that comes after it.
+    fn items(&self, turn: &Turn) -> Vec<Value>;
+
+    fn decoder(&self) -> Box<dyn Decoder>;
+
+    async fn profile(&self, endpoint: &Endpoint) -> Profile {
+        discovery::profile(endpoint).await
+    }
+
+    /// A last look at a whole reply, to a request of `body_bytes`.
+    fn check(&self, _request: &Request, _body_bytes: usize, _reply: &Reply) -> Result<(), Failure> {
+        Ok(())
+    }
+}
+
+/// The start of a request's body.
+pub(super) struct Head {
+    /// An object that is not empty.
+    pub fields: Value,
+    /// The name of the list of messages.
+    pub list: &'static str,
+    /// The system prompt, where it is the first item of that list.
+    pub system: Option<Value>,
+}
+
+impl Head {
+    fn with_system_item(fields: Value, list: &'static str, request: &Request) -> Self {
+        let system = request.system_text();
+        Self { fields, list, system: has_words(&system).then(|| json!({"role": "system", "content": system})) }
+    }
+}
+
+/// Builds one reply.
+pub(super) trait Decoder: Send {
+    /// Takes the next event, or the whole reply if the server did not stream. The error is a vendor's error object.
+    fn read(&mut self, event: &Value, deltas: &Deltas) -> Result<Flow, Value>;
+
+    /// Whether a bare `[DONE]` would make what has come a whole reply.
+    fn may_end_unannounced(&self) -> bool {
+        false
+    }
+
+    fn finish(self: Box<Self>) -> Reply;
+}
+
+/// How far a reply has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flow {
+    More,
+    /// The reply is whole, but for its token counts.
+    UsageMayFollow,
+    Done,
+}
+
+/// The cap on a reply's tokens. A request that sets none still gets one.
+pub(super) fn max_output(request: &Request) -> u64 {
+    if request.max_output_tokens == 0 { Profile::default().max_output } else { request.max_output_tokens }
+}
+
+/// A string, or nothing.
+pub(super) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// An array, or nothing.
+pub(super) fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// Vendors refuse text that is empty or only white space.
+fn has_words(text: &str) -> bool {
+    !text.trim().is_empty()
+}
+
+/// A count, or zero.
+fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or(0)
+}
+
+/// No prompt has zero tokens, so that is a server that does not count.
+fn counted(tokens: Tokens) -> Option<Tokens> {
+    (tokens.input > 0).then_some(tokens)
+}
+
+/// OpenAI's two formats differ only in what they call the prompt and the reply.
+fn openai_tokens(usage: &Value, input: &str, output: &str) -> Option<Tokens> {
+    let details = &usage[format!("{input}_details")];
+    counted(Tokens {
+        input: count(&usage[input]),
+        output: count(&usage[output]),
+        // The second is DeepSeek's name.
+        cache_read: count(&details["cached_tokens"]).max(count(&usage["prompt_cache_hit_tokens"])),
+        cache_write: count(&details["cache_write_tokens"]),
+        estimated: false,
+    })
+}
+
+/// The nearest level for a model that cannot stop reasoning.
+fn at_least_low(effort: Effort) -> Effort {
+    if matches!(effort, Effort::None | Effort::Minimal) { Effort::Low } else { effort }
+}
+
+/// The nearest of the three levels that nearly every server knows.
+fn low_to_high(effort: Effort) -> Effort {
+    if matches!(effort, Effort::XHigh | Effort::Max) { Effort::High } else { at_least_low(effort) }
+}
+
+/// Adds a vendor's fields to an object. Data from a journal may have any shape, and then adds nothing.
+fn add_fields(object: &mut Value, fields: Option<&Value>) {
+    if let (Value::Object(object), Some(Value::Object(fields))) = (object, fields) {
+        object.extend(fields.clone());
+    }
+}

@@ -1,0 +1,81 @@
+//! One message, as one model may see it.
+
+use std::borrow::Cow;
+
+use loopwright_core::{Message, Part};
+use serde_json::Value;
+
+use super::has_words;
+use crate::model::Request;
+use crate::text::fingerprint;
+
+/// Stands in for a turn with nothing in it, which a vendor would refuse now and in every later request.
+pub(super) const NOTHING: &str = "(nothing)";
+/// The strictest limit, that of Chat Completions.
+const LONGEST_ID: usize = 40;
+
+pub struct Turn<'a> {
+    pub(super) message: &'a Message,
+    /// Whether the model being asked wrote this reply or, for a user's turn, the reply that it answers.
+    pub(super) is_own: bool,
+    /// Whether it came about under other system text, tools or earlier messages.
+    pub(super) is_from_earlier_epoch: bool,
+}
+
+impl<'a> Turn<'a> {
+    pub fn at(position: usize, request: &'a Request, model: &str) -> Self {
+        let author = request.messages[..=position].iter().rev().take(2).find_map(|message| match &**message {
+            Message::Assistant { model, .. } => Some(model.as_str()),
+            Message::User { .. } => None,
+        });
+        Self {
+            message: &request.messages[position],
+            is_own: author == Some(model),
+            is_from_earlier_epoch: position < request.epoch_start,
+        }
+    }
+
+    /// Vendor data goes back only to the model that made it.
+    pub(super) fn vendor<'v>(&self, data: &'v Option<Value>) -> Option<&'v Value> {
+        data.as_ref().filter(|_| self.is_own)
+    }
+
+    /// The reply's reasoning, if it is this model's own.
+    pub(super) fn own_thoughts(&self, parts: &[Part]) -> String {
+        let thoughts = parts.iter().filter_map(|part| match part {
+            Part::Thought { text, .. } if self.is_own => Some(text.as_str()),
+            _ => None,
+        });
+        thoughts.collect()
+    }
+
+    /// A call's id in a form that every vendor takes. It is the same in the call, in its result, and every time.
+    pub(super) fn id<'i>(&self, id: &'i str) -> Cow<'i, str> {
+        let is_plain =
+            id.len() <= LONGEST_ID && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        if self.is_own || is_plain { id.into() } else { format!("call_{}", fingerprint(id.as_bytes())).into() }
+    }
+
+    /// The words to send as a text of their own. Blank ones are left out, unless the turn has nothing else.
+    pub(super) fn words<'w>(&self, words: &'w str) -> Option<&'w str> {
+        if has_words(words) {
+            return Some(words);
+        }
+        self.is_blank().then_some(NOTHING)
+    }
+
+    pub(super) fn is_blank(&self) -> bool {
+        match self.message {
+            Message::User { results, text } => results.is_empty() && !has_words(text),
+            Message::Assistant { parts, .. } => !parts.iter().any(|part| match part {
+                Part::Text { text, .. } => has_words(text),
+                part => part.as_call().is_some(),
+            }),
+        }
+    }
+}
+
+/// A tool's output, which must not be blank either.
+pub(super) fn output(text: &str) -> &str {
+    if has_words(text) { text } else { NOTHING }
+}

@@ -1,0 +1,180 @@
+//! The table of providers.
+
+use super::format::{EffortField, Quirks, ReasoningEcho};
+
+/// A service, or a kind of server, that models can be reached through.
+///
+/// ```
+/// use loopwright::model::{Connection, Model, Provider};
+///
+/// let connection = Connection { base_url: Some("http://127.0.0.1:9000/v1".into()), ..Connection::default() };
+/// let model = Provider::find("openai-chat").unwrap().connect("qwen3", connection).unwrap();
+/// assert_eq!(model.name(), "openai-chat:qwen3");
+/// ```
+#[derive(Debug)]
+pub struct Provider {
+    /// What stands before the colon in `provider:name`.
+    pub name: &'static str,
+    /// The environment variables that may hold its key, best first.
+    pub key_variables: &'static [&'static str],
+    /// The environment variable that overrides its address.
+    pub base_url_variable: &'static str,
+    /// Its usual address. Azure's is only a pattern, since each customer has their own.
+    pub default_base_url: &'static str,
+    /// The model to take when the user names none.
+    pub default_model: Option<&'static str>,
+    /// Whether its usual address wants a key.
+    pub needs_key: bool,
+    pub(super) api: Api,
+    /// Set for software that users run themselves.
+    pub(super) server: Option<Server>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Api {
+    Anthropic,
+    Responses,
+    Chat(Quirks),
+    Ollama,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Server {
+    Ollama,
+    Vllm,
+    LlamaCpp,
+    LmStudio,
+}
+
+impl Server {
+    pub fn start_command(self) -> &'static str {
+        match self {
+            Self::Ollama => "ollama serve",
+            Self::Vllm => "vllm serve",
+            Self::LlamaCpp => "llama-server --jinja",
+            Self::LmStudio => "lms server start",
+        }
+    }
+}
+
+impl Provider {
+    /// Every provider, the makers of models first.
+    pub fn all() -> &'static [Self] {
+        PROVIDERS
+    }
+
+    /// The provider with this name.
+    pub fn find(name: &str) -> Option<&'static Self> {
+        PROVIDERS.iter().find(|provider| provider.name == name)
+    }
+
+    const fn new(
+        name: &'static str,
+        key_variables: &'static [&'static str],
+        base_url_variable: &'static str,
+        default_base_url: &'static str,
+    ) -> Self {
+        let api = Api::Chat(Quirks::NONE);
+        Self {
+            name,
+            key_variables,
+            base_url_variable,
+            default_base_url,
+            default_model: None,
+            needs_key: true,
+            api,
+            server: None,
+        }
+    }
+
+    const fn speaks(self, api: Api) -> Self {
+        Self { api, ..self }
+    }
+
+    const fn quirks(self, quirks: Quirks) -> Self {
+        self.speaks(Api::Chat(quirks))
+    }
+
+    const fn model(self, model: &'static str) -> Self {
+        Self { default_model: Some(model), ..self }
+    }
+
+    const fn self_hosted(self, server: Server) -> Self {
+        Self { needs_key: false, server: Some(server), ..self }
+    }
+}
+
+pub(super) const OLLAMA: Provider =
+    Provider::new("ollama", &["OLLAMA_API_KEY"], "OLLAMA_HOST", "http://127.0.0.1:11434")
+        .speaks(Api::Ollama)
+        .self_hosted(Server::Ollama);
+
+static PROVIDERS: &[Provider] = &[
+    Provider::new(
+        "anthropic",
+        &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+        "ANTHROPIC_BASE_URL",
+        "https://api.anthropic.com",
+    )
+    .speaks(Api::Anthropic)
+    .model("claude-sonnet-5-6"),
+    Provider::new("openai", &["OPENAI_API_KEY"], "OPENAI_BASE_URL", "https://api.openai.com/v1")
+        .speaks(Api::Responses)
+        .model("gpt-6.2-sol"),
+    Provider::new("openai-chat", &["OPENAI_API_KEY"], "OPENAI_BASE_URL", "https://api.openai.com/v1")
+        .model("gpt-6.1-terra"),
+    OLLAMA,
+    Provider::new(
+        "gemini",
+        &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+        "GEMINI_BASE_URL",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+    )
+    .quirks(Quirks { signed_calls: true, effort: EffortField::LowToHigh, echo: ReasoningEcho::Never, ..Quirks::NONE })
+    .model("gemini-3.8-flash"),
+    Provider::new("deepseek", &["DEEPSEEK_API_KEY"], "DEEPSEEK_BASE_URL", "https://api.deepseek.com")
+        .quirks(Quirks { echo: ReasoningEcho::Always, effort: EffortField::LowToHigh, ..Quirks::NONE })
+        .model("deepseek-flash"),
+    Provider::new("openrouter", &["OPENROUTER_API_KEY"], "OPENROUTER_BASE_URL", "https://openrouter.ai/api/v1")
+        .quirks(Quirks { effort: EffortField::Nested, cache_mark_for: Some("anthropic/"), ..Quirks::NONE }),
+    Provider::new(
+        "dashscope",
+        &["DASHSCOPE_API_KEY"],
+        "DASHSCOPE_BASE_URL",
+        "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+    )
+    .quirks(Quirks { effort: EffortField::Switch, ..Quirks::NONE }),
+    Provider::new(
+        "moonshot",
+        &["MOONSHOT_API_KEY", "MOONSHOTAI_API_KEY"],
+        "MOONSHOT_BASE_URL",
+        "https://api.moonshot.ai/v1",
+    )
+    .quirks(Quirks { echo: ReasoningEcho::Always, effort: EffortField::Absent, ..Quirks::NONE })
+    .model("kimi-k3"),
+    Provider::new("groq", &["GROQ_API_KEY"], "GROQ_BASE_URL", "https://api.groq.com/openai/v1").quirks(Quirks {
+        echo: ReasoningEcho::Never,
+        effort: EffortField::LowToHigh,
+        ..Quirks::NONE
+    }),
+    Provider::new("mistral", &["MISTRAL_API_KEY"], "MISTRAL_BASE_URL", "https://api.mistral.ai/v1").quirks(Quirks {
+        nine_character_ids: true,
+        asks_for_usage: false,
+        user_may_follow_tool: false,
+        echo: ReasoningEcho::Never,
+        effort: EffortField::Absent,
+        ..Quirks::NONE
+    }),
+    Provider::new(
+        "azure",
+        &["AZURE_OPENAI_API_KEY"],
+        "AZURE_OPENAI_BASE_URL",
+        "https://RESOURCE.openai.azure.com/openai/v1",
+    )
+    .speaks(Api::Responses),
+    Provider::new("vllm", &["VLLM_API_KEY"], "VLLM_BASE_URL", "http://localhost:8000/v1").self_hosted(Server::Vllm),
+    Provider::new("llamacpp", &["LLAMA_API_KEY"], "LLAMACPP_BASE_URL", "http://localhost:8080/v1")
+        .self_hosted(Server::LlamaCpp),
+    Provider::new("lmstudio", &["LMSTUDIO_API_KEY"], "LMSTUDIO_BASE_URL", "http://localhost:1234/v1")
+        .self_hosted(Server::LmStudio),
+];
