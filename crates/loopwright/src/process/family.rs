@@ -1,0 +1,93 @@
+//! Which processes descend from a command.
+//!
+//! Most stay in its process group. Daemons and `set -m` jobs leave it, so on Linux a command also
+//! carries a [`Mark`] that its descendants inherit.
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+/// A random number, kept in a process's soft limit on file locks.
+///
+/// Linux has not enforced that limit since 2.4, yet hands it down through `fork`, `exec` and `setsid`.
+/// Unlike a variable, it survives `env -i`, and finding it means reading nobody's environment.
+#[derive(Clone, Copy)]
+pub(super) struct Mark(pub u64);
+
+impl Mark {
+    pub fn random() -> Self {
+        Self(fastrand::u64(1 << 40..1 << 62))
+    }
+
+    /// Safe to call between fork and exec.
+    pub fn put_on_this_process(self) {
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+            // Under a low hard limit this fails, and the session alone tells who belongs.
+            let _ = setrlimit(Resource::Locks, Rlimit { current: Some(self.0), ..getrlimit(Resource::Locks) });
+        }
+    }
+}
+
+/// The processes of one command.
+pub(super) struct Family {
+    /// The first process, whose id also names the group and the session.
+    pub leader: Pid,
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    pub mark: Mark,
+}
+
+impl Family {
+    /// Sends `signal` once to each process. One that has just gone is no error.
+    pub fn signal(&self, signal: Signal) {
+        let _ = kill_process_group(self.leader, signal);
+        let left_the_group = |pid: &Pid| rustix::process::getpgid(Some(*pid)) != Ok(self.leader);
+        for pid in self.members().filter(left_the_group) {
+            let _ = kill_process(pid, signal);
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl Family {
+    pub fn is_alive(&self) -> bool {
+        self.members().next().is_some()
+    }
+
+    fn members(&self) -> impl Iterator<Item = Pid> {
+        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        let pids = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
+        pids.filter(|pid| self.includes(*pid) && is_running(*pid))
+    }
+
+    // Through libc: rustix cannot read another's limit without setting it, nor take a kernel thread's session 0.
+    #[allow(unsafe_code)]
+    fn includes(&self, pid: Pid) -> bool {
+        let pid = pid.as_raw_pid();
+        let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: a null new limit makes `prlimit64` only write to `limit`, and `getsid` takes no pointer.
+        let session = unsafe {
+            libc::prlimit64(pid, libc::RLIMIT_LOCKS, std::ptr::null(), &raw mut limit);
+            libc::getsid(pid)
+        };
+        limit.rlim_cur == self.mark.0 || session == self.leader.as_raw_pid()
+    }
+}
+
+/// In a container whose first process collects no orphans, the dead stay listed for good.
+#[cfg(target_os = "linux")]
+fn is_running(pid: Pid) -> bool {
+    let stat = std::fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).unwrap_or_default();
+    let after_name = stat.rsplit(|byte| *byte == b')').next();
+    after_name.and_then(|fields| fields.get(1)).is_some_and(|state| !b"ZX".contains(state))
+}
+
+#[cfg(not(target_os = "linux"))]
+impl Family {
+    pub fn is_alive(&self) -> bool {
+        rustix::process::test_kill_process_group(self.leader).is_ok()
+    }
+
+    fn members(&self) -> impl Iterator<Item = Pid> {
+        std::iter::empty()
+    }
+}

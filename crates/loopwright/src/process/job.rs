@@ -1,0 +1,76 @@
+//! A running command, with everything that it starts.
+
+use std::io;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal};
+use tokio::process::{Child, Command};
+use tokio::time::{Instant, sleep};
+
+use super::family::{Family, Mark};
+use super::guardian::Guardian;
+
+/// Time between asking processes to end and killing them.
+const GRACE: Duration = Duration::from_millis(400);
+const TIME_TO_DIE: Duration = Duration::from_millis(100);
+const POLL: Duration = Duration::from_millis(5);
+
+/// A command in a session of its own, so with no terminal. Dropping it kills all of its processes.
+pub(crate) struct Job {
+    /// The first process, for its pipes and its exit status.
+    pub child: Child,
+    family: Family,
+    _guardian: Guardian,
+}
+
+impl Job {
+    /// Starts `command`, whose program, environment and pipes are the caller's choice.
+    pub fn spawn(mut command: Command) -> io::Result<Self> {
+        let mark = Mark::random();
+        let guardian = Guardian::spawn(mark)?;
+        let enlist = guardian.enlister()?;
+        // SAFETY: between fork and exec the closure only makes system calls. It neither allocates nor locks.
+        #[allow(unsafe_code)]
+        unsafe {
+            command.pre_exec(move || {
+                let session = rustix::process::setsid()?;
+                mark.put_on_this_process();
+                enlist(session)
+            });
+        }
+        let child = command.spawn()?;
+        let leader = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        let leader = leader.ok_or_else(|| io::Error::other("the new process has no id"))?;
+        Ok(Self { child, family: Family { leader, mark }, _guardian: guardian })
+    }
+
+    /// Waits up to `patience` for every process to be gone, and tells whether they are.
+    pub async fn ends_within(&mut self, patience: Duration) -> bool {
+        let deadline = Instant::now() + patience;
+        loop {
+            if !matches!(self.child.try_wait(), Ok(None)) && !self.family.is_alive() {
+                return true;
+            }
+            if Instant::now() >= deadline {
+                return false;
+            }
+            sleep(POLL).await;
+        }
+    }
+
+    /// Asks every process to end, then kills those that did not. Takes half a second at most.
+    pub async fn end(mut self) {
+        for (signal, patience) in [(Signal::TERM, GRACE), (Signal::KILL, TIME_TO_DIE)] {
+            self.family.signal(signal);
+            if self.ends_within(patience).await {
+                return;
+            }
+        }
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.family.signal(Signal::KILL);
+    }
+}

@@ -1,0 +1,77 @@
+//! Child processes that never outlive us.
+//!
+//! [`Job`] owns a running command and everything that it starts. [`run`] drives one to its end and
+//! collects its output.
+
+mod capture;
+mod family;
+mod guardian;
+mod job;
+
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use tokio::process::Command;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use capture::Capture;
+pub(crate) use job::Job;
+
+/// Time for helpers such as `>(tee log)` to finish by themselves once the command has exited.
+const SETTLING: Duration = Duration::from_millis(100);
+/// Time to empty the pipes. A process out of our reach could hold them open for ever.
+const DRAINING: Duration = Duration::from_millis(100);
+
+/// Why a command is over.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Ending {
+    /// It exited. With `left_running`, processes that it had started were still there, and were ended.
+    Exited {
+        status: ExitStatus,
+        left_running: bool,
+    },
+    TimedOut,
+    Stopped,
+}
+
+/// A command that is over, with what it printed.
+pub(crate) struct Finished {
+    pub ending: Ending,
+    pub stdout: Capture,
+    pub stderr: Capture,
+}
+
+/// Runs `command` until it exits, `limit` passes or `stop` fires. Its input is the caller's to set.
+///
+/// None of its processes is left when this returns or is dropped.
+pub(crate) async fn run(mut command: Command, limit: Duration, stop: &CancellationToken) -> io::Result<Finished> {
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut job = Job::spawn(command)?;
+    let pipes = (job.child.stdout.take(), job.child.stderr.take());
+    let (mut stdout, mut stderr) = (Capture::default(), Capture::default());
+
+    let ending = {
+        let mut reading = std::pin::pin!(async { tokio::join!(stdout.fill(pipes.0), stderr.fill(pipes.1)) });
+        let mut supervising = std::pin::pin!(supervise(job, limit, stop));
+        tokio::select! {
+            _ = &mut reading => supervising.await?,
+            ending = &mut supervising => {
+                let _ = timeout(DRAINING, reading).await;
+                ending?
+            }
+        }
+    };
+    Ok(Finished { ending, stdout, stderr })
+}
+
+async fn supervise(mut job: Job, limit: Duration, stop: &CancellationToken) -> io::Result<Ending> {
+    let ending = tokio::select! {
+        status = job.child.wait() => Ending::Exited { status: status?, left_running: !job.ends_within(SETTLING).await },
+        () = sleep(limit) => Ending::TimedOut,
+        () = stop.cancelled() => Ending::Stopped,
+    };
+    job.end().await;
+    Ok(ending)
+}

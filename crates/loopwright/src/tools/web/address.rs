@@ -1,0 +1,56 @@
+//! Tells the public internet from this machine and the networks round it.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+/// Whether anyone could reach `address`, so that reaching it gives a model nothing private.
+pub(super) fn is_public(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(address) => is_public_v4(address),
+        IpAddr::V6(address) => is_public_v6(address),
+    }
+}
+
+fn is_public_v4(address: Ipv4Addr) -> bool {
+    let special = matches!(
+        address.octets(),
+        [0, ..] // this network
+            | [100, 64..128, ..] // behind a carrier's NAT, and many VPNs
+            | [192, 0, 0, _] // protocol assignments
+            | [198, 18..20, ..] // benchmarks
+            | [224..=255, ..] // multicast, reserved and broadcast
+    );
+    !(special || address.is_loopback() || address.is_private() || address.is_link_local() || address.is_documentation())
+}
+
+fn is_public_v6(address: Ipv6Addr) -> bool {
+    let embedded = |high: u16, low: u16| is_public_v4(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)));
+    match address.segments() {
+        // NAT64 and 6to4 lead to the IPv4 address inside them.
+        [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => embedded(high, low),
+        // Protocol assignments such as Teredo, and documentation.
+        [0x2001, ..0x200 | 0xdb8, ..] | [0x3fff, ..0x1000, ..] => false,
+        [first, ..] => (0x2000..0x4000).contains(&first),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_public;
+
+    #[test]
+    fn local_and_special_addresses_are_not_public() {
+        let addresses = "0.0.0.0 127.0.0.1 127.9.9.9 10.1.2.3 172.16.0.1 172.31.255.255 192.168.1.1 169.254.1.1 \
+                         100.64.0.1 192.0.0.8 198.18.0.1 224.0.0.1 255.255.255.255 :: ::1 fe80::1 fc00::1 fd00::2 ff02::1 \
+                         ::ffff:127.0.0.1 ::ffff:10.0.0.1 ::10.0.0.1 64:ff9b::a00:1 2002:7f00:1:: 2001::1 2001:db8::1";
+        for address in addresses.split_whitespace() {
+            assert!(!is_public(address.parse().unwrap()), "{address}");
+        }
+    }
+
+    #[test]
+    fn their_neighbours_are_public() {
+        for address in "11.0.0.1 172.32.0.1 100.128.0.1 223.1.1.1 2600::1 ::ffff:11.0.0.1 64:ff9b::b00:1".split(' ') {
+            assert!(is_public(address.parse().unwrap()), "{address}");
+        }
+    }
+}
