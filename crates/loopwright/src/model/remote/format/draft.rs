@@ -71,7 +71,8 @@ pub fn tidy(mut reply: Reply) -> Reply {
 }
 
 /// What is kept of a stream that had no end: as much as the server should have sent.
-pub fn cut_off(mut reply: Reply, request: &Request) -> Reply {
+pub fn cut_off(reply: Reply, request: &Request) -> Reply {
+    let mut reply = tidy(Reply { parts: reply.parts, finish: Finish::CutOff, ..Reply::default() });
     let mut room = usize::try_from(max_output(request)).unwrap_or(usize::MAX).saturating_mul(BYTES_PER_TOKEN);
     reply.parts.retain_mut(|part| {
         let had_room = room > 0;
@@ -90,5 +91,5 @@ pub fn cut_off(mut reply: Reply, request: &Request) -> Reply {
         room = room.saturating_sub(size.max(BYTES_PER_TOKEN));
         had_room
     });
-    tidy(Reply { parts: reply.parts, finish: Finish::CutOff, ..Reply::default() })
+    reply
 }

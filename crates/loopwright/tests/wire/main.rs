@@ -1,0 +1,13 @@
+//! The HTTP adapters, through the public API, against servers that each test starts on loopback.
+
+mod agent;
+mod calls;
+mod chunks;
+mod errors;
+mod live;
+mod ollama;
+mod providers;
+mod reasoning;
+mod requests;
+mod streams;
+mod support;
