@@ -1,1 +1,74 @@
-//! x
+//! An agent loop that you can read and trust: any model, typed tools, and a journal that survives a crash.
+//!
+//! ```
+//! use loopwright::{Agent, Tool, testing::Scripted};
+//!
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct Words {
+//!     text: String,
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> loopwright::Result<()> {
+//! let count = Tool::new("count_words", "Count the words of a text.", async |words: Words| {
+//!     Ok(words.text.split_whitespace().count())
+//! });
+//! // A real program takes its model from `loopwright::model::from_env("anthropic:claude-sonnet-5-6")`.
+//! let model = Scripted::new().call("count_words", serde_json::json!({"text": "to be or not"})).say("Four.");
+//! let agent = Agent::builder(model).tool(count.read_only()).build()?;
+//!
+//! let outcome = agent.run("How many words are in 'to be or not'?").await?;
+//! assert_eq!(outcome.text, "Four.");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! An agent starts with nothing: no tools, no system prompt, no settings, and a journal in memory.
+//! A feature has one of five homes, and none of them is in the loop:
+//!
+//! | Home | Seam |
+//! |---|---|
+//! | a tool | [`Tool`] |
+//! | a prompt section | [`AgentBuilder::system`], [`AgentBuilder::surroundings`] |
+//! | a wrapper round the model | [`model::Model`] |
+//! | a rule at the gate | [`Rule`] |
+//! | a check between steps | [`Check`] |
+
+mod agent;
+mod check;
+mod clock;
+mod driver;
+mod error;
+mod executor;
+mod gate;
+mod journal;
+pub mod model;
+mod process;
+pub mod prompt;
+mod repair;
+mod replay;
+mod schema;
+pub mod testing;
+mod text;
+mod tool;
+pub mod tools;
+mod transcript;
+mod workspace;
+
+pub use agent::{Agent, AgentBuilder, Conversation, Outcome, Prompt, Task, Update};
+pub use async_trait::async_trait;
+pub use check::Check;
+pub use error::{Error, Result};
+pub use gate::{Approval, Approver, Decision, Mode, Policy, Rule};
+pub use journal::{FORMAT, Journal, RunInfo};
+pub use loopwright_core as core;
+pub use loopwright_core::{
+    Access, Bill, Call, CallStatus, Charge, Compaction, Ending, Epoch, Event, Failure, FailureKind, Finish, Limit,
+    Limits, Message, Millis, ModelInfo, Part, Record, Status, Tokens, ToolResult, ToolSpec, Verdict,
+};
+pub use replay::{Divergence, Replay};
+pub use schema::Schema;
+pub use tokio_util::sync::CancellationToken;
+pub use tool::{ContextTool, Scope, Tool, ToolError};
+pub use transcript::Transcript;
+pub use workspace::Workspace;

@@ -20,7 +20,8 @@ pub(crate) struct Job {
     /// The first process, for its pipes and its exit status.
     pub child: Child,
     family: Family,
-    _guardian: Guardian,
+    /// `None` once every process is gone, when their ids may pass to strangers and must not be signalled.
+    guardian: Option<Guardian>,
 }
 
 impl Job {
@@ -41,36 +42,41 @@ impl Job {
         let child = command.spawn()?;
         let leader = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         let leader = leader.ok_or_else(|| io::Error::other("the new process has no id"))?;
-        Ok(Self { child, family: Family { leader, mark }, _guardian: guardian })
+        Ok(Self { child, family: Family { leader, mark }, guardian: Some(guardian) })
     }
 
     /// Waits up to `patience` for every process to be gone, and tells whether they are.
     pub async fn ends_within(&mut self, patience: Duration) -> bool {
         let deadline = Instant::now() + patience;
-        loop {
+        while self.guardian.is_some() {
             if !matches!(self.child.try_wait(), Ok(None)) && !self.family.is_alive() {
-                return true;
-            }
-            if Instant::now() >= deadline {
+                self.guardian = None;
+            } else if Instant::now() < deadline {
+                sleep(POLL).await;
+            } else {
                 return false;
             }
-            sleep(POLL).await;
         }
+        true
     }
 
     /// Asks every process to end, then kills those that did not. Takes half a second at most.
     pub async fn end(mut self) {
         for (signal, patience) in [(Signal::TERM, GRACE), (Signal::KILL, TIME_TO_DIE)] {
+            self.signal(signal);
+            self.ends_within(patience).await;
+        }
+    }
+
+    fn signal(&self, signal: Signal) {
+        if self.guardian.is_some() {
             self.family.signal(signal);
-            if self.ends_within(patience).await {
-                return;
-            }
         }
     }
 }
 
 impl Drop for Job {
     fn drop(&mut self) {
-        self.family.signal(Signal::KILL);
+        self.signal(Signal::KILL);
     }
 }

@@ -1,5 +1,7 @@
 //! Asks fend for values, and shows no digit that it only guessed.
 
+use std::cell::{Cell, RefCell};
+
 use tokio_util::sync::CancellationToken;
 
 const APPROXIMATE: &str = "approx. ";
@@ -8,15 +10,36 @@ const TRUSTED_DIGITS: usize = 12;
 const LONGEST_FRACTION: usize = 60;
 
 /// Evaluates fend's syntax until the token is cancelled. It is given no exchange rates and no dice.
-pub(super) struct Engine(pub CancellationToken);
+pub(super) struct Engine {
+    context: RefCell<fend_core::Context>,
+    variables: Cell<usize>,
+    stop: Stop,
+}
 
-impl fend_core::Interrupt for Engine {
+struct Stop(CancellationToken);
+
+impl fend_core::Interrupt for Stop {
     fn should_interrupt(&self) -> bool {
         self.0.is_cancelled()
     }
 }
 
 impl Engine {
+    pub fn new(stop: CancellationToken) -> Self {
+        Self { context: RefCell::default(), variables: Cell::new(0), stop: Stop(stop) }
+    }
+
+    /// Works out `source` and gives a variable that holds its value, with nothing rounded.
+    ///
+    /// This keeps what fend reads flat: its parser cannot be interrupted, and takes twice as long for
+    /// each level of nested sums.
+    pub fn hold(&self, source: &str) -> Result<String, String> {
+        let name = format!("held{}", self.variables.replace(self.variables.get() + 1));
+        // Ending in 0 spares fend from printing a value that may be huge.
+        self.evaluate(&format!("{name} = {source}; 0"))?;
+        Ok(format!("({name})"))
+    }
+
     /// The value as the model should see it.
     pub fn answer(&self, source: &str) -> Result<String, String> {
         let plain = self.evaluate(source)?;
@@ -67,7 +90,7 @@ impl Engine {
     }
 
     fn evaluate(&self, source: &str) -> Result<String, String> {
-        let result = fend_core::evaluate_with_interrupt(source, &mut fend_core::Context::new(), self)?;
+        let result = fend_core::evaluate_with_interrupt(source, &mut self.context.borrow_mut(), &self.stop)?;
         match result.get_main_result() {
             complex if complex.contains('i') => {
                 Err("the result is not a real number; for a cube root, use cbrt(x)".to_owned())

@@ -17,7 +17,6 @@ use crate::{Scope, Tool, ToolError};
 use engine::Engine;
 
 const TIME_LIMIT: Duration = Duration::from_secs(3);
-/// Bounds how deep the parsers can recurse.
 const MOST_BYTES: usize = 2000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -37,7 +36,7 @@ async fn run(Arguments { expression }: Arguments, scope: Scope) -> Result<String
     let abandoned = scope.stop().child_token();
     let _interrupt_on_return = abandoned.clone().drop_guard();
     let work = on_deep_stack(move || {
-        let engine = Engine(abandoned);
+        let engine = Engine::new(abandoned);
         let answer = syntax::translate(&expression, &engine).and_then(|source| engine.answer(&source));
         answer.map_err(|reason| ToolError::new(format!("Cannot calculate that: {reason}.")))
     });

@@ -46,14 +46,14 @@ impl Parser<'_> {
 
     fn sum(&mut self) -> Source {
         let mut sum = self.product()?;
+        let of_percentages = is_percentage(&sum);
         while let Some(sign) = self.take(&["+", "-"]) {
             let term = self.product()?;
             // `200 + 10%` is 220 to a shopper and 200.1 to a mathematician. They agree on `1 + 10%`.
-            let mixes = is_percentage(&term) != sum.split(['+', '-']).all(is_percentage);
-            if mixes && sum != "(1)" {
+            if is_percentage(&term) != of_percentages && sum != "(1)" {
                 return Err(format!("% is unclear here; write x * (1 {sign} p%), or p/100, or x mod y"));
             }
-            sum = format!("{sum}{sign}{term}");
+            sum = self.engine.hold(&format!("{sum}{sign}{term}"))?;
         }
         Ok(sum)
     }
@@ -66,7 +66,7 @@ impl Parser<'_> {
                 if !self.tokens.peek().is_some_and(|next| starts_operand(next) && !is_number(next)) {
                     return Ok(left);
                 }
-                left = format!("{left}*{}", self.signed()?);
+                left = self.engine.hold(&format!("{left}*{}", self.signed()?))?;
                 continue;
             };
             let right = self.signed()?;
@@ -79,6 +79,7 @@ impl Parser<'_> {
                 "%" | "mod" => format!("({left}-{right}*{})", self.engine.floor(&format!("{left}/{right}"))?),
                 _ => format!("{left}*{right}"),
             };
+            left = self.engine.hold(&left)?;
         }
     }
 
@@ -111,7 +112,7 @@ impl Parser<'_> {
         if self.take(&["deg", "degree", "degrees"]).is_some() {
             operand = format!("({operand}*pi/180)");
         }
-        // Before another operand, % is the remainder. `10 % -3` reads as a percentage less 3, which `sum` refuses.
+        // Before another operand, % is the remainder.
         if !self.tokens.clone().nth(1).is_some_and(|next| starts_operand(&next)) && self.take(&["%"]).is_some() {
             operand = format!("({operand}{PER_CENT}");
         }
@@ -142,7 +143,7 @@ impl Parser<'_> {
     fn list(&mut self) -> Result<Vec<String>, String> {
         let mut items = Vec::new();
         loop {
-            items.push(format!("({})", self.sum()?));
+            items.push(self.engine.hold(&self.sum()?)?);
             match self.tokens.next().as_deref() {
                 Some(",") => {}
                 Some(")") => return Ok(items),
@@ -192,7 +193,7 @@ impl Parser<'_> {
 const PER_CENT: &str = "/100)";
 
 fn is_percentage(term: &str) -> bool {
-    term.strip_suffix(PER_CENT).is_some_and(|number| !number.contains(['*', '/']))
+    term.ends_with(PER_CENT)
 }
 
 fn starts_operand(token: &str) -> bool {

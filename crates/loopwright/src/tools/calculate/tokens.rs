@@ -1,7 +1,7 @@
 //! Splits an expression into numbers, names and signs, each in one spelling.
 
 /// Other ways to write what the parser knows.
-const SPELLINGS: [(&str, &str); 16] = [
+const SPELLINGS: [(&str, &str); 18] = [
     ("**", "^"),
     ("×", "*"),
     ("·", "*"),
@@ -10,6 +10,9 @@ const SPELLINGS: [(&str, &str); 16] = [
     ("（", "("),
     ("）", ")"),
     ("％", "%"),
+    // Only the spaces tell a percentage less 3, `10 % - 3`, from the remainder `10 % -3`.
+    (" % - ", "% - "),
+    (" % -", " mod -"),
     ("π", " pi "),
     ("√", " sqrt "),
     ("°", " deg "),

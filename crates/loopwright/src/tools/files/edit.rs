@@ -35,8 +35,8 @@ fn edit(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {
     if arguments.old.is_empty() {
         return Err(ToolError::new("`old` is empty. Give the text to replace, or use write_file for a whole file."));
     }
-    if arguments.old == arguments.new {
-        return Err(ToolError::new("`old` and `new` are the same. Put the changed text in `new`."));
+    if arguments.old.replace("\r\n", "\n") == arguments.new.replace("\r\n", "\n") {
+        return Err(ToolError::new("`old` and `new` are the same, line ends aside. Put the changed text in `new`."));
     }
     let path = resolve(scope.workspace(), &arguments.path)?;
     let (mut report, mut was_current) = (String::new(), false);

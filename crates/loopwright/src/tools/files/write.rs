@@ -36,7 +36,9 @@ fn write(Arguments { path, content }: Arguments, scope: &Scope) -> Result<String
         Some(old) => rewrite(scope, &path, old, &content),
     })?;
     seen::record(scope, &path, &written);
-    Ok(format!("Wrote {} ({}).", scope.workspace().show(&path), counted(content.lines().count(), "line")))
+    // Said aloud, or a model that set out to convert the file would believe that it had.
+    let kept = if written == content.as_bytes() { "" } else { " It keeps its old line ends and encoding." };
+    Ok(format!("Wrote {} ({}).{kept}", scope.workspace().show(&path), counted(content.lines().count(), "line")))
 }
 
 /// The bytes that take the place of `old`.

@@ -91,10 +91,3 @@ fn piles_up_tags(html: &str) -> bool {
         *count > MOST_OPEN_TAGS
     })
 }
-
-/// The words of a short piece of HTML, such as a search result's title.
-pub(super) fn without_markup(html: &str) -> String {
-    let bare = ["<strong>", "</strong>", "<b>", "</b>"].iter().fold(html.to_owned(), |text, tag| text.replace(tag, ""));
-    let options = Options { nesting_depth_limit: NestingDepthLimit::Error(16), ..Options::default() };
-    HtmlToMarkdown::builder().options(options).build().convert(bare.as_str()).unwrap_or(bare)
-}

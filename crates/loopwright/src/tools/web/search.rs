@@ -7,7 +7,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::http::{self, Service, items};
-use super::page::without_markup;
 use crate::{Scope, Tool, ToolError, text};
 
 const MOST_HITS: usize = 8;
@@ -112,12 +111,24 @@ async fn searxng(base_url: &str, query: &str) -> Result<Vec<String>, ToolError> 
     Ok(hits)
 }
 
+/// Brave marks the words that matched, and escapes the rest as HTML.
+fn without_markup(html: &str) -> String {
+    let markup = [
+        ("<strong>", ""),
+        ("</strong>", ""),
+        ("&lt;", "<"),
+        ("&gt;", ">"),
+        ("&quot;", "\""),
+        ("&#x27;", "'"),
+        ("&#39;", "'"),
+        ("&amp;", "&"),
+    ];
+    markup.iter().fold(html.to_owned(), |text, (from, to)| text.replace(from, to))
+}
+
 fn hits(results: &Value, snippet: &str, to_text: fn(&str) -> String) -> Vec<String> {
     let hit = |result: &Value| {
-        let field = |name: &str, limit| {
-            // Cut before it is converted too, so that a huge field costs nothing.
-            text::one_line(&to_text(text::head(result[name].as_str().unwrap_or_default(), 4 * limit)), limit)
-        };
+        let field = |name: &str, limit| text::one_line(&to_text(result[name].as_str().unwrap_or_default()), limit);
         let lines = [field("title", TITLE_BYTES), result["url"].as_str()?.to_owned(), field(snippet, SNIPPET_BYTES)];
         Some(lines.join("\n").trim().to_owned())
     };

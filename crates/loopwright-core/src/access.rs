@@ -1,0 +1,73 @@
+//! What a call touches. This one declaration decides approval, parallelism and crash recovery.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::is_default;
+
+/// What a call touches, worked out from its arguments. The default touches nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Access {
+    /// Files and folders that it reads.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reads: Vec<PathBuf>,
+    /// Files and folders that it changes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub writes: Vec<PathBuf>,
+    /// The shell command that it runs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub runs: Option<String>,
+    /// The `host:port` that it reads from, where the model chose it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub network: Option<String>,
+    /// It may change things that are not listed here.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unlisted: bool,
+}
+
+impl Access {
+    /// Reads one file or folder.
+    pub fn reads(path: impl Into<PathBuf>) -> Self {
+        Self { reads: vec![path.into()], ..Self::default() }
+    }
+
+    /// Changes one file or folder.
+    pub fn writes(path: impl Into<PathBuf>) -> Self {
+        Self { writes: vec![path.into()], ..Self::default() }
+    }
+
+    /// Runs a shell command, which could change anything.
+    pub fn runs(command: impl Into<String>) -> Self {
+        Self { runs: Some(command.into()), ..Self::unlisted() }
+    }
+
+    /// Reads from `host:port`.
+    pub fn network(host_and_port: impl Into<String>) -> Self {
+        Self { network: Some(host_and_port.into()), ..Self::default() }
+    }
+
+    /// Could change anything.
+    pub fn unlisted() -> Self {
+        Self { unlisted: true, ..Self::default() }
+    }
+
+    /// Whether running the call twice could do harm.
+    pub fn changes_things(&self) -> bool {
+        self.unlisted || !self.writes.is_empty()
+    }
+
+    /// Whether the order of two calls could matter.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        self.disturbs(other) || other.disturbs(self)
+    }
+
+    fn disturbs(&self, other: &Self) -> bool {
+        let overlaps = |written: &PathBuf| {
+            let mut touched = other.reads.iter().chain(&other.writes);
+            touched.any(|path| path.starts_with(written) || written.starts_with(path))
+        };
+        self.unlisted || self.writes.iter().any(overlaps)
+    }
+}

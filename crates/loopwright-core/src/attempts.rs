@@ -1,0 +1,118 @@
+//! Retries and fallbacks, decided from recorded failures alone.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Millis, is_default};
+
+const FIRST_WAIT: Millis = 500;
+const LONGEST_BACKOFF: Millis = 8_000;
+/// A server that asks for a longer wait than this is taken to be down.
+const LONGEST_WAIT: Millis = 120_000;
+/// How long a model that was given up on is left alone, if another can take over.
+const REST: Millis = 300_000;
+/// With a fallback at hand, a long series of retries only keeps the user waiting.
+const RETRIES_BEFORE_FALLBACK: u32 = 2;
+
+/// Why an attempt on a model gave no reply.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    /// What can be done about it.
+    pub kind: FailureKind,
+    /// One line with the cause and, where there is one, the next step.
+    pub message: String,
+    /// How long the server asked us to wait.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retry_after: Option<Millis>,
+    /// The size of the window in tokens, where an overflow error states it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub window: Option<u64>,
+}
+
+/// Failures, sorted by their cure.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureKind {
+    /// It may heal: a busy server, a cut or silent stream.
+    Passing,
+    /// No connection could be made.
+    Unreachable,
+    /// Waiting will not help: the key, the quota, the request itself.
+    Lasting,
+    /// The request is too big for the window.
+    Overflow,
+    /// The model or its server takes no tools, so they must go in the prompt.
+    NoTools,
+}
+
+impl Failure {
+    /// A failure with no advice from the server.
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), retry_after: None, window: None }
+    }
+}
+
+/// Which model to try next, and when.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Attempts {
+    pub model: usize,
+    pub not_before: Millis,
+    /// Failures in a row of the current model.
+    failures: u32,
+    health: Vec<Health>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Health {
+    has_replied: bool,
+    rests_until: Millis,
+}
+
+impl Attempts {
+    pub fn new(models: usize) -> Self {
+        Self { health: vec![Health::default(); models], ..Self::default() }
+    }
+
+    /// Starts afresh with the first model that is not resting.
+    pub fn restart(&mut self, now: Millis) {
+        self.model = self.health.iter().position(|model| model.rests_until <= now).unwrap_or(0);
+        (self.failures, self.not_before) = (0, 0);
+    }
+
+    pub fn replied(&mut self, now: Millis) {
+        if let Some(health) = self.health.get_mut(self.model) {
+            *health = Health { has_replied: true, rests_until: 0 };
+        }
+        self.restart(now);
+    }
+
+    /// Plans the next attempt. Returns false when no model is left to try.
+    pub fn failed(&mut self, failure: &Failure, jitter: u8, retries: u32, now: Millis) -> bool {
+        let has_fallback = self.model + 1 < self.health.len();
+        let Some(health) = self.health.get_mut(self.model) else { return false };
+        let retries = match failure.kind {
+            FailureKind::Lasting => 0,
+            // A server that has never been seen is more likely absent than restarting.
+            FailureKind::Unreachable if !health.has_replied => retries.min(1),
+            // The next request differs, so this is not a retry that the user's limit should forbid.
+            FailureKind::NoTools => retries.max(1),
+            _ if has_fallback => retries.min(RETRIES_BEFORE_FALLBACK),
+            _ => retries,
+        };
+        let wait = failure.retry_after.unwrap_or_else(|| backoff(self.failures, jitter));
+        if self.failures < retries && wait <= LONGEST_WAIT {
+            (self.failures, self.not_before) = (self.failures + 1, now.saturating_add(wait));
+            return true;
+        }
+        health.rests_until = now.saturating_add(wait.max(REST));
+        if has_fallback {
+            (self.model, self.failures, self.not_before) = (self.model + 1, 0, 0);
+        }
+        has_fallback
+    }
+}
+
+/// Doubles with each failure, less up to a quarter.
+fn backoff(failures: u32, jitter: u8) -> Millis {
+    let wait = (FIRST_WAIT << failures.min(16)).min(LONGEST_BACKOFF);
+    wait - wait * Millis::from(jitter) / 1024
+}

@@ -1,0 +1,282 @@
+//! What the journal holds. Time, randomness and every outside verdict reach the core in these.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Access, Charge, Failure, Finish, Limit, Limits, Millis, Part, ToolResult, ToolSpec, is_default};
+
+/// An event and when it happened.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// What happened.
+    #[serde(flatten)]
+    pub event: Event,
+    /// When.
+    pub at: Millis,
+}
+
+/// One thing that happened in a run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    /// A run began: a new one, or a fork of the events before this one.
+    RunStarted {
+        /// Its id.
+        run: String,
+        /// The version of the format of its events.
+        format: u32,
+        /// Where its tools work.
+        workspace: PathBuf,
+    },
+    /// The program that drives the run stored its own settings, to find them again on resuming.
+    SettingsSaved {
+        /// Whatever that program likes, without secrets.
+        settings: Value,
+    },
+    /// The models, the system text or the tools were set or changed.
+    EpochStarted(Epoch),
+    /// The user gave a task.
+    TaskStarted {
+        /// The user's words.
+        text: String,
+        /// What it may spend.
+        limits: Limits,
+        /// The JSON Schema that the answer must fit.
+        #[serde(default, skip_serializing_if = "is_default")]
+        answer_schema: Option<Value>,
+    },
+    /// The task was taken up again after a stop or a crash.
+    TaskResumed {
+        /// What it may spend in all.
+        limits: Limits,
+    },
+    /// The checks between two steps gave their verdict.
+    Checked {
+        /// The verdict.
+        #[serde(flatten)]
+        verdict: Verdict,
+        /// It came from a check that the program added, which replay does not run again.
+        #[serde(default, skip_serializing_if = "is_default")]
+        by_program: bool,
+    },
+    /// A model replied, which begins a step.
+    ModelReplied {
+        /// The reply, after repairs.
+        parts: Vec<Part>,
+        /// Why it ended.
+        #[serde(default, skip_serializing_if = "is_default")]
+        finish: Finish,
+        /// What was repaired in it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        repairs: Vec<String>,
+        /// The model, and what it cost.
+        #[serde(flatten)]
+        charge: Charge,
+        /// How long it took.
+        millis: Millis,
+        /// A fingerprint of the request, for replay to compare.
+        request: String,
+    },
+    /// A model wrote the summary that a compaction asked for.
+    Summarized {
+        /// The summary, or `None` if what came back was of no use.
+        summary: Option<String>,
+        /// The model, and what it cost.
+        #[serde(flatten)]
+        charge: Charge,
+    },
+    /// An attempt on a model failed. Nothing of its reply is kept.
+    ModelFailed {
+        /// The model.
+        model: String,
+        /// What went wrong.
+        #[serde(flatten)]
+        failure: Failure,
+        /// A random number that spreads out the retries of many runs.
+        jitter: u8,
+    },
+    /// The gate let a call through, or has a question about it.
+    CallJudged {
+        /// The call's id.
+        call: String,
+        /// What it touches.
+        #[serde(default, skip_serializing_if = "is_default")]
+        access: Access,
+        /// What the user must agree to first.
+        #[serde(default, skip_serializing_if = "is_default")]
+        question: Option<String>,
+    },
+    /// The user agreed to a call.
+    CallApproved {
+        /// The call's id.
+        call: String,
+    },
+    /// A call is about to run.
+    CallStarted {
+        /// The call's id.
+        call: String,
+    },
+    /// A call got its result.
+    CallFinished {
+        /// The result.
+        #[serde(flatten)]
+        result: ToolResult,
+        /// What the tool noted for later calls of this run. The model does not see it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        memo: BTreeMap<String, Value>,
+        /// What the tool spent on models.
+        #[serde(default, skip_serializing_if = "is_default")]
+        charges: Vec<Charge>,
+    },
+    /// The task must stop as soon as its open calls have their results.
+    Halted {
+        /// How it will end.
+        ending: Ending,
+    },
+    /// The task is over, or paused.
+    TaskEnded {
+        /// How.
+        ending: Ending,
+        /// The answer or, short of one, an account of what was done.
+        text: String,
+    },
+}
+
+impl Event {
+    /// What this event adds to the bill.
+    pub fn charges(&self) -> &[Charge] {
+        match self {
+            Self::ModelReplied { charge, .. } | Self::Summarized { charge, .. } => std::slice::from_ref(charge),
+            Self::CallFinished { charges, .. } => charges,
+            _ => &[],
+        }
+    }
+}
+
+/// What stands at the head of every request.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Epoch {
+    /// The model to use, then those to fall back to.
+    pub models: Vec<ModelInfo>,
+    /// The system prompt.
+    pub system: String,
+    /// What the model was told of its surroundings when the run began.
+    pub surroundings: String,
+    /// The tools on offer.
+    pub tools: Vec<ToolSpec>,
+}
+
+/// What the loop knows of a model.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelInfo {
+    /// `provider:name`.
+    pub name: String,
+    /// The tokens that a request and its reply may hold together.
+    pub window: u64,
+    /// The cap on the tokens of one reply.
+    pub max_output: u64,
+}
+
+/// What a check between steps can decide.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "verdict", rename_all = "snake_case")]
+pub enum Verdict {
+    /// Nothing to add: ask the model, or accept its answer.
+    GoOn,
+    /// Tell the model something, and ask it again even if it has answered.
+    Say {
+        /// A short label for the trace, by which the check can also count its messages.
+        about: String,
+        /// The message.
+        text: String,
+    },
+    /// Make room in the window.
+    Compact(Compaction),
+    /// End the task.
+    Stop {
+        /// How.
+        ending: Ending,
+    },
+}
+
+/// How to shrink the conversation, mildest means first. Positions count its messages from 0.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Compaction {
+    /// Results that move out of the conversation: the call's id, and the text left in their place.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shelve: BTreeMap<String, String>,
+    /// The folder where those results can still be read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shelf: Option<PathBuf>,
+    /// Results before this position are replaced by a short mark.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mask_before: usize,
+    /// Messages before this position are replaced by a summary.
+    #[serde(skip_serializing_if = "is_default")]
+    pub summarize_before: Option<usize>,
+}
+
+/// How a task ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Ending {
+    /// The model answered.
+    Answered,
+    /// A model or a service failed.
+    Failed {
+        /// The cause and the next step.
+        reason: String,
+    },
+    /// A limit was reached.
+    Limit {
+        /// Which.
+        limit: Limit,
+    },
+    /// The model made no progress.
+    Stuck {
+        /// What it kept doing.
+        reason: String,
+    },
+    /// A call needs an approval, and nobody is there to give it.
+    Waiting {
+        /// The call's id.
+        call: String,
+        /// What the user is asked.
+        question: String,
+    },
+    /// The task was cancelled.
+    Interrupted,
+}
+
+/// An [`Ending`] in one word.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// There is an answer.
+    Answered,
+    /// A model or a service failed.
+    Failed,
+    /// A limit was reached, or the model made no progress.
+    Limit,
+    /// A call waits for approval.
+    Waiting,
+    /// The task was cancelled.
+    Interrupted,
+}
+
+impl Ending {
+    /// This ending in one word.
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Answered => Status::Answered,
+            Self::Failed { .. } => Status::Failed,
+            Self::Limit { .. } | Self::Stuck { .. } => Status::Limit,
+            Self::Waiting { .. } => Status::Waiting,
+            Self::Interrupted => Status::Interrupted,
+        }
+    }
+}

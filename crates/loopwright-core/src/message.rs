@@ -1,0 +1,161 @@
+//! The conversation, in a form that belongs to no vendor.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::is_default;
+
+/// One turn. Turns alternate, starting with the user's, so no adapter has to merge or reorder them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
+pub enum Message {
+    /// Everything that the model is told between two of its replies.
+    User {
+        /// One result for each call of the reply before, in the order of the calls.
+        results: Vec<ToolResult>,
+        /// What follows the results. Empty when there are only results.
+        text: String,
+    },
+    /// A reply. It always holds some text or a call.
+    Assistant {
+        /// The model that wrote it, and the only one that gets its `vendor` data back.
+        model: String,
+        /// Its content, in order.
+        parts: Vec<Part>,
+    },
+}
+
+/// A piece of a reply. `vendor` is what the adapter must send back unchanged, such as a signature.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Part {
+    /// Words for the user.
+    Text {
+        /// The words.
+        text: String,
+        /// Data for the adapter that made this part.
+        #[serde(default, skip_serializing_if = "is_default")]
+        vendor: Option<Value>,
+    },
+    /// Reasoning. It is never the answer.
+    Thought {
+        /// As much of it as the vendor shows, which may be nothing.
+        text: String,
+        /// Data for the adapter that made this part.
+        #[serde(default, skip_serializing_if = "is_default")]
+        vendor: Option<Value>,
+    },
+    /// A request to run a tool.
+    Call(Call),
+    /// A block that only its vendor understands.
+    Opaque {
+        /// The whole block.
+        vendor: Value,
+    },
+}
+
+impl Part {
+    /// Plain words.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text { text: text.into(), vendor: None }
+    }
+
+    /// Plain reasoning.
+    pub fn thought(text: impl Into<String>) -> Self {
+        Self::Thought { text: text.into(), vendor: None }
+    }
+
+    /// The call, if this part is one.
+    pub fn as_call(&self) -> Option<&Call> {
+        match self {
+            Self::Call(call) => Some(call),
+            _ => None,
+        }
+    }
+
+    /// The words among `parts`, without the reasoning.
+    pub fn text_of(parts: &[Self]) -> String {
+        let texts = parts.iter().filter_map(|part| match part {
+            Self::Text { text, .. } => Some(text.as_str()),
+            _ => None,
+        });
+        texts.collect()
+    }
+}
+
+/// A model's request to run one tool.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    /// Unique in the run: the vendor's own id, unless that was missing or taken.
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// A JSON object, once the call has been recorded.
+    pub arguments: Value,
+    /// Why the call could not be read. Such a call never runs; this text is its result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub problem: Option<String>,
+    /// Data for the adapter that made this call.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub vendor: Option<Value>,
+}
+
+impl Call {
+    /// A call as a model made it.
+    pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: Value) -> Self {
+        Self { id: id.into(), name: name.into(), arguments, ..Self::default() }
+    }
+}
+
+/// What a call came to. Every call gets exactly one.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    /// The id of the call.
+    pub call: String,
+    /// The name in the call.
+    pub tool: String,
+    /// How it went.
+    pub status: CallStatus,
+    /// What the model is told. Never empty.
+    pub text: String,
+}
+
+/// How a call went.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallStatus {
+    /// It did its work.
+    Ok,
+    /// It was malformed, or the tool reported an error.
+    Failed,
+    /// The gate or the user said no.
+    Denied,
+    /// The task was stopped before the call finished.
+    Interrupted,
+    /// It started before a crash, and may or may not have taken effect.
+    Unknown,
+}
+
+/// Why a reply ended. Whether the loop goes on depends on its calls, not on this.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finish {
+    /// The model was done.
+    #[default]
+    Complete,
+    /// It ran out of room.
+    CutOff,
+    /// The model or a content filter declined.
+    Refused,
+}
+
+/// What a model is told of a tool.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolSpec {
+    /// Up to 64 letters, digits, `_` and `-`.
+    pub name: String,
+    /// What it does, briefly: this is paid for on every step.
+    pub description: String,
+    /// The JSON Schema of its arguments, an object.
+    pub parameters: Value,
+}

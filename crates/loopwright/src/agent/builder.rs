@@ -1,0 +1,195 @@
+//! Putting an agent together.
+
+use std::marker::PhantomData;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use loopwright_core::Limits;
+use serde_json::Value;
+
+use super::{Agent, Describe, Setup};
+use crate::gate::Secrets;
+use crate::model::{Effort, Model};
+use crate::{Approver, Check, ContextTool, Error, Journal, Policy, Result, Rule, Tool, Workspace};
+
+/// Gathers the parts of an [`Agent`].
+#[must_use]
+pub struct AgentBuilder<C = ()> {
+    parts: Parts,
+    context: PhantomData<fn(C)>,
+}
+
+#[derive(Default)]
+struct Parts {
+    models: Vec<Arc<dyn Model>>,
+    tools: Vec<Tool>,
+    system: Vec<String>,
+    surroundings: Option<Arc<Describe>>,
+    rules: Vec<Arc<dyn Rule>>,
+    checks: Vec<Arc<dyn Check>>,
+    approver: Option<Arc<dyn Approver>>,
+    policy: Policy,
+    secrets: Vec<String>,
+    workspace: Option<PathBuf>,
+    journal: Option<Journal>,
+    limits: Limits,
+    effort: Option<Effort>,
+    context_window: Option<u64>,
+    max_output_tokens: Option<u64>,
+    settings: Option<Value>,
+}
+
+impl AgentBuilder {
+    pub(super) fn new(model: impl Model) -> Self {
+        Self { parts: Parts { models: vec![Arc::new(model)], ..Parts::default() }, context: PhantomData }
+    }
+
+    /// Has each conversation bring a `C`, which the agent's [`ContextTool`]s are handed.
+    pub fn context<C>(self) -> AgentBuilder<C> {
+        AgentBuilder { parts: self.parts, context: PhantomData }
+    }
+}
+
+impl<C> AgentBuilder<C> {
+    fn with(mut self, change: impl FnOnce(&mut Parts)) -> Self {
+        change(&mut self.parts);
+        self
+    }
+
+    /// Offers a [`Tool`] or a [`ContextTool`].
+    pub fn tool(self, tool: impl Into<ContextTool<C>>) -> Self {
+        self.with(|parts| parts.tools.push(tool.into().0))
+    }
+
+    /// Offers several tools.
+    pub fn tools(self, tools: impl IntoIterator<Item = Tool>) -> Self {
+        self.with(|parts| parts.tools.extend(tools))
+    }
+
+    /// Adds a section to the system prompt.
+    pub fn system(self, section: impl Into<String>) -> Self {
+        self.with(|parts| parts.system.push(section.into()))
+    }
+
+    /// Adds facts that differ from run to run, such as [`prompt::surroundings`](crate::prompt::surroundings).
+    /// They are gathered once for each run, so that its requests keep the same start.
+    pub fn surroundings(self, describe: impl Fn(&Workspace) -> String + Send + Sync + 'static) -> Self {
+        self.with(|parts| parts.surroundings = Some(Arc::new(describe)))
+    }
+
+    /// Adds a model to go on with when those before it fail.
+    pub fn fallback(self, model: impl Model) -> Self {
+        self.with(|parts| parts.models.push(Arc::new(model)))
+    }
+
+    /// Sets the folder where tools work. The default is the current one.
+    pub fn workspace(self, folder: impl Into<PathBuf>) -> Self {
+        self.with(|parts| parts.workspace = Some(folder.into()))
+    }
+
+    /// Stores runs in `journal`. The default is a new one in memory.
+    pub fn journal(self, journal: Journal) -> Self {
+        self.with(|parts| parts.journal = Some(journal))
+    }
+
+    /// Sets what each task may spend. The default is 100 steps.
+    pub fn limits(self, limits: Limits) -> Self {
+        self.with(|parts| parts.limits = limits)
+    }
+
+    /// Sets what is allowed without a question. The default is [`Mode::Auto`](crate::Mode::Auto).
+    pub fn policy(self, policy: Policy) -> Self {
+        self.with(|parts| parts.policy = policy)
+    }
+
+    /// Adds a rule at the gate.
+    pub fn rule(self, rule: impl Rule) -> Self {
+        self.with(|parts| parts.rules.push(Arc::new(rule)))
+    }
+
+    /// Sets who answers the gate's questions. Without one, a question pauses the task.
+    pub fn approver(self, approver: impl Approver) -> Self {
+        self.with(|parts| parts.approver = Some(Arc::new(approver)))
+    }
+
+    /// Adds a check between steps.
+    pub fn check(self, check: impl Check) -> Self {
+        self.with(|parts| parts.checks.push(Arc::new(check)))
+    }
+
+    /// Keeps a key out of results, errors, the journal and commands' environments, as the models' keys are.
+    pub fn secret(self, key: impl Into<String>) -> Self {
+        self.with(|parts| parts.secrets.push(key.into()))
+    }
+
+    /// Sets how much the model reasons.
+    pub fn effort(self, effort: Effort) -> Self {
+        self.with(|parts| parts.effort = Some(effort))
+    }
+
+    /// Overrides what is known of the model's window, in tokens.
+    pub fn context_window(self, tokens: u64) -> Self {
+        self.with(|parts| parts.context_window = Some(tokens))
+    }
+
+    /// Overrides the cap on one reply, in tokens.
+    pub fn max_output_tokens(self, tokens: u64) -> Self {
+        self.with(|parts| parts.max_output_tokens = Some(tokens))
+    }
+
+    /// Stores the program's own settings with each run, as an [`Event::SettingsSaved`](crate::Event::SettingsSaved).
+    pub fn settings(self, settings: Value) -> Self {
+        self.with(|parts| parts.settings = Some(settings))
+    }
+
+    /// Checks the parts and makes the agent.
+    pub fn build(self) -> Result<Agent<C>> {
+        let parts = self.parts;
+        check_tools(&parts.tools)?;
+        if parts.context_window == Some(0) || parts.max_output_tokens == Some(0) {
+            return Err(Error::usage("the context window and the cap on a reply must be at least 1 token"));
+        }
+        if parts.limits.cost_usd.is_some_and(|cap| !cap.is_finite() || cap < 0.0) {
+            return Err(Error::usage("the limit on cost must be a number of dollars, 0 or more"));
+        }
+        let model_keys = parts.models.iter().flat_map(|model| model.secrets());
+        let tool_keys = parts.tools.iter().flat_map(|tool| tool.secrets.clone());
+        let setup = Setup {
+            secrets: Secrets::new(model_keys.chain(tool_keys).chain(parts.secrets)),
+            workspace: Workspace::open(parts.workspace.unwrap_or(".".into()))?,
+            journal: parts.journal.map_or_else(Journal::in_memory, Ok)?,
+            system: parts.system.join("\n\n"),
+            models: parts.models,
+            tools: parts.tools,
+            surroundings: parts.surroundings,
+            rules: parts.rules,
+            checks: parts.checks,
+            approver: parts.approver,
+            policy: parts.policy,
+            limits: parts.limits,
+            effort: parts.effort,
+            context_window: parts.context_window,
+            max_output_tokens: parts.max_output_tokens,
+            settings: parts.settings,
+        };
+        Ok(Agent { setup: Arc::new(setup), context: PhantomData })
+    }
+}
+
+/// Services refuse a whole request for one bad tool, in words that seldom say which.
+fn check_tools(tools: &[Tool]) -> Result<()> {
+    for (position, tool) in tools.iter().enumerate() {
+        let name = &tool.spec().name;
+        let problem = if crate::repair::valid_name(name) != *name {
+            "has a name that services refuse; use 1 to 64 ASCII letters, digits, _ and -"
+        } else if tools[..position].iter().any(|earlier| earlier.spec().name == *name) {
+            "is offered twice; give each tool its own name"
+        } else if tool.spec().parameters["type"] != "object" {
+            "has arguments that are not an object; take a struct with named fields, which may have none"
+        } else {
+            continue;
+        };
+        return Err(Error::usage(format!("the tool {name:?} {problem}")));
+    }
+    Ok(())
+}

@@ -1,0 +1,62 @@
+//! What the user asks for.
+
+use crate::gate::Gate;
+use crate::{Error, Result, Schema, Transcript};
+
+/// A task's message. Any string converts into one.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Prompt {
+    text: String,
+    attachments: Vec<(String, String)>,
+    pub(super) answer_schema: Option<Schema>,
+}
+
+impl Prompt {
+    /// Just these words.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), attachments: Vec::new(), answer_schema: None }
+    }
+
+    /// Adds a named text. One that is too big for the window is kept in a file for `read_file`.
+    pub fn attach(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
+        self.attachments.push((name.into(), text.into()));
+        self
+    }
+
+    /// Has the answer be JSON that fits `schema`.
+    pub fn answer_schema(self, schema: Schema) -> Self {
+        Self { answer_schema: Some(schema), ..self }
+    }
+
+    /// The text of the task. Attachments get half of the room, because compaction never shortens a task.
+    pub(super) fn render(self, gate: &Gate, transcript: &Transcript) -> Result<String> {
+        if self.text.trim().is_empty() {
+            return Err(Error::usage("the prompt is empty; say what the agent should do"));
+        }
+        let room = transcript.window().weight(transcript.window().room());
+        let share = room.saturating_sub(transcript.history().head_weight() + self.text.len()) / 2;
+        let all_fit = self.attachments.iter().map(|(_, text)| text.len()).sum::<usize>() <= share;
+        // Without a way to read the rest, an attachment stays whole, and is refused whole if need be.
+        let limit =
+            if all_fit || gate.shelf().folder().is_none() { usize::MAX } else { share / self.attachments.len() };
+
+        let mut rendered = gate.redact(self.text);
+        for (name, text) in self.attachments {
+            let text = gate.redact(text);
+            if text.len() > limit {
+                // `bound` would go on without the file, and an attachment must never be lost.
+                gate.shelf().put(&text)?;
+            }
+            rendered +=
+                &format!("\n\n<attachment name={name:?}>\n{}\n</attachment>", gate.bound(text, limit).trim_end());
+        }
+        Ok(rendered)
+    }
+}
+
+impl<T: Into<String>> From<T> for Prompt {
+    fn from(text: T) -> Self {
+        Self::new(text)
+    }
+}

@@ -1,0 +1,71 @@
+//! Checks between steps. Each looks at the transcript, and may add a message, make room or stop the task.
+
+mod answer_schema;
+mod context;
+mod idle_talk;
+mod repetition;
+mod unfinished;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use loopwright_core::{Ending, Verdict};
+
+pub(crate) use context::too_big;
+
+use crate::Transcript;
+use crate::gate::Shelf;
+
+/// A check between steps: before each request to the model, and before an answer is accepted.
+///
+/// After any verdict but [`Verdict::GoOn`] the checks run again, so one that says something must not
+/// say it for ever: see [`Transcript::times_said`].
+#[async_trait]
+pub trait Check: Send + Sync + 'static {
+    /// The verdict on the run so far.
+    async fn check(&self, transcript: &Transcript) -> Verdict;
+}
+
+#[async_trait]
+impl<F: Fn(&Transcript) -> Verdict + Send + Sync + 'static> Check for F {
+    async fn check(&self, transcript: &Transcript) -> Verdict {
+        self(transcript)
+    }
+}
+
+/// The first verdict that is not to go on, and whether one of the `added` checks gave it.
+pub(crate) async fn all(added: &[Arc<dyn Check>], transcript: &Transcript, shelf: &Shelf) -> (Verdict, bool) {
+    if let Some(verdict) = of_the_step(transcript) {
+        return (verdict, false);
+    }
+    for check in added {
+        match check.check(transcript).await {
+            Verdict::GoOn => {}
+            verdict => return (verdict, true),
+        }
+    }
+    // Room is made last, when nothing more will be added.
+    (context::check(transcript, shelf), false)
+}
+
+/// The verdict of the loop's own checks, which depends on nothing but the transcript.
+pub(crate) fn own(transcript: &Transcript, shelf: &Shelf) -> Verdict {
+    of_the_step(transcript).unwrap_or_else(|| context::check(transcript, shelf))
+}
+
+fn of_the_step(transcript: &Transcript) -> Option<Verdict> {
+    let checks = [unfinished::check, answer_schema::check, idle_talk::check, repetition::check];
+    checks.into_iter().map(|check| check(transcript)).find(|verdict| *verdict != Verdict::GoOn)
+}
+
+fn say(about: &str, text: impl Into<String>) -> Verdict {
+    Verdict::Say { about: about.to_owned(), text: text.into() }
+}
+
+fn stuck(reason: impl Into<String>) -> Verdict {
+    Verdict::Stop { ending: Ending::Stuck { reason: reason.into() } }
+}
+
+fn failed(reason: impl Into<String>) -> Verdict {
+    Verdict::Stop { ending: Ending::Failed { reason: reason.into() } }
+}

@@ -1,0 +1,55 @@
+//! One attempt on one model.
+
+use loopwright_core::{Charge, Event, Finish, Part, Purpose, Tokens};
+
+use super::Executor;
+use crate::Transcript;
+use crate::model::{Deltas, Reply, Request};
+use crate::repair::{self, Repairs};
+use crate::text::one_line;
+use crate::transcript::estimate;
+
+impl Executor {
+    pub(super) async fn ask(&self, place: usize, purpose: Purpose, transcript: &Transcript) -> Event {
+        let (model, profile) = (&self.setup.models[place], &self.profiles[place]);
+        let (request, deltas) = match purpose {
+            Purpose::Step => (Request { scratch: self.scratch.clone(), ..transcript.request() }, &self.deltas),
+            Purpose::Summary => (transcript.summary_request(), &Deltas::ignore()),
+        };
+        let request = Request { effort: self.setup.effort, ..request };
+
+        let began = self.clock.now();
+        let reply = match model.reply(&request, deltas).await {
+            Ok(reply) => reply,
+            Err(mut failure) => {
+                failure.message = one_line(&self.gate.redact(failure.message), 2_000);
+                return Event::ModelFailed { model: model.name().to_owned(), failure, jitter: fastrand::u8(..) };
+            }
+        };
+        let millis = self.clock.now() - began;
+
+        let tokens = reply.tokens.filter(|tokens| tokens.total() > 0).unwrap_or_else(|| estimated(&request, &reply));
+        let cost_usd = reply.cost_usd.or(profile.price.map(|price| price.cost(tokens)));
+        let charge =
+            Charge { model: model.name().to_owned(), tokens, cost_usd: cost_usd.filter(|cost| cost.is_finite()) };
+        let finish = reply.finish;
+        match purpose {
+            Purpose::Step => {
+                let mut repairs = Repairs::default();
+                let parts = repair::reply(reply, &self.setup.tools, profile, transcript, &mut repairs);
+                let request = transcript.fingerprint();
+                Event::ModelReplied { parts, finish, repairs: repairs.into_notes(), charge, millis, request }
+            }
+            Purpose::Summary => {
+                let text = Part::text_of(&repair::split_thoughts(reply.parts)).trim().to_owned();
+                Event::Summarized { summary: (finish == Finish::Complete && !text.is_empty()).then_some(text), charge }
+            }
+        }
+    }
+}
+
+/// Counting an unreported request as free would switch off the limits.
+fn estimated(request: &Request, reply: &Reply) -> Tokens {
+    let (input, output) = (estimate::request_tokens(request), estimate::reply_tokens(&reply.parts));
+    Tokens { input, output, estimated: true, ..Tokens::default() }
+}

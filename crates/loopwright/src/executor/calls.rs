@@ -1,0 +1,130 @@
+//! The stages of one tool call: judge, approve, run, or skip.
+
+use std::time::Duration;
+
+use loopwright_core::{Call, CallStatus, Ending, Event, Skip, State, ToolResult};
+use tokio::task::{JoinError, JoinSet};
+
+use super::Executor;
+use crate::gate::{Approval, Refusal};
+use crate::tool::CallSetting;
+use crate::{Scope, Transcript};
+
+/// How long a tool has to end its work once the task is stopped.
+const GRACE: Duration = Duration::from_secs(1);
+
+impl Executor {
+    pub(super) async fn judge(&self, call: &Call) -> Event {
+        match self.gate.judge(call).await {
+            Ok((access, question)) => Event::CallJudged { call: call.id.clone(), access, question },
+            Err(Refusal { status, text }) => finished(call, status, self.gate.redact(text)),
+        }
+    }
+
+    pub(super) async fn approve(&self, id: &str, transcript: &Transcript) -> Event {
+        let approval = match &self.setup.approver {
+            Some(approver) => approver.approve(transcript.call(id), transcript.question(id)).await,
+            None => Approval::Later,
+        };
+        self.answered(id, approval, transcript)
+    }
+
+    /// The event for the user's answer to the question about a call.
+    pub fn answered(&self, id: &str, approval: Approval, transcript: &Transcript) -> Event {
+        let call = transcript.call(id);
+        match approval {
+            Approval::Later => {
+                let question = transcript.question(id).to_owned();
+                super::ended(Ending::Waiting { call: call.id.clone(), question }, transcript)
+            }
+            Approval::Yes => Event::CallApproved { call: call.id.clone() },
+            Approval::No(reason) => {
+                let reason = reason.map(|reason| format!(": {}", self.gate.redact(reason))).unwrap_or_default();
+                let text =
+                    format!("Not approved{reason}. Do not repeat this call; find another way or say what you need.");
+                finished(call, CallStatus::Denied, text)
+            }
+        }
+    }
+
+    pub(super) async fn run(&self, call: &Call, state: &State, transcript: &Transcript) -> Event {
+        if self.stop.is_cancelled() {
+            return skipped(call, Skip::NeverStarted);
+        }
+        let limit = transcript.output_limit();
+        let scope = Scope::new(CallSetting {
+            gate: self.gate.clone(),
+            context: self.context.clone(),
+            stop: self.stop.clone(),
+            output_limit: limit,
+            budget: state.budget(),
+            memo: transcript.memo(),
+        });
+        let (status, text) = match self.gate.admit(call, state.access(&call.id)) {
+            Ok(tool) => {
+                let (run, arguments, scope) = (tool.run.clone(), call.arguments.clone(), scope.clone());
+                // A task of its own, so that a tool that panics or blocks takes nothing else with it.
+                let mut running = JoinSet::new();
+                running.spawn(async move { run(arguments, scope).await.map_err(|error| error.0) });
+                self.outcome_of(running).await
+            }
+            Err(Refusal { status, text }) => (status, text),
+        };
+        let text = if text.trim().is_empty() { "(no output)".to_owned() } else { self.gate.bound(text, limit) };
+        let leavings = std::mem::take(&mut *scope.leavings());
+        Event::CallFinished { result: result(call, status, text), memo: leavings.memo, charges: leavings.charges }
+    }
+
+    async fn outcome_of(&self, mut running: JoinSet<Result<String, String>>) -> (CallStatus, String) {
+        let out_of_grace = async {
+            self.stop.cancelled().await;
+            tokio::time::sleep(GRACE).await;
+        };
+        let joined = tokio::select! {
+            biased;
+            joined = running.join_next() => joined,
+            () = out_of_grace => None,
+        };
+        match joined {
+            Some(Ok(Ok(text))) => (CallStatus::Ok, text),
+            Some(Ok(Err(text))) if self.stop.is_cancelled() => {
+                (CallStatus::Interrupted, format!("{CUT_SHORT}\n{text}"))
+            }
+            Some(Ok(Err(text))) => (CallStatus::Failed, text),
+            Some(Err(error)) => (CallStatus::Failed, crashed(error)),
+            None => (CallStatus::Interrupted, CUT_SHORT.to_owned()),
+        }
+    }
+}
+
+const CUT_SHORT: &str = "This call was interrupted while it ran, and may have done part of its work.";
+
+fn crashed(error: JoinError) -> String {
+    let panic = error.try_into_panic().ok();
+    let message = panic
+        .as_ref()
+        .and_then(|panic| panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str)));
+    format!("The tool crashed: {}. Try other arguments or another tool.", message.unwrap_or("no reason given"))
+}
+
+pub(super) fn skipped(call: &Call, why: Skip) -> Event {
+    let (status, text) = match why {
+        Skip::NeverStarted => {
+            (CallStatus::Interrupted, "This call was interrupted before it started, and did not run.")
+        }
+        Skip::MayHaveRun => (
+            CallStatus::Unknown,
+            "This call was interrupted by a crash, so its outcome is unknown: it may have run. \
+             Check its effects before you repeat it.",
+        ),
+    };
+    finished(call, status, text.to_owned())
+}
+
+fn finished(call: &Call, status: CallStatus, text: String) -> Event {
+    Event::CallFinished { result: result(call, status, text), memo: Default::default(), charges: Vec::new() }
+}
+
+fn result(call: &Call, status: CallStatus, text: String) -> ToolResult {
+    ToolResult { call: call.id.clone(), tool: call.name.clone(), status, text }
+}

@@ -1,0 +1,31 @@
+//! Keeping keys out of results, errors, the journal and child processes.
+
+pub(super) const MARK: &str = "[redacted key]";
+
+/// Local servers take placeholders such as `none` or `lm-studio`. Hiding those would garble ordinary text.
+const SHORTEST_KEY: usize = 10;
+
+#[derive(Default)]
+pub(crate) struct Secrets(Vec<String>);
+
+impl Secrets {
+    pub fn new(keys: impl IntoIterator<Item = String>) -> Self {
+        let mut keys: Vec<String> = keys.into_iter().filter(|key| key.len() >= SHORTEST_KEY).collect();
+        // Longest first, or a key that is part of another would leave the rest of that one showing.
+        keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
+        Self(keys)
+    }
+
+    pub fn redact(&self, text: String) -> String {
+        self.0.iter().fold(text, |text, key| if text.contains(key) { text.replace(key, MARK) } else { text })
+    }
+
+    pub fn is_in(&self, text: &str) -> bool {
+        self.0.iter().any(|key| text.contains(key))
+    }
+}
+
+pub(super) fn names_a_secret(variable: &str) -> bool {
+    let words = ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "CREDENTIALS", "PAT"];
+    variable.to_uppercase().split('_').any(|word| words.contains(&word))
+}

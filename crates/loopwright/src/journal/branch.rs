@@ -1,0 +1,92 @@
+//! Forking and deleting. Events form a tree, and a run is the path from one of them back to the root.
+
+use std::collections::HashSet;
+use std::io::ErrorKind;
+
+use loopwright_core::{Event, Record, State};
+use rusqlite::Connection;
+
+use super::rows::{self, EventId, RunRow};
+use super::{FORMAT, Journal, check_id, new_id, store_error};
+use crate::clock::Clock;
+use crate::{Error, Result};
+
+impl Journal {
+    /// Makes a run that shares the first `step` steps of `run`, and returns its id. Files are not touched.
+    pub fn fork(&self, run: &str, step: u64, id: Option<&str>) -> Result<String> {
+        let id = id.map_or_else(new_id, str::to_owned);
+        check_id(&id)?;
+        let _lock = self.0.locks.take(&id)?;
+        if self.with(|connection| rows::find_run(connection, &id))?.is_some() {
+            return Err(Error::usage(format!("there is already a run named {id:?}; choose another id")));
+        }
+        let source = self.row(run)?;
+        let chain = self.with(|connection| rows::chain(connection, source.head))?;
+        let shared = &chain[..end_of_step(run, chain.iter().map(|(_, record)| record), step)?];
+
+        let workspace = chain.iter().rev().find_map(|(_, record)| match &record.event {
+            Event::RunStarted { workspace, .. } => Some(workspace.clone()),
+            _ => None,
+        });
+        let event = Event::RunStarted { run: id.clone(), format: FORMAT, workspace: workspace.unwrap_or_default() };
+        let row = RunRow { id: id.clone(), family: source.family, head: shared.last().map(|(event, _)| *event) };
+        self.write(true, |connection| {
+            rows::append(connection, &row, &Record { event, at: Clock::start().now() })?;
+            shared.iter().try_for_each(|(_, record)| rows::note_progress(connection, &id, &record.event))
+        })?;
+        Ok(id)
+    }
+
+    /// Deletes a run, but keeps the events and files that a fork still needs.
+    pub fn delete(&self, run: &str) -> Result<()> {
+        let _lock = self.0.locks.take(run)?;
+        let row = self.row(run)?;
+        let has_kin = self.write(true, |connection| {
+            connection.pragma_update(None, "secure_delete", true)?;
+            connection.execute("DELETE FROM runs WHERE id = ?", [run])?;
+            let mut select = connection.prepare("SELECT head FROM runs WHERE family = ?")?;
+            let kin: Vec<EventId> = select.query_map([&row.family], |row| row.get(0))?.collect::<Result<_, _>>()?;
+            let needed = ancestors(connection, &kin)?;
+            for event in ancestors(connection, row.head.as_slice())?.difference(&needed) {
+                connection.prepare_cached("DELETE FROM events WHERE id = ?")?.execute([event])?;
+            }
+            Ok(!kin.is_empty())
+        })?;
+        let files = self.files_of(&row.family)?;
+        match (!has_kin).then(|| std::fs::remove_dir_all(&files)) {
+            Some(Err(error)) if error.kind() != ErrorKind::NotFound => Err(store_error(&files, &error)),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn ancestors(connection: &Connection, heads: &[EventId]) -> rusqlite::Result<HashSet<EventId>> {
+    let mut parent_of = connection.prepare("SELECT parent FROM events WHERE id = ?")?;
+    let mut found = HashSet::new();
+    for head in heads {
+        let mut next = Some(*head);
+        while let Some(event) = next.filter(|event| found.insert(*event)) {
+            next = parent_of.query_row([event], |row| row.get(0))?;
+        }
+    }
+    Ok(found)
+}
+
+/// How many events lead up to the end of `step`. Step 0 ends before the first task is given.
+fn end_of_step<'a>(run: &str, records: impl Iterator<Item = &'a Record>, step: u64) -> Result<usize> {
+    let (mut state, mut end) = (State::default(), None);
+    for (position, record) in records.enumerate() {
+        state.apply(record);
+        let is_answer = matches!(&record.event, Event::TaskEnded { ending: loopwright_core::Ending::Answered, .. });
+        let begins_more = state.steps() > step || matches!(record.event, Event::TaskStarted { .. });
+        if begins_more && end.is_some() {
+            break;
+        }
+        // The verdict on an answer belongs to its step. Whatever else follows a step prepares the next.
+        if state.steps() == step && !state.has_open_calls() && (end.is_none() || step == 0 || is_answer) {
+            end = Some(position + 1);
+        }
+    }
+    let whole_steps = state.steps() - u64::from(state.has_open_calls());
+    end.ok_or_else(|| Error::usage(format!("run {run} has no finished step {step}; choose from 0 to {whole_steps}")))
+}

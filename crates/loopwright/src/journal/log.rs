@@ -1,0 +1,83 @@
+//! Writing to one run.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use loopwright_core::Record;
+use rusqlite::{Connection, TransactionBehavior};
+
+use super::lock::Lock;
+use super::rows::{self, RunRow};
+use super::{Journal, Place, check_id, new_id, store_error};
+use crate::Result;
+
+/// The right to add events to one run.
+pub(crate) struct RunLog {
+    journal: Journal,
+    row: RunRow,
+    _lock: Lock,
+}
+
+impl RunLog {
+    /// Takes hold of a run and reads its events. One that does not exist has none, and is made by its first.
+    pub async fn open(journal: &Journal, id: &str) -> Result<(Self, Vec<Record>)> {
+        check_id(id)?;
+        let id = id.to_owned();
+        journal
+            .off_thread(move |journal| {
+                let lock = journal.0.locks.take(&id)?;
+                let found = journal.with(|connection| rows::find_run(connection, &id))?;
+                let row = found.unwrap_or_else(|| RunRow { id, family: new_id(), head: None });
+                let chain = journal.with(|connection| rows::chain(connection, row.head))?;
+                let records = chain.into_iter().map(|(_, record)| record).collect();
+                Ok((Self { journal: journal.clone(), row, _lock: lock }, records))
+            })
+            .await
+    }
+
+    /// Commits an event. That survives the death of the process; with `sync`, that of the machine too.
+    pub async fn append(&mut self, record: Arc<Record>, sync: bool) -> Result<()> {
+        if self.journal.fuse().fetch_sub(1, Ordering::Relaxed) == 0 {
+            return Err(store_error(&self.journal.path(), &std::io::Error::other("a crash that a test asked for")));
+        }
+        let row = self.row.clone();
+        let append = move |connection: &Connection| rows::append(connection, &row, &record);
+        self.row.head = Some(self.journal.off_thread(move |journal| journal.write(sync, append)).await?);
+        Ok(())
+    }
+
+    /// The folder for this run's files.
+    pub fn files(&self) -> Result<PathBuf> {
+        self.journal.files_of(&self.row.family)
+    }
+}
+
+impl Journal {
+    /// Does `work` in one transaction.
+    pub(super) fn write<T>(&self, sync: bool, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        self.with(|connection| {
+            if sync {
+                connection.pragma_update(None, "synchronous", "FULL")?;
+            }
+            let written = connection.transaction_with_behavior(TransactionBehavior::Immediate).and_then(|writing| {
+                let value = work(&writing)?;
+                writing.commit().map(|()| value)
+            });
+            if sync {
+                connection.pragma_update(None, "synchronous", "NORMAL")?;
+            }
+            written
+        })
+    }
+
+    /// A disk or another process can keep a call waiting, and that must not hold up the async runtime.
+    async fn off_thread<T: Send + 'static>(&self, work: impl FnOnce(&Self) -> Result<T> + Send + 'static) -> Result<T> {
+        if matches!(self.0.place, Place::Memory(_)) {
+            return work(self);
+        }
+        let journal = self.clone();
+        let done = tokio::task::spawn_blocking(move || work(&journal)).await;
+        done.map_err(|error| store_error(&self.path(), &error.into()))?
+    }
+}

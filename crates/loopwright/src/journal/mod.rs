@@ -1,0 +1,162 @@
+//! The journal: every event of every run, in SQLite.
+
+mod branch;
+mod database;
+mod lock;
+mod log;
+mod rows;
+
+use std::fmt;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicI64;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use loopwright_core::{Millis, Record, Status};
+use rusqlite::Connection;
+use serde::Serialize;
+use tempfile::TempDir;
+
+pub(crate) use log::RunLog;
+
+use crate::{Error, Result};
+
+/// The version of the journal's tables and events.
+pub const FORMAT: u32 = 1;
+
+/// Stored runs. Clones share one connection, and any number of processes can share one folder.
+#[derive(Clone)]
+pub struct Journal(Arc<Store>);
+
+struct Store {
+    connection: Mutex<Connection>,
+    place: Place,
+    locks: lock::Locks,
+    /// Appends left before one fails on purpose; negative for never. See [`crate::testing::crash_after`].
+    fuse: AtomicI64,
+}
+
+enum Place {
+    Folder(PathBuf),
+    /// The folder holds big tool outputs, and is made only when a run may need it.
+    Memory(OnceLock<TempDir>),
+}
+
+/// A stored run at a glance.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct RunInfo {
+    /// Its id.
+    pub id: String,
+    /// Where its tools work.
+    pub workspace: PathBuf,
+    /// The start of its first task.
+    pub title: String,
+    /// How its latest task ended; `None` while that goes on, or if its process died.
+    pub status: Option<Status>,
+    /// Its steps, with those that a fork inherited.
+    pub steps: u64,
+    /// The tokens that it spent itself: an inherited step is billed to the run that took it.
+    pub tokens: u64,
+    /// What those cost, if every price is known.
+    pub cost_usd: Option<f64>,
+    /// The time of its latest event.
+    pub updated: Millis,
+}
+
+impl Journal {
+    /// The journal in `folder`. Both are made if need be, for their owner's eyes only.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        let folder = folder.as_ref();
+        let made = private_folder(&folder.join("locks")).and_then(|()| folder.canonicalize());
+        let folder = made.map_err(|error| store_error(folder, &error))?;
+        let connection = database::open(&folder)?;
+        Ok(Self::over(connection, lock::Locks::in_folder(folder.join("locks")), Place::Folder(folder)))
+    }
+
+    /// A journal that ends with the program.
+    pub fn in_memory() -> Result<Self> {
+        Ok(Self::over(database::in_memory()?, lock::Locks::in_memory(), Place::Memory(OnceLock::new())))
+    }
+
+    fn over(connection: Connection, locks: lock::Locks, place: Place) -> Self {
+        Self(Arc::new(Store { connection: Mutex::new(connection), place, locks, fuse: AtomicI64::new(-1) }))
+    }
+
+    /// All runs, the latest first.
+    pub fn runs(&self) -> Result<Vec<RunInfo>> {
+        self.with(|connection| rows::all_runs(connection))
+    }
+
+    /// The events of a run, from its start. This works while another process drives the run.
+    pub fn records(&self, run: &str) -> Result<Vec<Record>> {
+        let head = self.row(run)?.head;
+        Ok(self.with(|connection| rows::chain(connection, head))?.into_iter().map(|(_, record)| record).collect())
+    }
+
+    /// Whether some process is driving the run at this moment.
+    pub fn is_live(&self, run: &str) -> Result<bool> {
+        Ok(self.0.locks.is_held(run))
+    }
+
+    fn row(&self, run: &str) -> Result<rows::RunRow> {
+        self.with(|connection| rows::find_run(connection, run))?.ok_or_else(|| Error::NoSuchRun(run.to_owned()))
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let mut connection = self.0.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        work(&mut connection).map_err(|error| database::explain(&self.path(), &error))
+    }
+
+    fn path(&self) -> PathBuf {
+        match &self.0.place {
+            Place::Folder(folder) => folder.join(database::FILE),
+            Place::Memory(_) => PathBuf::from("the journal in memory"),
+        }
+    }
+
+    /// The folder for the files of a run and its forks. It may not exist yet.
+    fn files_of(&self, family: &str) -> Result<PathBuf> {
+        let root = match &self.0.place {
+            Place::Folder(folder) => folder.clone(),
+            Place::Memory(folder) => {
+                let temporary = std::env::temp_dir();
+                let made = temporary.canonicalize().and_then(|parent| TempDir::with_prefix_in("loopwright-", parent));
+                let made = made.map_err(|error| store_error(&temporary, &error))?;
+                folder.get_or_init(|| made).path().to_owned()
+            }
+        };
+        Ok(root.join("files").join(family))
+    }
+
+    pub(crate) fn fuse(&self) -> &AtomicI64 {
+        &self.0.fuse
+    }
+}
+
+impl fmt::Debug for Journal {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Journal").field(&self.path()).finish()
+    }
+}
+
+/// A new id: short enough to type, and with no letters that look like digits.
+pub(crate) fn new_id() -> String {
+    (0..8).filter_map(|_| fastrand::choice(b"23456789abcdefghjkmnpqrstuvwxyz")).map(|byte| char::from(*byte)).collect()
+}
+
+fn check_id(id: &str) -> Result<()> {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "-_.:@".contains(letter);
+    if id.is_empty() || id.len() > 128 || id.starts_with('-') || !id.chars().all(is_plain) {
+        let rule = "use up to 128 letters, digits and -_.:@, and do not start with a dash";
+        return Err(Error::usage(format!("{:?} cannot be a run's id; {rule}", crate::text::one_line(id, 140))));
+    }
+    Ok(())
+}
+
+pub(crate) fn private_folder(folder: &Path) -> std::io::Result<()> {
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+pub(crate) fn store_error(path: &Path, error: &std::io::Error) -> Error {
+    Error::Store { path: path.to_owned(), problem: format!("{error}; check the free space and permissions there") }
+}

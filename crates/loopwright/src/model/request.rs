@@ -1,0 +1,81 @@
+//! What a model is asked.
+
+use std::any::Any;
+use std::str::FromStr;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use loopwright_core::{Message, ToolSpec};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// One request, in a form that belongs to no vendor. It is cheap to clone.
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    /// The system prompt.
+    pub system: String,
+    /// Facts of this run, kept apart from the system prompt so that a cache of it can serve many runs.
+    pub surroundings: String,
+    /// The tools on offer.
+    pub tools: Vec<ToolSpec>,
+    /// The conversation. It starts and ends with a user turn, and turns alternate.
+    ///
+    /// A message that is the same [`Arc`] as in an earlier request has the same content.
+    pub messages: Vec<Arc<Message>>,
+    /// Replies before this position were made under other system text, tools or earlier messages.
+    pub epoch_start: usize,
+    /// The window that the loop counts on, in tokens.
+    pub window: u64,
+    /// The cap on the reply, in tokens.
+    pub max_output_tokens: u64,
+    /// How much the model should reason. `None` leaves it to the model.
+    pub effort: Option<Effort>,
+    /// The schema of the final answer. The task's text states it too, and the loop checks the answer.
+    pub answer_schema: Option<Value>,
+    /// Where an adapter can keep work for the next request of the same conversation.
+    pub scratch: Scratch,
+}
+
+impl Request {
+    /// The system prompt, followed by the surroundings.
+    pub fn system_text(&self) -> String {
+        let parts = [self.system.as_str(), self.surroundings.as_str()];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+/// Holds one value from one request of a conversation to the next, such as its messages as bytes.
+#[derive(Debug, Clone, Default)]
+pub struct Scratch(Arc<Mutex<Option<Box<dyn Any + Send>>>>);
+
+impl Scratch {
+    /// Calls `work` with the value, which is a new one if the last was of another type.
+    pub fn with<T: Any + Default + Send, R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut value = slot.take().and_then(|held| held.downcast::<T>().ok()).unwrap_or_default();
+        let result = work(&mut value);
+        *slot = Some(value);
+        result
+    }
+}
+
+/// How much a model reasons. An adapter takes the nearest level that its vendor has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the names are the vendors' own")]
+pub enum Effort {
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    XHigh,
+    Max,
+}
+
+impl FromStr for Effort {
+    type Err = serde::de::value::Error;
+
+    fn from_str(level: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(&level.to_lowercase()))
+    }
+}

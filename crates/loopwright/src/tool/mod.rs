@@ -1,0 +1,150 @@
+//! Tools: an async function, and the schema of its argument type.
+
+mod error;
+mod scope;
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use loopwright_core::{Access, ToolSpec};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use error::ToolError;
+pub use scope::Scope;
+pub(crate) use scope::{CallSetting, Context};
+
+use crate::Workspace;
+use crate::schema::Schema;
+
+type Declare = dyn Fn(&Value, &Workspace) -> Result<Access, ToolError> + Send + Sync;
+type Run = dyn Fn(Value, Scope) -> BoxFuture<'static, Result<String, ToolError>> + Send + Sync;
+
+/// Something that a model can call.
+///
+/// Unless it says otherwise with [`read_only`](Self::read_only) or [`access`](Self::access), a tool is
+/// taken to change anything: it runs alone, and is not run again after a crash.
+///
+/// ```
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Words {
+///     /// The text to count.
+///     text: String,
+/// }
+///
+/// let count = loopwright::Tool::new("count_words", "Count the words of a text.", async |words: Words| {
+///     Ok(words.text.split_whitespace().count())
+/// });
+/// assert_eq!(count.read_only().spec().parameters["required"][0], "text");
+/// ```
+#[derive(Clone)]
+pub struct Tool {
+    spec: ToolSpec,
+    pub(crate) schema: Schema,
+    pub(crate) declare: Arc<Declare>,
+    pub(crate) run: Arc<Run>,
+    pub(crate) secrets: Vec<String>,
+}
+
+impl Tool {
+    /// A tool whose schema is derived from `A`. The model sees a string as it is, and other values as JSON.
+    pub fn new<A, T, F>(name: &str, description: &str, run: impl Fn(A) -> F + Send + Sync + 'static) -> Self
+    where
+        A: DeserializeOwned + JsonSchema,
+        T: Serialize,
+        F: Future<Output = Result<T, ToolError>> + Send + 'static,
+    {
+        Self::scoped(name, description, move |arguments, _| run(arguments))
+    }
+
+    /// As [`new`](Self::new), for a function that also needs the call's [`Scope`].
+    pub fn scoped<A, T, F>(name: &str, description: &str, run: impl Fn(A, Scope) -> F + Send + Sync + 'static) -> Self
+    where
+        A: DeserializeOwned + JsonSchema,
+        T: Serialize,
+        F: Future<Output = Result<T, ToolError>> + Send + 'static,
+    {
+        let schema = Schema::of_arguments::<A>();
+        let run = move |arguments: Value, scope: Scope| {
+            let running = parse(&arguments).map(|arguments| run(arguments, scope));
+            async move { to_text(running?.await?) }.boxed()
+        };
+        Self {
+            spec: ToolSpec { name: name.into(), description: description.into(), parameters: schema.json().clone() },
+            schema,
+            declare: Arc::new(|_, _| Ok(Access::unlisted())),
+            run: Arc::new(run),
+            secrets: Vec::new(),
+        }
+    }
+
+    /// Declares that the tool changes nothing, so it needs no approval and runs beside others.
+    pub fn read_only(self) -> Self {
+        Self { declare: Arc::new(|_, _| Ok(Access::default())), ..self }
+    }
+
+    /// Declares what a call touches. Paths must come from [`Workspace::resolve`].
+    pub fn access<A: DeserializeOwned>(
+        self,
+        declare: impl Fn(A, &Workspace) -> Result<Access, ToolError> + Send + Sync + 'static,
+    ) -> Self {
+        Self { declare: Arc::new(move |arguments, workspace| declare(parse(arguments)?, workspace)), ..self }
+    }
+
+    /// Names a key that the tool uses, which is then kept out of results and the journal.
+    pub fn secret(mut self, key: impl Into<String>) -> Self {
+        self.secrets.push(key.into());
+        self
+    }
+
+    /// What the model is told of it.
+    pub fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+}
+
+/// A tool for an [`Agent<C>`](crate::Agent), whose conversations each bring a context of type `C`.
+pub struct ContextTool<C>(pub(crate) Tool, PhantomData<fn(C)>);
+
+impl<C: Send + Sync + 'static> ContextTool<C> {
+    /// As [`Tool::new`], for a function that also takes the conversation's context.
+    pub fn new<A, T, F>(name: &str, description: &str, run: impl Fn(A, Arc<C>) -> F + Send + Sync + 'static) -> Self
+    where
+        A: DeserializeOwned + JsonSchema,
+        T: Serialize,
+        F: Future<Output = Result<T, ToolError>> + Send + 'static,
+    {
+        Tool::scoped(name, description, move |arguments, scope| {
+            run(arguments, scope.context().expect("the agent's type ties its tools to its context"))
+        })
+        .into()
+    }
+
+    /// As [`Tool::read_only`].
+    pub fn read_only(self) -> Self {
+        self.0.read_only().into()
+    }
+}
+
+impl<C> From<Tool> for ContextTool<C> {
+    fn from(tool: Tool) -> Self {
+        Self(tool, PhantomData)
+    }
+}
+
+fn parse<A: DeserializeOwned>(arguments: &Value) -> Result<A, ToolError> {
+    A::deserialize(arguments)
+        .map_err(|error| ToolError::new(format!("Bad arguments: {error}. Fix them and call again.")))
+}
+
+fn to_text(output: impl Serialize) -> Result<String, ToolError> {
+    Ok(match serde_json::to_value(output)? {
+        Value::String(text) => text,
+        Value::Null => String::new(),
+        value => value.to_string(),
+    })
+}

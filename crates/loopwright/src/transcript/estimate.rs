@@ -1,0 +1,57 @@
+//! Sizes, without a tokenizer.
+//!
+//! A *weight* is about the bytes that something takes in a request. It becomes tokens at a rate that
+//! the server's own counts correct.
+
+use loopwright_core::{Message, Part, ToolResult, ToolSpec};
+
+use crate::model::Request;
+
+/// Tokens for a byte of English prose. Code and most other languages need more.
+pub(crate) const LOWEST_RATE: f64 = 0.25;
+
+/// Roles, ids and field names.
+const FRAMING: usize = 80;
+
+pub(crate) fn text_weight(text: &str) -> usize {
+    text.len() + text.bytes().filter(|byte| matches!(byte, b'\n' | b'\t' | b'"' | b'\\')).count()
+}
+
+pub(crate) fn result_weight(result: &ToolResult) -> usize {
+    FRAMING + text_weight(&result.text)
+}
+
+pub(crate) fn message_weight(message: &Message) -> usize {
+    match message {
+        Message::User { results, text } => {
+            FRAMING / 2 + text_weight(text) + results.iter().map(result_weight).sum::<usize>()
+        }
+        Message::Assistant { parts, .. } => FRAMING / 2 + parts.iter().map(part_weight).sum::<usize>(),
+    }
+}
+
+fn part_weight(part: &Part) -> usize {
+    match part {
+        Part::Text { text, .. } | Part::Thought { text, .. } => text_weight(text),
+        Part::Call(call) => FRAMING + call.name.len() + text_weight(&call.arguments.to_string()),
+        Part::Opaque { .. } => FRAMING,
+    }
+}
+
+pub(crate) fn head_weight(system: &str, surroundings: &str, tools: &[ToolSpec]) -> usize {
+    let tool = |tool: &ToolSpec| FRAMING + tool.name.len() + tool.description.len() + tool.parameters.to_string().len();
+    3 * FRAMING + text_weight(system) + text_weight(surroundings) + tools.iter().map(tool).sum::<usize>()
+}
+
+pub(crate) fn tokens(weight: usize, rate: f64) -> u64 {
+    (weight as f64 * rate).ceil() as u64
+}
+
+pub(crate) fn request_tokens(request: &Request) -> u64 {
+    let messages: usize = request.messages.iter().map(|message| message_weight(message)).sum();
+    tokens(head_weight(&request.system, &request.surroundings, &request.tools) + messages, LOWEST_RATE)
+}
+
+pub(crate) fn reply_tokens(parts: &[Part]) -> u64 {
+    tokens(parts.iter().map(part_weight).sum(), LOWEST_RATE)
+}

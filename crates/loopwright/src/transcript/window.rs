@@ -1,0 +1,134 @@
+//! How full the model's window is.
+
+use std::collections::BTreeMap;
+
+use loopwright_core::{Event, FailureKind, ModelInfo, Tokens, Verdict};
+
+use super::History;
+use super::estimate::{LOWEST_RATE, tokens};
+
+/// Tokens for a byte that the server has not counted yet. Errs on the high side of prose and code.
+const UNCOUNTED_RATE: f64 = 0.3;
+const LONGEST_RESULT: usize = 50 * 1024;
+const SHORTEST_RESULT: usize = 1_500;
+/// An overflow error that gives no size is not believed below this.
+const SMALLEST_GUESS: u64 = 4_096;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Window {
+    model: Option<ModelInfo>,
+    /// Windows that overflow errors have shown to be smaller than we thought, by model.
+    learned: BTreeMap<String, u64>,
+    /// The latest request that the server counted: its weight and its tokens.
+    counted: Option<(usize, u64)>,
+    /// What has happened since the model last replied.
+    pub overflows: u32,
+    pub compactions: u32,
+    /// The latest overflow has not been answered with a different request yet.
+    pub must_shrink: bool,
+    pub useless_summaries: u32,
+}
+
+impl Window {
+    pub(super) fn measured(&mut self, tokens: Tokens, history: &History) {
+        self.counted = (!tokens.estimated).then_some((history.weight(), tokens.input));
+    }
+
+    pub(super) fn apply(&mut self, event: &Event, model: Option<&ModelInfo>, history: &History) {
+        match event {
+            Event::EpochStarted(_) => self.learned.clear(),
+            Event::TaskStarted { .. } | Event::TaskResumed { .. } => {
+                (self.overflows, self.compactions, self.useless_summaries) = (0, 0, 0);
+            }
+            Event::ModelReplied { .. } => (self.overflows, self.compactions, self.must_shrink) = (0, 0, false),
+            Event::ModelFailed { failure, .. } if failure.kind == FailureKind::Overflow => {
+                self.overflowed(failure.window, history);
+            }
+            Event::Checked { verdict: Verdict::Compact(compaction), .. } => {
+                self.compactions += 1;
+                self.must_shrink &= compaction.summarize_before.is_some();
+            }
+            Event::Summarized { summary: Some(_), .. } => (self.useless_summaries, self.must_shrink) = (0, false),
+            Event::Summarized { summary: None, .. } => self.useless_summaries += 1,
+            _ => {}
+        }
+        if self.model.as_ref() != model {
+            self.model = model.cloned();
+        }
+    }
+
+    fn overflowed(&mut self, stated: Option<u64>, history: &History) {
+        let (believed, sent) = (self.size(), self.tokens(history.weight()));
+        let size = stated.unwrap_or((sent - sent / 8).max(SMALLEST_GUESS)).min(believed);
+        self.learned.insert(self.model().to_owned(), size);
+        // By our count the request fitted, so our count is low.
+        if stated.is_some() && sent < size - size / 4 {
+            self.counted = Some((history.weight(), size.min(sent * 2)));
+        }
+        self.overflows += 1;
+        self.must_shrink = true;
+    }
+
+    pub fn model(&self) -> &str {
+        self.model.as_ref().map_or("", |model| &model.name)
+    }
+
+    /// The window as it was set. A server that is told this size must always be told the same.
+    pub fn configured(&self) -> u64 {
+        self.model.as_ref().map_or(0, |model| model.window.min(u32::MAX.into()))
+    }
+
+    pub fn size(&self) -> u64 {
+        self.learned.get(self.model()).copied().unwrap_or(self.configured())
+    }
+
+    fn max_output(&self) -> u64 {
+        self.model.as_ref().map_or(0, |model| model.max_output)
+    }
+
+    /// The tokens that a request may hold. The rest is kept for the reply.
+    pub fn room(&self) -> u64 {
+        self.size() - self.max_output().min(self.size() / 4)
+    }
+
+    /// The cap on the next reply. Some servers refuse a cap that would not fit beside the request.
+    pub fn output_cap(&self, history: &History) -> u64 {
+        let request = self.tokens(history.weight());
+        let free = self.size().saturating_sub(request + request / 8);
+        // In big steps, so that the request's other fields seldom change.
+        let quarter = (self.size() / 4).max(1);
+        self.max_output().min((free / quarter).clamp(1, 3) * quarter)
+    }
+
+    /// The cap on a summary.
+    pub fn summary_cap(&self) -> u64 {
+        (self.size() / 8).clamp(1, 8_192)
+    }
+
+    fn rate(&self) -> f64 {
+        let counted = self.counted.map(|(weight, tokens)| tokens as f64 / weight.max(1) as f64);
+        counted.map_or(UNCOUNTED_RATE, |rate| rate.clamp(LOWEST_RATE, 1.0))
+    }
+
+    /// The tokens of a whole request of this weight.
+    pub fn tokens(&self, weight: usize) -> u64 {
+        match self.counted {
+            Some((known, count)) if weight >= known => {
+                let added = tokens(weight - known, self.rate().max(UNCOUNTED_RATE));
+                count.min(u64::MAX / 4).max(tokens(known, LOWEST_RATE)) + added
+            }
+            _ => tokens(weight, self.rate()),
+        }
+    }
+
+    /// The weight that fits in this many tokens.
+    pub fn weight(&self, tokens: u64) -> usize {
+        (tokens as f64 / self.rate().max(UNCOUNTED_RATE)) as usize
+    }
+
+    /// The most bytes for one result: about a third of the room that the system text and tools leave.
+    pub fn output_limit(&self, history: &History) -> usize {
+        let free = (self.room() as usize).saturating_sub(history.head_weight() / 4);
+        free.clamp(SHORTEST_RESULT, LONGEST_RESULT)
+    }
+}

@@ -1,0 +1,200 @@
+//! `write_file` and `edit_file`.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
+
+use loopwright::CallStatus;
+use serde_json::json;
+
+use crate::bench::{Bench, Call, utf16};
+
+fn read(path: &str) -> Call {
+    ("read_file", json!({"path": path}))
+}
+
+fn write(path: &str, content: &str) -> Call {
+    ("write_file", json!({"path": path, "content": content}))
+}
+
+fn edit(path: &str, old: &str, new: &str) -> Call {
+    ("edit_file", json!({"path": path, "old": old, "new": new}))
+}
+
+#[tokio::test]
+async fn a_new_file_gets_its_folders_and_exactly_its_content() {
+    let bench = Bench::new();
+    assert_eq!(bench.last([write("a/b/c.txt", "é\r\n中")]).await.success(), "Wrote a/b/c.txt (2 lines).");
+    assert_eq!(bench.get("a/b/c.txt"), "é\r\n中".as_bytes());
+    assert_eq!(fs::read_dir(bench.path("a/b")).unwrap().count(), 1);
+    assert!(bench.last([write("d/", "")]).await.failure().contains("folder"));
+}
+
+#[tokio::test]
+async fn edits_and_rewrites_keep_the_conventions_of_a_file() {
+    let cases: [(Vec<u8>, Vec<u8>); 5] = [
+        (b"\xEF\xBB\xBFa\r\nb\r\n".into(), b"\xEF\xBB\xBFa\r\nx\r\nb\r\n".into()),
+        (b"a\r\nb\n".into(), b"a\r\nx\r\nb\n".into()),
+        (b"a\rb\r".into(), b"a\rx\rb\r".into()),
+        (utf16("a\r\nb\r\n", true), utf16("a\r\nx\r\nb\r\n", true)),
+        (utf16("a\nb\n", false), utf16("a\nx\nb\n", false)),
+    ];
+    let bench = Bench::new();
+    for (before, after) in cases {
+        for change in [edit("f", "a\nb", "a\nx\nb"), edit("f", "a", "a\r\nx"), write("f", "a\nx\nb\n")] {
+            bench.put("f", &before);
+            bench.last([read("f"), change.clone()]).await.success();
+            assert_eq!(bench.get("f"), after, "{change:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn bytes_that_are_not_utf8_survive() {
+    let bench = Bench::new();
+    bench.put("f", b"n=1\n# ol\xE9\n");
+    bench.last([edit("f", "n=1", "n=2")]).await.success();
+    for lossy in [write("f", "n=3\n# ol\u{fffd}\n"), edit("f", "n=2", "n=é")] {
+        assert!(bench.last([read("f"), lossy]).await.failure().contains("not UTF-8"));
+    }
+    assert_eq!(bench.get("f"), b"n=2\n# ol\xE9\n");
+}
+
+#[tokio::test]
+async fn modes_and_links_stay() {
+    let bench = Bench::new();
+    for mode in [0o755, 0o600] {
+        bench.put("f", "old");
+        fs::set_permissions(bench.path("f"), Permissions::from_mode(mode)).unwrap();
+        bench.last([edit("f", "old", "new")]).await.success();
+        assert_eq!(bench.path("f").metadata().unwrap().permissions().mode() & 0o777, mode);
+    }
+    symlink("f", bench.path("soft")).unwrap();
+    bench.last([edit("soft", "new", "newer")]).await.success();
+    assert!(bench.path("soft").is_symlink() && bench.get("f") == b"newer");
+
+    fs::hard_link(bench.path("f"), bench.path("hard")).unwrap();
+    bench.last([edit("hard", "newer", "x")]).await.success();
+    assert_eq!([bench.get("f"), bench.get("hard")], [b"x"; 2]);
+    assert_eq!(fs::read_dir(bench.path("")).unwrap().count(), 3);
+}
+
+#[tokio::test]
+async fn a_refused_change_leaves_the_old_content_and_no_stray_file() {
+    let bench = Bench::new();
+    bench.put("f", "old");
+    fs::set_permissions(bench.path("f"), Permissions::from_mode(0o444)).unwrap();
+    for change in [edit("f", "old", "new"), write("f", "new")] {
+        assert!(bench.last([read("f"), change]).await.failure().contains("read-only"));
+    }
+    bench.last([write("f/below", "x")]).await.failure();
+    bench.call("write_file", json!({"path": "g", "content": "x", "append": true})).await.failure();
+    assert_eq!(bench.get("f"), b"old");
+    assert_eq!(fs::read_dir(bench.path("")).unwrap().count(), 1);
+}
+
+/// A limit on the size of files stands in for a full disk. It binds a whole process, so a copy of the test runs under it.
+#[tokio::test]
+async fn a_write_that_fails_halfway_leaves_the_old_content() {
+    if std::env::var_os("LOOPWRIGHT_TEST_LIMITED").is_none() {
+        let script = "trap '' XFSZ; ulimit -f 1024; LOOPWRIGHT_TEST_LIMITED=1 exec \"$0\" a_write_that_fails_halfway";
+        let copy = Command::new("bash").args(["-c", script]).arg(std::env::current_exe().unwrap()).output().unwrap();
+        let report = String::from_utf8_lossy(&copy.stdout);
+        return assert!(report.contains("ok. 1 passed"), "{report}");
+    }
+    let bench = Bench::new();
+    bench.put("alone", "x".repeat(2000));
+    bench.put("linked", "x".repeat(2000));
+    fs::hard_link(bench.path("linked"), bench.path("twin")).unwrap();
+    for name in ["alone", "linked"] {
+        let swelling = json!({"path": name, "old": "x", "new": "y".repeat(1000), "replace_all": true});
+        assert!(bench.call("edit_file", swelling).await.failure().contains("too large"));
+        assert_eq!(bench.get(name), [b'x'; 2000]);
+    }
+    assert_eq!(fs::read_dir(bench.path("")).unwrap().count(), 3);
+}
+
+#[tokio::test]
+async fn edits_in_one_reply_land_in_order_under_any_name() {
+    let bench = Bench::new();
+    bench.put("f", "a\nb\n");
+    bench.steps([vec![edit("f", "a", "1"), edit("./f", "b", "2"), edit("f", "1\n2", "1\n2\n3")]]).await;
+    assert_eq!(bench.get("f"), b"1\n2\n3\n");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn agents_that_edit_one_file_at_once_lose_nothing() {
+    for other_name in ["f", "hard"] {
+        let bench = Bench::new();
+        bench.put("f", (0..24).map(|number| format!("<{number}>\n")).collect::<String>());
+        if other_name != "f" {
+            fs::hard_link(bench.path("f"), bench.path(other_name)).unwrap();
+        }
+        let agents =
+            (0..24).map(|number| bench.last([edit(["f", other_name][number % 2], &format!("<{number}>"), "x")]));
+        for outcome in futures::future::join_all(agents).await {
+            outcome.success();
+        }
+        assert_eq!(bench.get("f"), "x\n".repeat(24).as_bytes());
+    }
+}
+
+#[tokio::test]
+async fn content_that_the_model_has_not_seen_is_not_overwritten() {
+    let bench = Bench::new();
+    bench.put("f", "a\n");
+    assert!(bench.last([write("f", "new")]).await.failure().contains("read_file first"));
+    let user = || ("bash", json!({"command": "echo b >> f"}));
+    assert!(bench.last([read("f"), user(), write("f", "new")]).await.failure().contains("has changed"));
+    bench.last([read("f"), user(), edit("f", "a", "c"), write("f", "new")]).await.failure();
+    assert_eq!(bench.get("f"), b"c\nb\nb\n");
+}
+
+#[tokio::test]
+async fn content_that_is_known_or_absent_may_be_overwritten() {
+    let bench = Bench::new();
+    bench.put("f", "");
+    bench.last([write("f", "1\n"), write("f", "2\n"), edit("f", "2", "3"), write("./f", "4\n5\n")]).await.success();
+    bench.last([write("f", "4\n5\n")]).await.success();
+    let page = ("read_file", json!({"path": "f", "limit": 1}));
+    bench.last([page, ("bash", json!({"command": "touch f"})), write("f", "6\n")]).await.success();
+    bench.steps([vec![read("f"), write("f", "7\n")]]).await;
+    assert_eq!(bench.get("f"), b"7\n");
+}
+
+#[tokio::test]
+async fn a_redaction_mark_is_not_written_over_a_key() {
+    let key = "canary-0123456789abcdef";
+    let bench = Bench::new().with(move |agent| agent.secret(key));
+    bench.put("f", format!("KEY={key}\n"));
+    let shown = bench.last([read("f")]).await.success();
+    assert!(bench.last([read("f"), write("f", &format!("{shown}MORE=1\n"))]).await.failure().contains("redaction"));
+    assert_eq!(bench.get("f"), format!("KEY={key}\n").as_bytes());
+}
+
+#[tokio::test]
+async fn an_edit_must_name_one_place_or_ask_for_all() {
+    let bench = Bench::new();
+    bench.put("f", "x = 1\ndef total(items):\n    return sum(items)\nx = 1\naaa\n");
+    assert!(bench.last([edit("f", "x = 1", "x = 2")]).await.failure().contains("lines 1, 4"));
+    assert!(bench.last([edit("f", "aa", "b")]).await.failure().contains("more than once"));
+    let missed = bench.last([edit("f", "def total(items):\n\treturn sum(items)", "")]).await.failure();
+    assert!(missed.ends_with("line 2:\ndef total(items):\n    return sum(items)"), "{missed}");
+    let all = json!({"path": "f", "old": "x = 1\n", "new": "", "replace_all": true});
+    assert_eq!(bench.call("edit_file", all).await.success(), "Edited f at lines 1, 4.");
+    assert_eq!(bench.get("f"), b"def total(items):\n    return sum(items)\naaa\n");
+}
+
+#[tokio::test]
+async fn links_do_not_lead_out_of_the_workspace() {
+    let (bench, outside) = (Bench::new(), Bench::new());
+    outside.put("a", "private");
+    symlink(outside.path(""), bench.path("out")).unwrap();
+    symlink(outside.path("new"), bench.path("dangling")).unwrap();
+    for call in [read("out/a"), write("out/new", "x"), write("dangling", "x"), edit("out/a", "private", "x")] {
+        assert_eq!(bench.last([call]).await.0.status, CallStatus::Denied);
+    }
+    assert!(!outside.path("new").exists() && outside.get("a") == b"private");
+    assert!(bench.call("search_files", json!({"pattern": "private"})).await.success().starts_with("No matches"));
+    assert_eq!(bench.call("list_files", json!({"glob": "*"})).await.success(), "dangling\nout");
+}

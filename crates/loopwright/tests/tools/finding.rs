@@ -1,0 +1,67 @@
+//! `list_files` and `search_files`.
+
+use serde_json::json;
+
+use crate::bench::{Bench, utf16};
+
+fn project() -> Bench {
+    let bench = Bench::new();
+    bench.put(".gitignore", "build/\n");
+    for name in ["b.py", "a.txt", "src/deep/c.py", "build/d.py", ".git/e.py"] {
+        bench.put(name, "first\nneedle\n");
+    }
+    bench
+}
+
+#[tokio::test]
+async fn a_listing_is_one_level_deep_unless_it_has_a_glob() {
+    let bench = project();
+    for (arguments, expected) in [
+        (json!({}), ".gitignore\na.txt\nb.py\nsrc/"),
+        (json!({"directory": "", "glob": ""}), ".gitignore\na.txt\nb.py\nsrc/"),
+        (json!({"path": "src"}), "src/deep/"),
+        (json!({"directory": "build"}), "build/d.py"),
+        (json!({"glob": "*.py"}), "b.py\nsrc/deep/c.py"),
+        (json!({"glob": "./*.py"}), "b.py"),
+        (json!({"directory": "src", "glob": "deep/*.py"}), "src/deep/c.py"),
+        (json!({"directory": "src", "glob": "src/**/*.py"}), "src/deep/c.py"),
+    ] {
+        assert_eq!(bench.call("list_files", arguments.clone()).await.success(), expected, "{arguments}");
+    }
+    assert!(bench.call("list_files", json!({"glob": "*.rs"})).await.success().starts_with("No files matching *.rs"));
+    assert!(bench.call("list_files", json!({"glob": "[a"})).await.failure().starts_with("Bad glob"));
+    assert!(bench.call("list_files", json!({"directory": "srcs"})).await.failure().contains("Did you mean src?"));
+}
+
+#[tokio::test]
+async fn a_search_is_sorted_and_leaves_out_ignored_and_binary_files() {
+    let bench = project();
+    bench.put("binary", b"\0needle\n");
+    let found = bench.call("search_files", json!({"pattern": "ne+dle"})).await.success();
+    assert_eq!(found, "a.txt:2:needle\nb.py:2:needle\nsrc/deep/c.py:2:needle");
+    let bad = bench.call("search_files", json!({"pattern": "f("})).await.failure();
+    assert!(bad.starts_with("Bad regex: unclosed group"), "{bad}");
+}
+
+#[tokio::test]
+async fn a_search_sees_through_the_conventions_of_a_file() {
+    let bench = Bench::new();
+    for bytes in [b"\xEF\xBB\xBFneedle\r\n".to_vec(), utf16("needle\r\n", true), b"needle\n\xE9".to_vec()] {
+        bench.put("f", bytes);
+        assert_eq!(
+            bench.call("search_files", json!({"pattern": "^needle$", "path": "f"})).await.success(),
+            "f:1:needle"
+        );
+    }
+}
+
+#[tokio::test]
+async fn long_results_are_cut_with_a_note() {
+    let bench = Bench::new();
+    (0..600).for_each(|number| bench.put(&format!("many/{number}"), "hay"));
+    bench.put("minified", format!("{0}needle{0}", "中".repeat(50_000)));
+    assert!(bench.call("list_files", json!({"directory": "many"})).await.success().contains("first 500"));
+    assert!(bench.call("search_files", json!({"pattern": "hay"})).await.success().contains("first 200"));
+    let found = bench.call("search_files", json!({"pattern": "needle"})).await.success();
+    assert!(found.len() < 300 && found.contains("中needle中"), "{found}");
+}
