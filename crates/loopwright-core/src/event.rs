@@ -118,6 +118,9 @@ pub enum Event {
     CallStarted {
         /// The call's id.
         call: String,
+        /// The files before it, if it could change some.
+        #[serde(default, skip_serializing_if = "is_default")]
+        snapshot: Option<Snapshot>,
     },
     /// A call got its result.
     CallFinished {
@@ -130,6 +133,9 @@ pub enum Event {
         /// What the tool spent on models.
         #[serde(default, skip_serializing_if = "is_default")]
         charges: Vec<Charge>,
+        /// The same files after it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        snapshot: Option<Snapshot>,
     },
     /// The task must stop as soon as its open calls have their results.
     Halted {
@@ -143,6 +149,24 @@ pub enum Event {
         /// The answer or, short of one, an account of what was done.
         text: String,
     },
+    /// The user put the run back to here. Its later events are on another branch.
+    Rewound {
+        /// The last step that was kept.
+        step: u64,
+        /// Files that those events changed, and that the rewind did not.
+        #[serde(default, skip_serializing_if = "is_default")]
+        untouched: Vec<PathBuf>,
+    },
+}
+
+/// Files as they were at one moment.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Snapshot {
+    /// They are stored under this name.
+    Taken(String),
+    /// They were not saved, for this reason.
+    Skipped(String),
 }
 
 impl Event {

@@ -49,7 +49,7 @@ impl State {
         self.tick(event, *at);
         event.charges().iter().for_each(|charge| self.task.bill.add(charge));
         match event {
-            Event::RunStarted { .. } | Event::SettingsSaved { .. } => {}
+            Event::RunStarted { .. } | Event::SettingsSaved { .. } | Event::Rewound { .. } => {}
             Event::EpochStarted(epoch) => self.attempts = Attempts::new(epoch.models.len()),
             Event::TaskStarted { limits, .. } => {
                 self.task = Task::default();
@@ -85,7 +85,11 @@ impl State {
     fn tick(&mut self, event: &Event, at: Millis) {
         let opens_a_sitting = matches!(
             event,
-            Event::RunStarted { .. } | Event::SettingsSaved { .. } | Event::EpochStarted(_) | Event::TaskResumed { .. }
+            Event::RunStarted { .. }
+                | Event::SettingsSaved { .. }
+                | Event::EpochStarted(_)
+                | Event::TaskResumed { .. }
+                | Event::Rewound { .. }
         );
         if self.clock_runs() && !opens_a_sitting {
             self.task.worked = self.task.worked.saturating_add(at.saturating_sub(self.now));

@@ -48,6 +48,7 @@ pub mod prompt;
 mod repair;
 mod replay;
 mod schema;
+mod snapshot;
 pub mod testing;
 mod text;
 mod tool;
@@ -64,10 +65,11 @@ pub use journal::{FORMAT, Journal, RunInfo};
 pub use loopwright_core as core;
 pub use loopwright_core::{
     Access, Bill, Call, CallStatus, Charge, Compaction, Ending, Epoch, Event, Failure, FailureKind, Finish, Limit,
-    Limits, Message, Millis, ModelInfo, Part, Record, Status, Tokens, ToolResult, ToolSpec, Verdict,
+    Limits, Message, Millis, ModelInfo, Part, Record, Snapshot, Status, Tokens, ToolResult, ToolSpec, Verdict,
 };
 pub use replay::{Divergence, Replay};
 pub use schema::Schema;
+pub use snapshot::Rewound;
 pub use tokio_util::sync::CancellationToken;
 pub use tool::{ContextTool, Scope, Tool, ToolError};
 pub use transcript::Transcript;

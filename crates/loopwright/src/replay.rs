@@ -131,6 +131,7 @@ fn comes_from_outside(event: &Event, state: &State) -> bool {
         | Event::EpochStarted(_)
         | Event::TaskStarted { .. }
         | Event::TaskResumed { .. }
+        | Event::Rewound { .. }
         | Event::Halted { .. } => true,
         // An answer can come while the run is paused.
         Event::CallApproved { call } => state.asking() == Some(call),

@@ -32,6 +32,7 @@ struct Parts {
     secrets: Vec<String>,
     workspace: Option<PathBuf>,
     journal: Option<Journal>,
+    takes_snapshots: bool,
     limits: Limits,
     effort: Option<Effort>,
     context_window: Option<u64>,
@@ -90,6 +91,11 @@ impl<C> AgentBuilder<C> {
     /// Stores runs in `journal`. The default is a new one in memory.
     pub fn journal(self, journal: Journal) -> Self {
         self.with(|parts| parts.journal = Some(journal))
+    }
+
+    /// Saves the files around each call that changes things, so that [`Journal::rewind`] can put them back.
+    pub fn snapshots(self) -> Self {
+        self.with(|parts| parts.takes_snapshots = true)
     }
 
     /// Sets what each task may spend. The default is 100 steps.
@@ -166,6 +172,7 @@ impl<C> AgentBuilder<C> {
             checks: parts.checks,
             approver: parts.approver,
             policy: parts.policy,
+            takes_snapshots: parts.takes_snapshots,
             limits: parts.limits,
             effort: parts.effort,
             context_window: parts.context_window,

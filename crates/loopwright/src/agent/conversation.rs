@@ -44,6 +44,11 @@ impl Conversation {
         Task::spawn(self.clone(), Opening::Resume)
     }
 
+    /// Stores the agent's [`settings`](crate::AgentBuilder::settings) with the run now, not at its next task.
+    pub async fn save_settings(&self) -> Result<()> {
+        super::sitting::save_settings(self).await
+    }
+
     /// Answers the question that the run waits for, and goes on.
     pub fn answer(&self, approval: Approval) -> Task {
         Task::spawn(self.clone(), Opening::Answer(approval))

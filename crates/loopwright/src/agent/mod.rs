@@ -22,7 +22,6 @@ pub use prompt::Prompt;
 pub use task::{Task, Update};
 
 use crate::gate::Secrets;
-use crate::journal::new_id;
 use crate::model::{Effort, Model};
 use crate::{Approver, Check, Journal, Policy, Replay, Result, Rule, Tool, Workspace};
 
@@ -51,6 +50,7 @@ pub(crate) struct Setup {
     system: String,
     surroundings: Option<Arc<Describe>>,
     journal: Journal,
+    takes_snapshots: bool,
     limits: Limits,
     context_window: Option<u64>,
     max_output_tokens: Option<u64>,
@@ -65,12 +65,12 @@ impl Agent {
 
     /// Gives one task to a new conversation. Await it for its outcome, or read it as a stream first.
     pub fn run(&self, prompt: impl Into<Prompt>) -> Task {
-        self.conversation(new_id()).send(prompt)
+        self.conversation(Journal::new_id()).send(prompt)
     }
 
     /// Gives one task to a new conversation, and reads the answer as a `T`.
     pub async fn ask<T: DeserializeOwned + JsonSchema>(&self, prompt: impl Into<Prompt>) -> Result<T> {
-        self.conversation(new_id()).ask(prompt).await
+        self.conversation(Journal::new_id()).ask(prompt).await
     }
 
     /// The conversation with this id. If the journal has none, its first message will make it.

@@ -1,6 +1,6 @@
 //! What a task came to.
 
-use loopwright_core::{Bill, Call, Ending, Limits, Millis, State, Status};
+use loopwright_core::{Bill, Call, Ending, Event, Limits, Millis, Record, State, Status};
 use serde::de::DeserializeOwned;
 
 use crate::{Error, Result, Transcript};
@@ -28,7 +28,16 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// The outcome of the run's latest task, if that has ended.
+    /// The outcome of the latest task among a run's events, if that has ended.
+    pub fn of_records(records: &[Record]) -> Option<Self> {
+        let run = records.iter().rev().find_map(|record| match &record.event {
+            Event::RunStarted { run, .. } => Some(run),
+            _ => None,
+        });
+        let (state, transcript) = Transcript::fold(records);
+        Self::of(run?, &state, &transcript)
+    }
+
     pub(crate) fn of(run: &str, state: &State, transcript: &Transcript) -> Option<Self> {
         let (ending, text) = transcript.ending()?.clone();
         Some(Self {

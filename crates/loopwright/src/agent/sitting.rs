@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use loopwright_core::{Ending, Epoch, Event, ModelInfo, Record, State};
+use loopwright_core::{Ending, Epoch, Event, ModelInfo, Record};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
@@ -34,7 +34,7 @@ pub(super) async fn sit(
     let Conversation { setup, id, .. } = &conversation;
     let (log, records) = RunLog::open(&setup.journal, id).await?;
     let mut events = preamble(setup, id, &opening, &records)?;
-    let (state, transcript) = fold(&records);
+    let (state, transcript) = Transcript::fold(&records);
     drop(records);
     let mut run = Run { log, state, transcript: Arc::new(transcript), clock: Clock::start(), updates };
 
@@ -55,13 +55,13 @@ pub(super) async fn sit(
     Ok(Outcome::of(id, &run.state, &run.transcript).expect("the driver rests only when the task has ended"))
 }
 
-fn fold(records: &[Record]) -> (State, Transcript) {
-    let (mut state, mut transcript) = (State::default(), Transcript::default());
-    for record in records {
-        state.apply(record);
-        transcript.apply(&record.event, &state);
+/// Stores the program's settings with a run, and runs nothing.
+pub(super) async fn save_settings(Conversation { setup, id, .. }: &Conversation) -> Result<()> {
+    let (mut log, records) = RunLog::open(&setup.journal, id).await?;
+    for event in preamble(setup, id, &Opening::Resume, &records)? {
+        log.append(Arc::new(Record { event, at: Clock::start().now() }), true).await?;
     }
-    (state, transcript)
+    Ok(())
 }
 
 /// The events that make the run, and that keep the program's settings with it.
@@ -95,6 +95,7 @@ async fn executor(conversation: &Conversation, run: &Run) -> Result<Executor> {
         setup: setup.clone(),
         profiles: join_all(setup.models.iter().map(|model| model.profile())).await,
         gate: Arc::new(Gate::new(setup.clone(), shelf)),
+        snapshots: setup.takes_snapshots.then(|| run.log.snapshots(&setup.secrets)).transpose()?.map(Arc::new),
         context: conversation.context.clone(),
         clock: run.clock,
         deltas: Deltas::new(move |delta| drop(updates.upgrade().map(|updates| updates.send(Update::Delta(delta))))),

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use loopwright_core::{Call, CallStatus, Ending, Event, Skip, State, ToolResult};
+use loopwright_core::{Call, CallStatus, Ending, Event, Skip, Snapshot, State, ToolResult};
 use tokio::task::{JoinError, JoinSet};
 
 use super::Executor;
 use crate::gate::{Approval, Refusal};
-use crate::tool::CallSetting;
+use crate::tool::{CallSetting, Leavings};
 use crate::{Scope, Transcript};
 
 /// How long a tool has to end its work once the task is stopped.
@@ -49,7 +49,7 @@ impl Executor {
 
     pub(super) async fn run(&self, call: &Call, state: &State, transcript: &Transcript) -> Event {
         if self.stop.is_cancelled() {
-            return skipped(call, Skip::NeverStarted);
+            return skipped(call, Skip::NeverStarted, None);
         }
         let limit = transcript.output_limit();
         let scope = Scope::new(CallSetting {
@@ -71,8 +71,9 @@ impl Executor {
             Err(Refusal { status, text }) => (status, text),
         };
         let text = if text.trim().is_empty() { "(no output)".to_owned() } else { self.gate.bound(text, limit) };
-        let leavings = std::mem::take(&mut *scope.leavings());
-        Event::CallFinished { result: result(call, status, text), memo: leavings.memo, charges: leavings.charges }
+        let snapshot = self.snapshot_after(&call.id, transcript).await;
+        let Leavings { memo, charges } = std::mem::take(&mut *scope.leavings());
+        Event::CallFinished { result: result(call, status, text), memo, charges, snapshot }
     }
 
     async fn outcome_of(&self, mut running: JoinSet<Result<String, String>>) -> (CallStatus, String) {
@@ -107,7 +108,7 @@ fn crashed(error: JoinError) -> String {
     format!("The tool crashed: {}. Try other arguments or another tool.", message.unwrap_or("no reason given"))
 }
 
-pub(super) fn skipped(call: &Call, why: Skip) -> Event {
+pub(crate) fn skipped(call: &Call, why: Skip, snapshot: Option<Snapshot>) -> Event {
     let (status, text) = match why {
         Skip::NeverStarted => {
             (CallStatus::Interrupted, "This call was interrupted before it started, and did not run.")
@@ -118,11 +119,17 @@ pub(super) fn skipped(call: &Call, why: Skip) -> Event {
              Check its effects before you repeat it.",
         ),
     };
-    finished(call, status, text.to_owned())
+    let result = result(call, status, text.to_owned());
+    Event::CallFinished { result, memo: Default::default(), charges: Vec::new(), snapshot }
 }
 
 fn finished(call: &Call, status: CallStatus, text: String) -> Event {
-    Event::CallFinished { result: result(call, status, text), memo: Default::default(), charges: Vec::new() }
+    Event::CallFinished {
+        result: result(call, status, text),
+        memo: Default::default(),
+        charges: Vec::new(),
+        snapshot: None,
+    }
 }
 
 fn result(call: &Call, status: CallStatus, text: String) -> ToolResult {

@@ -2,17 +2,21 @@
 
 mod ask;
 mod calls;
+mod snapshots;
 
 use std::sync::Arc;
 
 use loopwright_core::{Effect, Ending, Event, Limit, State, Verdict};
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use calls::skipped;
+
 use crate::agent::Setup;
 use crate::check;
 use crate::clock::Clock;
 use crate::gate::Gate;
 use crate::model::{Deltas, Profile, Scratch};
+use crate::snapshot::Snapshots;
 use crate::tool::Context;
 use crate::{Result, Transcript};
 
@@ -22,6 +26,7 @@ pub(crate) struct Executor {
     /// One for each of the setup's models.
     pub profiles: Vec<Profile>,
     pub gate: Arc<Gate>,
+    pub snapshots: Option<Arc<Snapshots>>,
     pub context: Context,
     pub clock: Clock,
     pub deltas: Deltas,
@@ -40,9 +45,9 @@ impl Executor {
             }
             Effect::Judge(id) => self.judge(transcript.call(&id)).await,
             Effect::Approve(id) => self.approve(&id, &transcript).await,
-            Effect::Start(call) => Event::CallStarted { call },
+            Effect::Start(id) => self.start(id, &state).await?,
             Effect::Run(id) => self.run(transcript.call(&id), &state, &transcript).await,
-            Effect::Skip(id, why) => calls::skipped(transcript.call(&id), why),
+            Effect::Skip(id, why) => skipped(transcript.call(&id), why, self.snapshot_after(&id, &transcript).await),
             Effect::HaltAt(moment) => {
                 self.clock.wait_until(moment).await;
                 Event::Halted { ending: Ending::Limit { limit: Limit::Seconds } }

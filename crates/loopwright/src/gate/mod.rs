@@ -14,7 +14,7 @@ use loopwright_core::{Access, Call, CallStatus};
 
 pub use approval::{Approval, Approver, Decision, Rule};
 pub use policy::{Mode, Policy};
-pub(crate) use secrets::Secrets;
+pub(crate) use secrets::{Secrets, is_dotenv};
 pub(crate) use shelf::Shelf;
 
 use crate::agent::Setup;
@@ -111,7 +111,7 @@ impl Gate {
         let Setup { policy, secrets, .. } = &*self.setup;
         let passes = |(name, value): &(OsString, OsString)| {
             let name = name.to_string_lossy();
-            let is_withheld = secrets.is_in(&value.to_string_lossy())
+            let is_withheld = secrets.is_in(value.as_encoded_bytes())
                 || (policy.mode() != Mode::Full && secrets::names_a_secret(&name));
             !is_withheld || policy.allows_variable(&name)
         };

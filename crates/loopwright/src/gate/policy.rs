@@ -10,8 +10,8 @@ use super::{Decision, Gate};
 use crate::text::one_line;
 use crate::{Error, Result, Workspace};
 
-/// How much an agent may do without a question.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// How much an agent may do without a question, least first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     /// Read only: a call that could change something is refused.

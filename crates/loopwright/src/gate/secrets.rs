@@ -1,11 +1,15 @@
 //! Keeping keys out of results, errors, the journal and child processes.
 
+use std::path::Path;
+
+use bstr::ByteSlice;
+
 pub(super) const MARK: &str = "[redacted key]";
 
 /// Local servers take placeholders such as `none` or `lm-studio`. Hiding those would garble ordinary text.
 const SHORTEST_KEY: usize = 10;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Secrets(Vec<String>);
 
 impl Secrets {
@@ -20,12 +24,19 @@ impl Secrets {
         self.0.iter().fold(text, |text, key| if text.contains(key) { text.replace(key, MARK) } else { text })
     }
 
-    pub fn is_in(&self, text: &str) -> bool {
-        self.0.iter().any(|key| text.contains(key))
+    pub fn is_in(&self, content: &[u8]) -> bool {
+        self.0.iter().any(|key| content.contains_str(key))
     }
 }
 
 pub(super) fn names_a_secret(variable: &str) -> bool {
     let words = ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "CREDENTIALS", "PAT"];
     variable.to_uppercase().split('_').any(|word| words.contains(&word))
+}
+
+/// `.env` and its kin, but not the templates that are meant to be shared.
+pub(crate) fn is_dotenv(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_template = [".example", ".sample", ".template", ".dist"].iter().any(|end| name.ends_with(end));
+    (name == ".env" || name.starts_with(".env.")) && !is_template
 }

@@ -3,18 +3,18 @@
 use std::collections::HashSet;
 use std::io::ErrorKind;
 
-use loopwright_core::{Event, Record, State};
+use loopwright_core::{Event, Record, Snapshot, State};
 use rusqlite::Connection;
 
 use super::rows::{self, EventId, RunRow};
-use super::{FORMAT, Journal, check_id, new_id, store_error};
+use super::{FORMAT, Journal, check_id, store_error};
 use crate::clock::Clock;
-use crate::{Error, Result};
+use crate::{Error, Result, snapshot};
 
 impl Journal {
     /// Makes a run that shares the first `step` steps of `run`, and returns its id. Files are not touched.
     pub fn fork(&self, run: &str, step: u64, id: Option<&str>) -> Result<String> {
-        let id = id.map_or_else(new_id, str::to_owned);
+        let id = id.map_or_else(Self::new_id, str::to_owned);
         check_id(&id)?;
         let _lock = self.0.locks.take(&id)?;
         if self.with(|connection| rows::find_run(connection, &id))?.is_some() {
@@ -37,27 +37,52 @@ impl Journal {
         Ok(id)
     }
 
-    /// Deletes a run, but keeps the events and files that a fork still needs.
+    /// Deletes a run, but keeps the events, files and snapshots that a fork still needs.
     pub fn delete(&self, run: &str) -> Result<()> {
         let _lock = self.0.locks.take(run)?;
-        let row = self.row(run)?;
-        let has_kin = self.write(true, |connection| {
+        let family = self.row(run)?.family;
+        let (kin, dropped, needed) = self.write(true, |connection| {
             connection.pragma_update(None, "secure_delete", true)?;
+            let own = events_of(connection, &[run.to_owned()])?;
             connection.execute("DELETE FROM runs WHERE id = ?", [run])?;
-            let mut select = connection.prepare("SELECT head FROM runs WHERE family = ?")?;
-            let kin: Vec<EventId> = select.query_map([&row.family], |row| row.get(0))?.collect::<Result<_, _>>()?;
-            let needed = ancestors(connection, &kin)?;
-            for event in ancestors(connection, row.head.as_slice())?.difference(&needed) {
+            connection.execute("DELETE FROM branches WHERE run = ?", [run])?;
+            let mut select = connection.prepare("SELECT id FROM runs WHERE family = ?")?;
+            let kin: Vec<String> = select.query_map([&family], |row| row.get(0))?.collect::<Result<_, _>>()?;
+            let shared = events_of(connection, &kin)?;
+            let (dropped, needed) = (snapshots_in(connection, &own)?, snapshots_in(connection, &shared)?);
+            for event in own.difference(&shared) {
                 connection.prepare_cached("DELETE FROM events WHERE id = ?")?.execute([event])?;
             }
-            Ok(!kin.is_empty())
+            Ok((kin, dropped, needed))
         })?;
-        let files = self.files_of(&row.family)?;
-        match (!has_kin).then(|| std::fs::remove_dir_all(&files)) {
+        // A fork that is running may have taken a snapshot that no event names yet.
+        if !kin.iter().any(|fork| self.0.locks.is_held(fork)) {
+            snapshot::reclaim(&self.folder()?, &family, &dropped, &needed)?;
+        }
+        let files = self.files_of(&family)?;
+        match kin.is_empty().then(|| std::fs::remove_dir_all(&files)) {
             Some(Err(error)) if error.kind() != ErrorKind::NotFound => Err(store_error(&files, &error)),
             _ => Ok(()),
         }
     }
+}
+
+/// The events of these runs, on all of their branches.
+fn events_of(connection: &Connection, runs: &[String]) -> rusqlite::Result<HashSet<EventId>> {
+    let mut select =
+        connection.prepare("SELECT head FROM runs WHERE id = ?1 UNION SELECT head FROM branches WHERE run = ?1")?;
+    let mut heads = Vec::new();
+    for run in runs {
+        heads.extend(select.query_map([run], |row| row.get::<_, EventId>(0))?.collect::<Result<Vec<_>, _>>()?);
+    }
+    ancestors(connection, &heads)
+}
+
+fn snapshots_in(connection: &Connection, events: &HashSet<EventId>) -> rusqlite::Result<Vec<Snapshot>> {
+    let mut select = connection.prepare("SELECT body ->> '$.snapshot.taken' FROM events WHERE id = ?")?;
+    let names =
+        events.iter().filter_map(|event| select.query_row([event], |row| row.get::<_, Option<String>>(0)).transpose());
+    names.map(|name| name.map(Snapshot::Taken)).collect()
 }
 
 fn ancestors(connection: &Connection, heads: &[EventId]) -> rusqlite::Result<HashSet<EventId>> {
@@ -73,7 +98,7 @@ fn ancestors(connection: &Connection, heads: &[EventId]) -> rusqlite::Result<Has
 }
 
 /// How many events lead up to the end of `step`. Step 0 ends before the first task is given.
-fn end_of_step<'a>(run: &str, records: impl Iterator<Item = &'a Record>, step: u64) -> Result<usize> {
+pub(super) fn end_of_step<'a>(run: &str, records: impl Iterator<Item = &'a Record>, step: u64) -> Result<usize> {
     let (mut state, mut end) = (State::default(), None);
     for (position, record) in records.enumerate() {
         state.apply(record);

@@ -17,6 +17,7 @@ pub(super) const FILE: &str = "journal.db";
 const APPLICATION_ID: u32 = 0x4c4f_4f50;
 
 /// The columns of `runs` after `head` only sum up its events, so that a list need not read them all.
+/// `branches` holds the heads that rewinds have left.
 const TABLES: &str = "
     CREATE TABLE events (
         id     INTEGER PRIMARY KEY,
@@ -34,7 +35,12 @@ const TABLES: &str = "
         tokens    INTEGER NOT NULL DEFAULT 0,
         cost_usd  REAL DEFAULT 0,
         updated   INTEGER NOT NULL
-    ) WITHOUT ROWID;";
+    ) WITHOUT ROWID;
+    CREATE TABLE branches (
+        run      TEXT NOT NULL,
+        head     INTEGER NOT NULL,
+        left_for INTEGER
+    );";
 
 pub(super) fn open(folder: &Path) -> Result<Connection> {
     let path = folder.join(FILE);
@@ -85,7 +91,7 @@ fn create(connection: &Connection) -> rusqlite::Result<()> {
     ))
 }
 
-pub(super) fn explain(path: &Path, error: &rusqlite::Error) -> Error {
+pub(crate) fn explain(path: &Path, error: &rusqlite::Error) -> Error {
     let problem = match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
             format!("cannot write the journal ({error}); free some disk space, then resume the run")

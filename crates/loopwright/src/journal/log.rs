@@ -9,8 +9,10 @@ use rusqlite::{Connection, TransactionBehavior};
 
 use super::lock::Lock;
 use super::rows::{self, RunRow};
-use super::{Journal, Place, check_id, new_id, store_error};
+use super::{Journal, Place, check_id, store_error};
 use crate::Result;
+use crate::gate::Secrets;
+use crate::snapshot::Snapshots;
 
 /// The right to add events to one run.
 pub(crate) struct RunLog {
@@ -28,7 +30,7 @@ impl RunLog {
             .off_thread(move |journal| {
                 let lock = journal.0.locks.take(&id)?;
                 let found = journal.with(|connection| rows::find_run(connection, &id))?;
-                let row = found.unwrap_or_else(|| RunRow { id, family: new_id(), head: None });
+                let row = found.unwrap_or_else(|| RunRow { id, family: Journal::new_id(), head: None });
                 let chain = journal.with(|connection| rows::chain(connection, row.head))?;
                 let records = chain.into_iter().map(|(_, record)| record).collect();
                 Ok((Self { journal: journal.clone(), row, _lock: lock }, records))
@@ -45,6 +47,10 @@ impl RunLog {
         let append = move |connection: &Connection| rows::append(connection, &row, &record);
         self.row.head = Some(self.journal.off_thread(move |journal| journal.write(sync, append)).await?);
         Ok(())
+    }
+
+    pub fn snapshots(&self, secrets: &Secrets) -> Result<Snapshots> {
+        Ok(Snapshots::new(self.journal.folder()?, self.row.family.clone(), secrets.clone()))
     }
 
     /// The folder for this run's files.

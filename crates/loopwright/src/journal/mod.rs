@@ -4,6 +4,7 @@ mod branch;
 mod database;
 mod lock;
 mod log;
+mod rewind;
 mod rows;
 
 use std::fmt;
@@ -17,6 +18,7 @@ use rusqlite::Connection;
 use serde::Serialize;
 use tempfile::TempDir;
 
+pub(crate) use database::explain;
 pub(crate) use log::RunLog;
 
 use crate::{Error, Result};
@@ -98,6 +100,22 @@ impl Journal {
         Ok(self.0.locks.is_held(run))
     }
 
+    /// Reads the whole database, and fails if any of it is damaged.
+    pub fn check(&self) -> Result<()> {
+        self.with(|connection| {
+            match connection.pragma_query_value(None, "quick_check", |row| row.get::<_, String>(0))? {
+                verdict if verdict == "ok" => Ok(()),
+                problem => Err(rows::damaged(crate::text::one_line(&problem, 120))),
+            }
+        })
+    }
+
+    /// An id for a new run: short enough to type, and with no letters that look like digits.
+    pub fn new_id() -> String {
+        let letters = (0..8).filter_map(|_| fastrand::choice(b"23456789abcdefghjkmnpqrstuvwxyz"));
+        letters.map(|byte| char::from(*byte)).collect()
+    }
+
     fn row(&self, run: &str) -> Result<rows::RunRow> {
         self.with(|connection| rows::find_run(connection, run))?.ok_or_else(|| Error::NoSuchRun(run.to_owned()))
     }
@@ -114,9 +132,9 @@ impl Journal {
         }
     }
 
-    /// The folder for the files of a run and its forks. It may not exist yet.
-    fn files_of(&self, family: &str) -> Result<PathBuf> {
-        let root = match &self.0.place {
+    /// The folder for what is kept beside the database.
+    fn folder(&self) -> Result<PathBuf> {
+        Ok(match &self.0.place {
             Place::Folder(folder) => folder.clone(),
             Place::Memory(folder) => {
                 let temporary = std::env::temp_dir();
@@ -124,8 +142,12 @@ impl Journal {
                 let made = made.map_err(|error| store_error(&temporary, &error))?;
                 folder.get_or_init(|| made).path().to_owned()
             }
-        };
-        Ok(root.join("files").join(family))
+        })
+    }
+
+    /// The folder for the files of a run and its forks. It may not exist yet.
+    fn files_of(&self, family: &str) -> Result<PathBuf> {
+        Ok(self.folder()?.join("files").join(family))
     }
 
     pub(crate) fn fuse(&self) -> &AtomicI64 {
@@ -137,11 +159,6 @@ impl fmt::Debug for Journal {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_tuple("Journal").field(&self.path()).finish()
     }
-}
-
-/// A new id: short enough to type, and with no letters that look like digits.
-pub(crate) fn new_id() -> String {
-    (0..8).filter_map(|_| fastrand::choice(b"23456789abcdefghjkmnpqrstuvwxyz")).map(|byte| char::from(*byte)).collect()
 }
 
 fn check_id(id: &str) -> Result<()> {

@@ -25,7 +25,7 @@ pub(super) fn find_run(connection: &Connection, id: &str) -> rusqlite::Result<Op
 }
 
 pub(super) fn all_runs(connection: &Connection) -> rusqlite::Result<Vec<RunInfo>> {
-    let query = "SELECT id, workspace, title, status, steps, tokens, cost_usd, updated FROM runs ORDER BY head DESC";
+    let query = "SELECT id, workspace, title, status, steps, tokens, cost_usd, updated FROM runs ORDER BY updated DESC, head DESC";
     let read = |row: &rusqlite::Row<'_>| {
         let count = |column| row.get::<_, i64>(column).map(i64::unsigned_abs);
         let status = row.get::<_, Option<String>>(3)?.map_or(Value::Null, Value::String);
@@ -106,6 +106,6 @@ fn stored(number: u64) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
-fn damaged(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> rusqlite::Error {
+pub(super) fn damaged(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> rusqlite::Error {
     rusqlite::Error::FromSqlConversionFailure(0, Type::Text, cause.into())
 }

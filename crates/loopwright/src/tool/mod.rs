@@ -16,7 +16,7 @@ use serde_json::Value;
 
 pub use error::ToolError;
 pub use scope::Scope;
-pub(crate) use scope::{CallSetting, Context};
+pub(crate) use scope::{CallSetting, Context, Leavings};
 
 use crate::Workspace;
 use crate::schema::Schema;

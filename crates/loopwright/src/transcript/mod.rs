@@ -10,7 +10,9 @@ mod window;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use loopwright_core::{Call, Ending, Epoch, Event, FailureKind, Finish, Message, Part, State, ToolResult, Verdict};
+use loopwright_core::{
+    Call, Ending, Epoch, Event, FailureKind, Finish, Message, Part, Record, Snapshot, State, ToolResult, Verdict,
+};
 use serde_json::Value;
 
 pub(crate) use history::History;
@@ -30,6 +32,8 @@ pub struct Transcript {
     ending: Option<(Ending, String)>,
     call_ids: HashSet<String>,
     questions: BTreeMap<String, String>,
+    /// Those before the calls of the latest step.
+    snapshots: BTreeMap<String, Snapshot>,
     memo: Arc<BTreeMap<String, Value>>,
     /// Models that must be told of their tools in the prompt.
     toolless: HashSet<String>,
@@ -44,6 +48,16 @@ struct TaskText {
 }
 
 impl Transcript {
+    /// Both folds of a run's events.
+    pub(crate) fn fold(records: &[Record]) -> (State, Self) {
+        let (mut state, mut transcript) = (State::default(), Self::default());
+        for record in records {
+            state.apply(record);
+            transcript.apply(&record.event, &state);
+        }
+        (state, transcript)
+    }
+
     /// Takes in an event that has just been applied to `state`.
     pub(crate) fn apply(&mut self, event: &Event, state: &State) {
         self.progress.apply(event, &self.history);
@@ -69,12 +83,16 @@ impl Transcript {
                 self.call_ids.extend(parts.iter().filter_map(Part::as_call).map(|call| call.id.clone()));
                 self.history.push_reply(&charge.model, parts);
                 self.questions.clear();
+                self.snapshots.clear();
             }
             Event::ModelFailed { model, failure, .. } if failure.kind == FailureKind::NoTools => {
                 self.toolless.insert(model.clone());
             }
             Event::CallJudged { call, question: Some(question), .. } => {
                 self.questions.insert(call.clone(), question.clone());
+            }
+            Event::CallStarted { call, snapshot: Some(snapshot) } => {
+                self.snapshots.insert(call.clone(), snapshot.clone());
             }
             Event::CallFinished { result, memo, .. } => {
                 self.history.add_result(result);
@@ -152,6 +170,10 @@ impl Transcript {
 
     pub(crate) fn question(&self, id: &str) -> &str {
         self.questions.get(id).map_or("", String::as_str)
+    }
+
+    pub(crate) fn snapshot_before(&self, call: &str) -> Option<&Snapshot> {
+        self.snapshots.get(call)
     }
 
     pub(crate) fn has_call_id(&self, id: &str) -> bool {

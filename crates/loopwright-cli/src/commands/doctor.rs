@@ -1,0 +1,116 @@
+//! `doctor`.
+
+use std::io;
+
+use loopwright::model::{Local, Name};
+use loopwright::{Agent, Ending, Limits};
+
+use crate::args::Place;
+use crate::assemble::{self, models};
+use crate::settings::{Setting, Settings};
+use crate::stop::{Exit, Result, Stop};
+use crate::terminal::{self, BAD, GOOD, Screen, WARN};
+use crate::trace::figures;
+
+const TRIAL_SECONDS: u64 = 60;
+
+pub async fn doctor(offline: bool, place: &Place, flags: Vec<Setting>) -> Result<Exit> {
+    let mut findings = Findings(Exit::Done);
+    findings.add("version", Ok(env!("CARGO_PKG_VERSION").to_owned()))?;
+    let settings = match Settings::load(flags, place.workspace.as_deref(), None) {
+        Ok(settings) => settings,
+        Err(stop) => return findings.add("settings", Err(stop)).map(|()| findings.0),
+    };
+    findings.add("workspace", Ok(settings.workspace.display().to_string()))?;
+    findings.add("settings", Ok(in_force(&settings)))?;
+    settings.warnings().iter().try_for_each(|warning| line(WARN, "note", "trust", warning))?;
+    findings.add("runs", stored_runs(&settings))?;
+
+    match models::choose(&settings).await {
+        Some(choice) => {
+            let trial = try_model(&choice.name, &settings, offline).await;
+            let works = trial.is_ok();
+            findings.add("model", trial.map(|trial| format!("{trial} ({})", choice.reason)))?;
+            if works {
+                findings.add("tools", tools(&choice.name, &settings).await)?;
+            }
+        }
+        None => findings.add("model", Err(models::none_set_up()))?,
+    }
+    let fallbacks = settings.options.fallback.iter().map(|name| ("fallback", name));
+    for (role, name) in fallbacks.chain(settings.options.expert.iter().map(|name| ("expert", name))) {
+        findings.add(role, try_model(name, &settings, offline).await)?;
+    }
+    Ok(findings.0)
+}
+
+/// Prints findings, and keeps the exit code of the first that is a fault.
+struct Findings(Exit);
+
+impl Findings {
+    fn add(&mut self, subject: &str, finding: Result<String>) -> Result<()> {
+        match finding {
+            Ok(text) => line(GOOD, "ok", subject, &text),
+            Err(stop) => {
+                self.0 = if self.0 == Exit::Done { stop.exit } else { self.0 };
+                line(BAD, "FAIL", subject, &stop.message)
+            }
+        }
+    }
+}
+
+fn line(style: anstyle::Style, verdict: &str, subject: &str, text: &str) -> Result<()> {
+    let verdict = Screen::of(&io::stdout()).paint(style, &format!("{verdict:4}"));
+    terminal::print(&format!(
+        "{verdict}  {subject:10} {}",
+        terminal::harmless(text).replace('\n', &format!("\n{:17}", ""))
+    ))
+}
+
+fn in_force(settings: &Settings) -> String {
+    let config = &settings.home.config;
+    let heading = format!(
+        "yours are {} {}",
+        if config.exists() { "in" } else { "not written yet; they go in" },
+        config.display()
+    );
+    settings.in_force().fold(heading, |lines, setting| format!("{lines}\n{setting} (from {})", setting.source))
+}
+
+fn stored_runs(settings: &Settings) -> Result<String> {
+    let journal = settings.home.journal()?;
+    journal.check()?;
+    Ok(format!("{} in {}", figures::plural(journal.runs()?.len() as u64, "run"), settings.home.data.display()))
+}
+
+async fn try_model(name: &str, settings: &Settings, offline: bool) -> Result<String> {
+    let model = models::connect(name, settings)?;
+    let label = model.name().to_owned();
+    if let Name::Local(source) = Name::parse(name)? {
+        let state =
+            if Local::new(source)?.is_downloaded() { "is on this machine" } else { "will be downloaded at first use" };
+        return Ok(format!("{label} {state}"));
+    }
+    if offline {
+        return Ok(format!("{label}, not tried"));
+    }
+    let profile = model.profile().await;
+    let limits = Limits { steps: 1, seconds: Some(TRIAL_SECONDS), retries: 0, ..Limits::default() };
+    let trial = Agent::builder(model).limits(limits).max_output_tokens(16).build()?.run("Say OK.").await?;
+    match (&trial.ending, trial.steps) {
+        (Ending::Failed { reason }, 0) => Err(Stop::failed(reason.clone()).at(label)),
+        (_, 0) => Err(Stop::failed(format!("no reply in {TRIAL_SECONDS} seconds; check the server")).at(label)),
+        _ => Ok(format!(
+            "{label} replied in {}; its window is {} tokens and its price {}",
+            figures::time(trial.millis),
+            figures::count(settings.options.context_window.unwrap_or(profile.window)),
+            if trial.bill.cost_usd().is_some() { "is known" } else { "unknown" },
+        )),
+    }
+}
+
+async fn tools(model: &str, settings: &Settings) -> Result<String> {
+    let agent = assemble::agent(settings, models::connect(model, settings)?).await?.build()?;
+    let names: Vec<&str> = agent.tools().map(|tool| tool.name.as_str()).collect();
+    Ok(if names.is_empty() { "none".to_owned() } else { names.join(", ") })
+}

@@ -1,0 +1,159 @@
+//! The commands that run an agent: `run`, `resume`, `approve`, `deny` and `fork`.
+
+use std::io;
+
+use loopwright::{Agent, Approval, Call, Ending, Journal, Outcome, Record, Task, Workspace};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use crate::args::Sitting;
+use crate::assemble::{self, models};
+use crate::follow::{conclude, follow};
+use crate::input;
+use crate::question::{AskUser, Question, has_terminal};
+use crate::settings::{Home, OnAsk, Saved, Setting, Settings};
+use crate::stop::{Exit, Result, Stop};
+use crate::terminal::{self, Screen};
+use crate::trace::{Detail, Trace};
+
+pub async fn run(words: &[String], id: Option<String>, sitting: &Sitting, flags: Vec<Setting>) -> Result<Exit> {
+    let settings = load(sitting, flags, None)?;
+    let prompt = input::prompt(words, &sitting.attach, &settings.options)?;
+    let id = id.unwrap_or_else(Journal::new_id);
+    let ready = Ready::new(&settings, None, &id).await?;
+    ready.follow(&[], sitting, |agent| agent.conversation(id).start(prompt)).await
+}
+
+pub async fn resume(id: Option<String>, words: Vec<String>, sitting: &Sitting, flags: Vec<Setting>) -> Result<Exit> {
+    let journal = Home::find()?.journal()?;
+    let (id, words) = match id {
+        // An id has no spaces, so this is a prompt for the latest run.
+        Some(first) if first.contains(char::is_whitespace) || first == "-" => {
+            (latest_here(&journal, sitting)?, [vec![first], words].concat())
+        }
+        Some(id) => (id, words),
+        None => (latest_here(&journal, sitting)?, words),
+    };
+    let records = journal.records(&id)?;
+    if words.is_empty() {
+        without_attachments(sitting)?;
+        if let Some(exit) = answer_again(&records, sitting) {
+            return exit;
+        }
+    }
+    let settings = load(sitting, flags, Some(&records))?;
+    let prompt = (!words.is_empty()).then(|| input::prompt(&words, &sitting.attach, &settings.options)).transpose()?;
+    let ready = Ready::new(&settings, Some(journal), &id).await?;
+    ready
+        .follow(&records, sitting, |agent| match prompt {
+            Some(prompt) => agent.conversation(id).send(prompt),
+            None => agent.conversation(id).resume(),
+        })
+        .await
+}
+
+pub async fn answer(id: &str, approval: Approval, sitting: &Sitting, flags: Vec<Setting>) -> Result<Exit> {
+    without_attachments(sitting)?;
+    let journal = Home::find()?.journal()?;
+    let records = journal.records(id)?;
+    let ready = Ready::new(&load(sitting, flags, Some(&records))?, Some(journal), id).await?;
+    ready.follow(&records, sitting, |agent| agent.conversation(id).answer(approval)).await
+}
+
+pub async fn fork(
+    source: &str,
+    step: u64,
+    words: &[String],
+    id: Option<String>,
+    sitting: &Sitting,
+    flags: Vec<Setting>,
+) -> Result<Exit> {
+    let (journal, id) = (Home::find()?.journal()?, id.unwrap_or_else(Journal::new_id));
+    let changes_settings = !flags.is_empty() || sitting.place.workspace.is_some();
+    if words.is_empty() && !changes_settings {
+        without_attachments(sitting)?;
+        return forked(&journal.fork(source, step, Some(&id))?, sitting);
+    }
+    // The settings are checked first, so that a mistake in them leaves no run behind.
+    let settings = load(sitting, flags, Some(&journal.records(source)?))?;
+    if words.is_empty() {
+        without_attachments(sitting)?;
+        let model = models::connect(&models::choose_or_offer(&settings).await?.name, &settings)?;
+        let agent = assemble::agent(&settings, model).await?.journal(journal.clone()).build()?;
+        agent.conversation(journal.fork(source, step, Some(&id))?).save_settings().await?;
+        return forked(&id, sitting);
+    }
+    let prompt = input::prompt(words, &sitting.attach, &settings.options)?;
+    let ready = Ready::new(&settings, Some(journal.clone()), &id).await?;
+    let records = journal.records(&journal.fork(source, step, Some(&id))?)?;
+    ready.follow(&records, sitting, |agent| agent.conversation(id).send(prompt)).await
+}
+
+fn forked(id: &str, sitting: &Sitting) -> Result<Exit> {
+    match sitting.json {
+        true => terminal::print_json(&serde_json::json!({"type": "forked", "run": id}))?,
+        false => terminal::print(id)?,
+    }
+    terminal::note(&format!("To go on: loopwright resume {id} [PROMPT]"));
+    Ok(Exit::Done)
+}
+
+/// An agent that can start, and the questions that it will have for the terminal.
+struct Ready {
+    agent: Agent,
+    questions: UnboundedReceiver<Question>,
+}
+
+impl Ready {
+    async fn new(settings: &Settings, journal: Option<Journal>, id: &str) -> Result<Self> {
+        let choice = models::choose_or_offer(settings).await?;
+        let model = models::connect(&choice.name, settings)?;
+        let heading = format!("run {id} · {} ({})", model.name(), choice.reason);
+        let builder = assemble::agent(settings, model).await?;
+
+        let (sender, questions) = unbounded_channel();
+        let builder = match settings.options.on_ask {
+            _ if has_terminal() => builder.approver(AskUser(sender)),
+            Some(OnAsk::Deny) => {
+                builder.approver(|_: &Call, _: &str| Approval::No(Some("nobody is there to ask".into())))
+            }
+            Some(OnAsk::Pause) | None => builder,
+        };
+        let agent = builder.journal(journal.map_or_else(|| settings.home.journal(), Ok)?).build()?;
+        terminal::note(&heading);
+        Ok(Self { agent, questions })
+    }
+
+    async fn follow(self, earlier: &[Record], sitting: &Sitting, start: impl FnOnce(&Agent) -> Task) -> Result<Exit> {
+        follow(|| start(&self.agent), trace_after(earlier), self.questions, sitting.json).await
+    }
+}
+
+fn load(sitting: &Sitting, flags: Vec<Setting>, records: Option<&[Record]>) -> Result<Settings> {
+    let settings = Settings::load(flags, sitting.place.workspace.as_deref(), records.map(Saved::of).as_ref())?;
+    settings.warnings().iter().for_each(|warning| terminal::warning(warning));
+    Ok(settings)
+}
+
+fn trace_after(earlier: &[Record]) -> Trace {
+    Trace::new(Screen::of(&io::stderr()), Detail::Live).after(earlier)
+}
+
+/// A finished run needs no model, key or workspace to give its answer.
+fn answer_again(records: &[Record], sitting: &Sitting) -> Option<Result<Exit>> {
+    let outcome = Outcome::of_records(records).filter(|outcome| outcome.ending == Ending::Answered)?;
+    Some(conclude(&outcome, &trace_after(records), sitting.json))
+}
+
+fn latest_here(journal: &Journal, sitting: &Sitting) -> Result<String> {
+    let here = Workspace::open(sitting.place.workspace.as_deref().unwrap_or(".".as_ref()))?;
+    let latest = journal.runs()?.into_iter().find(|run| run.workspace == here.root());
+    let none = || format!("no run has worked in {}; name one from `loopwright list`", here.root().display());
+    latest.map(|run| run.id).ok_or_else(|| Stop::usage(none()))
+}
+
+fn without_attachments(sitting: &Sitting) -> Result<()> {
+    match sitting.attach.is_empty() {
+        true => Ok(()),
+        false => Err(Stop::usage("--attach adds to a prompt; give one, or leave it out")),
+    }
+}

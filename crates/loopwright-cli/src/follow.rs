@@ -1,0 +1,85 @@
+//! Following a task to its end: its trace, its questions, and the signals that stop it.
+
+use loopwright::{CancellationToken, Error, Outcome, Task};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use crate::question::{Question, has_terminal};
+use crate::stop::{Exit, Result, Stop};
+use crate::trace::{Live, Trace};
+use crate::{report, terminal};
+
+/// Shows the task that `start` starts, and reports its outcome. `trace` has seen the run's earlier events.
+pub async fn follow(
+    start: impl FnOnce() -> Task,
+    trace: Trace,
+    mut questions: UnboundedReceiver<Question>,
+    json: bool,
+) -> Result<Exit> {
+    let interrupted = interruption()?;
+    let mut task = start();
+    let canceller = task.canceller();
+    tokio::spawn(async move {
+        interrupted.cancelled().await;
+        canceller.cancel();
+    });
+
+    let (mut live, mut written) = (Live::new(trace), Ok(()));
+    loop {
+        tokio::select! {
+            biased;
+            update = task.update() => {
+                let Some(update) = update else { break };
+                live.show(&update);
+                if json && written.is_ok() {
+                    written = terminal::print_json(&update).inspect_err(|_| task.cancel());
+                }
+            }
+            Some(question) = questions.recv() => {
+                live.clear();
+                question.put().await;
+            }
+            () = live.tick() => {}
+        }
+    }
+    live.clear();
+
+    let run = task.run().to_owned();
+    let outcome = match task.await {
+        Ok(outcome) => outcome,
+        // The journal could not record the end, but a script still needs its result.
+        Err(error @ Error::Store { .. }) => live.trace().failure(run, error.to_string()),
+        Err(error) => return Err(error.into()),
+    };
+    written.and_then(|()| conclude(&outcome, live.trace(), json))
+}
+
+pub fn conclude(outcome: &Outcome, trace: &Trace, json: bool) -> Result<Exit> {
+    report::to_stderr(outcome);
+    report::to_stdout(outcome, trace.is_typed(), json)?;
+    Ok(outcome.status().into())
+}
+
+/// Fires on Ctrl-C, TERM or HUP. A second signal ends the process at once; the run can still be resumed.
+fn interruption() -> Result<CancellationToken> {
+    let listen = |kind| signal(kind).map_err(|error| Stop::failed(format!("cannot listen for signals: {error}")));
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    // Under `nohup` there is no terminal to lose, and HUP must stay ignored.
+    let mut hangup = has_terminal().then(|| listen(SignalKind::hangup())).transpose()?;
+    let token = CancellationToken::new();
+    let fired = token.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+                Some(()) = async { hangup.as_mut()?.recv().await } => {}
+            }
+            if fired.is_cancelled() {
+                std::process::exit(Exit::Interrupted as i32);
+            }
+            fired.cancel();
+        }
+    });
+    Ok(token)
+}

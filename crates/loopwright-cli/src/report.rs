@@ -1,0 +1,79 @@
+//! What is said when a task is over.
+
+use loopwright::{Ending, Limit, Outcome, Status};
+use serde_json::json;
+
+use crate::stop::Result;
+use crate::terminal;
+use crate::trace::figures;
+
+/// The answer and nothing else; at a limit, what was done so far.
+pub fn to_stdout(outcome: &Outcome, is_typed: bool, json: bool) -> Result<()> {
+    match outcome.status() {
+        _ if json => terminal::print_json(&result_line(outcome)),
+        Status::Answered if is_typed => terminal::print(&terminal::harmless_json(&outcome.text)),
+        Status::Answered => terminal::print(&terminal::harmless(&outcome.text)),
+        Status::Limit if !is_typed && !outcome.text.is_empty() => terminal::print(&terminal::harmless(&outcome.text)),
+        _ => Ok(()),
+    }
+}
+
+fn result_line(outcome: &Outcome) -> serde_json::Value {
+    let tokens = outcome.bill.tokens();
+    let by_model = outcome.bill.lines().iter().map(|line| {
+        json!({
+            "model": line.model,
+            "input_tokens": line.tokens.input,
+            "output_tokens": line.tokens.output,
+            "cost_usd": line.cost_usd,
+        })
+    });
+    let denied = outcome.denied.iter().map(|call| json!({"tool": call.name, "arguments": call.arguments}));
+    json!({
+        "type": "result",
+        "run": outcome.run,
+        "status": outcome.status(),
+        "text": outcome.text,
+        "steps": outcome.steps,
+        "usage": {"input_tokens": tokens.input, "output_tokens": tokens.output, "cost_usd": outcome.bill.cost_usd()},
+        "models": by_model.collect::<Vec<_>>(),
+        "seconds": outcome.millis as f64 / 1000.0,
+        "denied": denied.collect::<Vec<_>>(),
+        "problem": outcome.problem(),
+    })
+}
+
+/// The bill, the calls that were denied and, short of an answer, the cause and the command that goes on.
+pub fn to_stderr(outcome: &Outcome) {
+    let totals = figures::totals(outcome.steps, &outcome.bill, outcome.millis);
+    terminal::note(&format!("{} · run {} · {totals}", figures::status(outcome.status()), outcome.run));
+    for call in &outcome.denied {
+        terminal::warning(&format!("denied: {} {}", call.name, terminal::line_of(&call.arguments.to_string(), 300)));
+    }
+    let Some(problem) = outcome.problem() else { return };
+    match outcome.status() {
+        Status::Failed => terminal::error(&problem),
+        Status::Interrupted => {}
+        _ => terminal::warning(&problem),
+    }
+    terminal::to_stderr(&format!("To go on: {}\n", way_on(outcome)));
+}
+
+fn way_on(Outcome { run, ending, limits, bill, steps, millis, .. }: &Outcome) -> String {
+    // As much again, on top of what is spent: one reply can overshoot a limit by far.
+    let more = match ending {
+        Ending::Waiting { .. } => return format!("loopwright approve {run}, or loopwright deny {run} --reason TEXT"),
+        Ending::Stuck { .. } => " 'a hint for the model'".to_owned(),
+        Ending::Limit { limit: Limit::Steps } => format!(" --max-steps {}", steps + limits.steps),
+        Ending::Limit { limit: Limit::Seconds } => {
+            format!(" --max-seconds {}", millis / 1000 + limits.seconds.unwrap_or_default())
+        }
+        Ending::Limit { limit: Limit::Tokens } => format!(" --max-tokens {}", bill.tokens().total().saturating_mul(2)),
+        Ending::Limit { limit: Limit::Cost } => match bill.cost_usd() {
+            Some(spent) => format!(" --max-cost {:.2}", (spent * 200.0).ceil().max(1.0) / 100.0),
+            None => " 'the task again' --price MODEL=IN,OUT".to_owned(),
+        },
+        _ => String::new(),
+    };
+    format!("loopwright resume {run}{more}")
+}

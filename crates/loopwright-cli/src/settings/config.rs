@@ -1,0 +1,71 @@
+//! `config.toml`: options at the top, variables under `[env]`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use toml::{Spanned, Value};
+
+use super::{Setting, Source, variables};
+use crate::stop::{Result, Stop};
+
+pub(super) fn parse(text: &str, path: &Path) -> Result<Vec<Setting>> {
+    let source_at = |offset: usize| {
+        let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
+        Source::File { path: path.to_owned(), line }
+    };
+    // Only the message: the error's full form quotes the line, which may hold a key.
+    let table: BTreeMap<Spanned<String>, Value> = toml::from_str(text).map_err(|error| {
+        let place = source_at(error.span().map_or(0, |span| span.start));
+        Stop::usage(format!("{}; fix this TOML", error.message().trim().replace('\n', ", "))).at(place)
+    })?;
+
+    let mut settings: Vec<Setting> = Vec::new();
+    for (key, value) in table {
+        let source = source_at(key.span().start);
+        let name = key.get_ref().trim().to_lowercase().replace('-', "_");
+        for setting in entry(name, value, &source).map_err(|problem| Stop::usage(problem).at(&source))? {
+            if settings.iter().any(|earlier| earlier.name == setting.name) {
+                return Err(Stop::usage(format!("{} is set twice; remove one", setting.name)).at(source));
+            }
+            settings.push(setting);
+        }
+    }
+    Ok(settings)
+}
+
+fn entry(name: String, value: Value, source: &Source) -> std::result::Result<Vec<Setting>, String> {
+    let setting = |name: String, value: Value| {
+        let values = match value {
+            // With no value at all, the default list would be offered.
+            Value::Array(items) if items.is_empty() && name == "tools" => Ok(vec!["none".to_owned()]),
+            Value::Array(items) => items.into_iter().map(|item| scalar(&name, item)).collect(),
+            value => scalar(&name, value).map(|value| vec![value]),
+        };
+        values.map(|values| Setting { name, values, source: source.clone() })
+    };
+    match value {
+        Value::Table(table) if name == "env" => (table.into_iter())
+            .map(|(name, value)| match name.to_uppercase() {
+                name if variables::is_read(&name) => setting(name, value),
+                _ => Err(format!(
+                    "[env] holds {name}, which is no key or address that loopwright reads; options go above [env]"
+                )),
+            })
+            .collect(),
+        value if Setting::option_names().any(|option| option == name) => Ok(vec![setting(name, value)?]),
+        _ if variables::is_read(&name.to_uppercase()) => Err(format!("put {} under [env]", name.to_uppercase())),
+        _ => {
+            let known: Vec<&str> = Setting::option_names().collect();
+            Err(format!("there is no setting named {name:?}; use {} or [env]", known.join(", ")))
+        }
+    }
+}
+
+fn scalar(name: &str, value: Value) -> std::result::Result<String, String> {
+    match value {
+        Value::String(text) => Ok(text),
+        Value::Integer(number) => Ok(number.to_string()),
+        Value::Float(number) => Ok(number.to_string()),
+        other => Err(format!("{name} takes text or a number, not a value of type {}", other.type_str())),
+    }
+}

@@ -1,0 +1,33 @@
+//! Where the user's settings and stored data are.
+
+use std::path::PathBuf;
+
+use etcetera::BaseStrategy;
+use loopwright::Journal;
+
+use crate::stop::{Result, Stop};
+
+#[derive(Debug, Clone)]
+pub struct Home {
+    pub config: PathBuf,
+    pub data: PathBuf,
+}
+
+impl Home {
+    pub fn find() -> Result<Self> {
+        let unknown = || Stop::usage("cannot find your home folder; set LOOPWRIGHT_HOME to a folder for stored runs");
+        if let Some(folder) = std::env::var_os("LOOPWRIGHT_HOME").filter(|folder| !folder.is_empty()) {
+            let folder = std::path::absolute(folder).map_err(|_| unknown())?;
+            return Ok(Self { config: folder.join("config.toml"), data: folder });
+        }
+        let places = etcetera::choose_base_strategy().map_err(|_| unknown())?;
+        Ok(Self {
+            config: places.config_dir().join("loopwright/config.toml"),
+            data: places.data_dir().join("loopwright"),
+        })
+    }
+
+    pub fn journal(&self) -> Result<Journal> {
+        Ok(Journal::open(&self.data)?)
+    }
+}

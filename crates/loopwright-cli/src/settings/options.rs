@@ -1,0 +1,127 @@
+//! Every option, declared once. Flags, variables and settings files all go through this parser.
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+use loopwright::model::{Effort, Price};
+use loopwright::{Limits, Mode};
+
+#[derive(Debug, Default, Parser)]
+#[command(no_binary_name = true, disable_help_flag = true, args_override_self = true, about = None)]
+pub struct Options {
+    /// The model, such as local, anthropic:claude-sonnet-5-6, openai-chat:NAME or ollama:qwen3
+    #[arg(long, value_name = "PROVIDER:NAME", help_heading = "Model")]
+    pub model: Option<String>,
+    /// A model to go on with when those before it are down (repeatable)
+    #[arg(long, value_name = "MODEL", value_delimiter = ',', help_heading = "Model")]
+    pub fallback: Vec<String>,
+    /// The model behind ask_cloud_expert, which is sent only the question
+    #[arg(long, value_name = "MODEL", help_heading = "Model")]
+    pub expert: Option<String>,
+    /// How much the model reasons: none, minimal, low, medium, high, xhigh or max
+    #[arg(long, value_name = "LEVEL", help_heading = "Model")]
+    pub effort: Option<Effort>,
+    /// The cap on one reply
+    #[arg(long, value_name = "N", value_parser = at_least_one, help_heading = "Model")]
+    pub max_output_tokens: Option<u64>,
+    /// The model's window in tokens, in place of what is known of it
+    #[arg(long, value_name = "N", value_parser = at_least_one, help_heading = "Model")]
+    pub context_window: Option<u64>,
+    /// A model's dollars for a million tokens (repeatable)
+    #[arg(long, value_name = "MODEL=IN,OUT[,CACHED]", value_parser = price, help_heading = "Model")]
+    pub price: Vec<(String, Price)>,
+
+    /// Replace the system prompt; @FILE reads it from a file
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Prompt")]
+    pub system: Option<String>,
+    /// Add to the system prompt; @FILE reads it from a file
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Prompt")]
+    pub append_system: Option<String>,
+    /// Offer only these tools, or none
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Prompt")]
+    pub tools: Vec<String>,
+    /// Have the answer be JSON that fits the JSON Schema in this file
+    #[arg(long, value_name = "FILE", help_heading = "Prompt")]
+    pub output_schema: Option<String>,
+
+    /// plan: read only. ask: ask before each change. auto: ask for what is risky. full: never ask [default: auto]
+    #[arg(long, value_name = "MODE", help_heading = "Permissions")]
+    pub mode: Option<Mode>,
+    /// Let tools reach a host, even at a private address (repeatable)
+    #[arg(long, value_name = "HOST[:PORT]", value_delimiter = ',', help_heading = "Permissions")]
+    pub allow_net: Vec<String>,
+    /// Let tools read and write in one more folder (repeatable)
+    #[arg(long, value_name = "DIR", help_heading = "Permissions")]
+    pub allow_dir: Vec<PathBuf>,
+    /// Hand a variable to commands although it looks like a key (repeatable)
+    #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "Permissions")]
+    pub allow_env: Vec<String>,
+    /// With no terminal to ask on: stop with exit 4, or tell the model no [default: pause]
+    #[arg(long, value_name = "WHAT", ignore_case = true, help_heading = "Permissions")]
+    pub on_ask: Option<OnAsk>,
+
+    /// Model replies for one task [default: 100]
+    #[arg(long, value_name = "N", value_parser = at_least_one, help_heading = "Limits")]
+    pub max_steps: Option<u64>,
+    /// Input and output tokens for one task
+    #[arg(long, value_name = "N", value_parser = at_least_one, help_heading = "Limits")]
+    pub max_tokens: Option<u64>,
+    /// US dollars for one task
+    #[arg(long, value_name = "USD", value_parser = dollars, help_heading = "Limits")]
+    pub max_cost: Option<f64>,
+    /// Seconds for one task, leaving out pauses
+    #[arg(long, value_name = "N", value_parser = at_least_one, help_heading = "Limits")]
+    pub max_seconds: Option<u64>,
+    /// How often a request is tried again after a passing failure [default: 5]
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    pub max_retries: Option<u32>,
+    /// The longest wait for the first byte of a reply
+    #[arg(long, value_name = "SECONDS", value_parser = at_least_one, help_heading = "Limits")]
+    pub first_byte_timeout: Option<u64>,
+    /// The longest silence within a reply
+    #[arg(long, value_name = "SECONDS", value_parser = at_least_one, help_heading = "Limits")]
+    pub idle_timeout: Option<u64>,
+}
+
+/// Options whose values add up over all sources. For the others, the first source that has one wins.
+pub(super) const ADDING_UP: [&str; 4] = ["allow_net", "allow_dir", "allow_env", "price"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum OnAsk {
+    Pause,
+    Deny,
+}
+
+impl Options {
+    pub fn limits(&self) -> Limits {
+        let usual = Limits::default();
+        Limits {
+            steps: self.max_steps.unwrap_or(usual.steps),
+            tokens: self.max_tokens,
+            cost_usd: self.max_cost,
+            seconds: self.max_seconds,
+            retries: self.max_retries.unwrap_or(usual.retries),
+        }
+    }
+}
+
+fn at_least_one(text: &str) -> Result<u64, &'static str> {
+    // The bound keeps sums of seconds and tokens far from overflow.
+    text.parse().ok().filter(|number| (1..=1 << 40).contains(number)).ok_or("write a whole number, 1 or more")
+}
+
+fn dollars(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
+    amount.filter(|amount| amount.is_finite() && *amount >= 0.0).ok_or("write dollars with a point, as in 0.50")
+}
+
+fn price(text: &str) -> Result<(String, Price), &'static str> {
+    const FORM: &str = "write MODEL=IN,OUT or MODEL=IN,OUT,CACHED, in dollars for a million tokens";
+    let (model, figures) = text.rsplit_once('=').ok_or(FORM)?;
+    let price = match figures.split(',').map(dollars).collect::<Result<Vec<_>, _>>()?[..] {
+        [input, output] => Price::new(input, output),
+        [input, output, cache_read] => Price { cache_read, ..Price::new(input, output) },
+        _ => return Err(FORM),
+    };
+    Ok((model.trim().to_owned(), price))
+}

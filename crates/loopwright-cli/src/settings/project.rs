@@ -1,0 +1,115 @@
+//! A project's own settings files. They may be a stranger's, so until `loopwright trust` they can only narrow.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use loopwright::Mode;
+use loopwright::model::Name;
+
+use super::{Home, Options, Setting, config, dotenv, read_settings};
+use crate::stop::{Result, Stop};
+
+pub struct ProjectFile {
+    pub path: PathBuf,
+    /// What its paths count from.
+    pub folder: PathBuf,
+    pub settings: Vec<Setting>,
+    /// It is a `.env` that git does not track, so most likely the user wrote it.
+    is_own: bool,
+}
+
+impl ProjectFile {
+    /// `.env` in `folder`, then the `.loopwright/config.toml` of the project that holds `workspace`.
+    pub fn all(folder: &Path, workspace: &Path, home: &Home) -> Result<[Self; 2]> {
+        let path = folder.join(".env");
+        let settings = read_settings(&path, dotenv::parse)?;
+        let is_own = !settings.is_empty() && !may_be_tracked(folder);
+        let dotenv = Self { path, folder: folder.to_owned(), settings, is_own };
+
+        let folder = project_root(workspace).to_owned();
+        let path = folder.join(".loopwright/config.toml");
+        let settings = if path == home.config { Vec::new() } else { read_settings(&path, config::parse)? };
+        Ok([dotenv, Self { path, folder, settings, is_own: false }])
+    }
+
+    /// Whether a setting could widen what the `user`'s own settings allow, or send something elsewhere.
+    pub fn needs_trust(&self, setting: &Setting, user: &Options) -> bool {
+        let given = Setting::parse([setting]).unwrap_or_default();
+        let (limits, usual) = (given.limits(), user.limits());
+        let passes = |cap: Option<f64>, usual: Option<f64>| cap > usual && usual.is_some();
+        let count = |cap: Option<u64>| cap.map(|cap| cap as f64);
+        match setting.name.as_str() {
+            _ if !setting.is_option() => !self.is_own,
+            _ if setting.reads_a_file() => true,
+            "model" => !self.is_own && user.model.as_deref().is_some_and(|own| !share_a_provider(own, setting.value())),
+            "fallback" | "expert" | "price" => !self.is_own,
+            "mode" => given.mode > Some(user.mode.unwrap_or(Mode::Auto)),
+            "tools" => {
+                !user.tools.is_empty() && given.tools.iter().any(|tool| tool != "none" && !user.tools.contains(tool))
+            }
+            "max_steps" => !self.is_own && limits.steps > usual.steps,
+            "max_tokens" => passes(count(limits.tokens), count(usual.tokens)),
+            "max_seconds" => passes(count(limits.seconds), count(usual.seconds)),
+            "max_cost" => passes(limits.cost_usd, usual.cost_usd),
+            "effort" | "max_output_tokens" | "context_window" | "system" | "append_system" | "on_ask"
+            | "max_retries" | "first_byte_timeout" | "idle_timeout" => false,
+            _ => true,
+        }
+    }
+
+    /// Whether the user trusted this file, and what needs trust in it has not changed since.
+    pub fn is_trusted(&self, user: &Options, home: &Home) -> bool {
+        std::fs::read_to_string(self.record(home)).is_ok_and(|trusted| trusted == self.digest(user))
+    }
+
+    pub fn set_trust(&self, trusted: bool, user: &Options, home: &Home) -> Result<()> {
+        let record = self.record(home);
+        let written = match trusted {
+            true => super::write_private(&record, &self.digest(user)),
+            false if record.exists() => std::fs::remove_file(&record),
+            false => Ok(()),
+        };
+        written.map_err(|error| Stop::failed(format!("{error}; check the permissions there")).at(record.display()))
+    }
+
+    fn record(&self, home: &Home) -> PathBuf {
+        home.data.join("trust").join(blake3::hash(self.path.as_os_str().as_encoded_bytes()).to_string())
+    }
+
+    /// Addresses count even in the user's own `.env`: trust lets them have keys from other sources.
+    pub fn is_covered_by_trust(&self, setting: &Setting, user: &Options) -> bool {
+        !setting.is_option() || self.needs_trust(setting, user)
+    }
+
+    fn digest(&self, user: &Options) -> String {
+        let covered = self.settings.iter().filter(|setting| self.is_covered_by_trust(setting, user));
+        let mut covered: Vec<_> = covered.map(|setting| (&setting.name, &setting.values)).collect();
+        covered.sort();
+        blake3::hash(serde_json::json!(covered).to_string().as_bytes()).to_hex().to_string()
+    }
+}
+
+/// The nearest folder with a `.loopwright`, from `workspace` up to the top of its repository; else `workspace`.
+fn project_root(workspace: &Path) -> &Path {
+    let levels = workspace.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
+    workspace.ancestors().take(levels + 1).find(|folder| folder.join(".loopwright").is_dir()).unwrap_or(workspace)
+}
+
+fn may_be_tracked(folder: &Path) -> bool {
+    if !folder.ancestors().any(|folder| folder.join(".git").exists()) {
+        return false;
+    }
+    // A repository's own configuration could name a monitor program for git to start.
+    let mut git = Command::new("git");
+    git.args(["-c", "core.fsmonitor=false", "ls-files", "--", ":(icase).env"]).current_dir(folder);
+    let listed = git.stdin(Stdio::null()).stderr(Stdio::null()).output();
+    !listed.is_ok_and(|listed| listed.status.success() && listed.stdout.is_empty())
+}
+
+fn share_a_provider(one: &str, other: &str) -> bool {
+    match (Name::parse(one), Name::parse(other)) {
+        (Ok(Name::Remote(one, _)), Ok(Name::Remote(other, _))) => one.base_url_variable == other.base_url_variable,
+        (Ok(Name::Local(_)), Ok(Name::Local(_))) => true,
+        _ => false,
+    }
+}

@@ -1,0 +1,41 @@
+//! The settings that are stored with a run, so that it goes on as it began.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use loopwright::{Event, Record};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Setting, Source};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Saved {
+    pub workspace: PathBuf,
+    /// The folder whose `.env` was read.
+    pub folder: Option<PathBuf>,
+    /// Options and addresses. Never a key.
+    pub settings: BTreeMap<String, Vec<String>>,
+}
+
+impl Saved {
+    /// The latest settings among a run's events. A run that another program made has only its workspace.
+    pub fn of(records: &[Record]) -> Self {
+        records.iter().fold(Self::default(), |saved, record| match &record.event {
+            Event::RunStarted { workspace, .. } if saved.folder.is_none() => {
+                Self { workspace: workspace.clone(), ..saved }
+            }
+            Event::SettingsSaved { settings } => Self::read(settings).unwrap_or(saved),
+            _ => saved,
+        })
+    }
+
+    pub fn read(settings: &Value) -> Option<Self> {
+        Self::deserialize(settings).ok().filter(|saved| saved.folder.is_some())
+    }
+
+    pub fn as_settings(&self) -> impl Iterator<Item = Setting> {
+        self.settings.clone().into_iter().map(|(name, values)| Setting { name, values, source: Source::Run })
+    }
+}

@@ -1,0 +1,142 @@
+//! One setting as it was written, and where.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use clap::error::{ContextKind, ErrorKind};
+use clap::{ArgAction, ArgMatches, CommandFactory, Parser};
+
+use super::Options;
+use crate::input::read_text;
+use crate::stop::{Result, Stop};
+
+/// The options' names, and whether each takes a list.
+static NAMES: LazyLock<Vec<(String, bool)>> = LazyLock::new(|| {
+    let named = |option: &clap::Arg| (option.get_id().to_string(), matches!(option.get_action(), ArgAction::Append));
+    Options::command().get_arguments().map(named).collect()
+});
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Setting {
+    /// An option in lower case, such as `max_steps`, or a variable in upper case.
+    pub name: String,
+    pub values: Vec<String>,
+    pub source: Source,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Source {
+    Flag,
+    /// What a resumed run had.
+    Run,
+    Environment,
+    File {
+        path: PathBuf,
+        line: usize,
+    },
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Flag => formatter.write_str("the command line"),
+            Self::Run => formatter.write_str("the run's settings"),
+            Self::Environment => formatter.write_str("the environment"),
+            Self::File { path, line } => write!(formatter, "{} line {line}", path.display()),
+        }
+    }
+}
+
+impl Source {
+    pub fn file(&self) -> Option<&Path> {
+        match self {
+            Self::File { path, .. } => Some(path),
+            _ => None,
+        }
+    }
+}
+
+/// Never shows a key, or the password or query in an address.
+impl fmt::Display for Setting {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = match self.value() {
+            _ if self.is_option() => self.values.join(", ").replace('\n', " "),
+            _ if super::variables::is_key(&self.name) => "(hidden)".to_owned(),
+            address => {
+                address.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default().to_owned()
+            }
+        };
+        write!(formatter, "{} = {shown}", self.name)
+    }
+}
+
+impl Setting {
+    pub fn new(name: impl Into<String>, value: impl Into<String>, source: Source) -> Self {
+        Self { name: name.into(), values: vec![value.into()], source }
+    }
+
+    pub fn from_flags(matches: &ArgMatches) -> Vec<Self> {
+        let given = NAMES.iter().filter_map(|(name, _)| {
+            let values = matches.try_get_raw(name).ok()??.map(|value| value.to_string_lossy().into_owned());
+            Some(Self { name: name.clone(), values: values.collect(), source: Source::Flag })
+        });
+        given.collect()
+    }
+
+    pub fn option_names() -> impl Iterator<Item = &'static str> {
+        NAMES.iter().map(|(name, _)| name.as_str())
+    }
+
+    pub fn is_option(&self) -> bool {
+        Self::option_names().any(|name| name == self.name)
+    }
+
+    pub fn value(&self) -> &str {
+        self.values.first().map_or("", String::as_str)
+    }
+
+    /// Reads options into their types.
+    pub fn parse<'a>(settings: impl IntoIterator<Item = &'a Self>) -> std::result::Result<Options, clap::Error> {
+        let as_flags = |setting: &'a Self| {
+            setting.values.iter().map(move |value| format!("--{}={value}", setting.name.replace('_', "-")))
+        };
+        Options::try_parse_from(settings.into_iter().flat_map(as_flags))
+    }
+
+    /// Fails if this option's value is not one that it takes, even where another source outranks it.
+    pub fn check(&self) -> Result<()> {
+        let takes_a_list = NAMES.iter().any(|(name, is_list)| *name == self.name && *is_list);
+        let problem = match Self::parse([self]) {
+            _ if self.values.len() != 1 && !takes_a_list => "give one value, not a list".to_owned(),
+            Ok(_) => return Ok(()),
+            Err(error) => match (std::error::Error::source(&error), error.get(ContextKind::ValidValue)) {
+                (Some(cause), _) => cause.to_string(),
+                (_, Some(values)) if error.kind() == ErrorKind::InvalidValue => format!("use one of {values}"),
+                _ => error.kind().to_string(),
+            },
+        };
+        Err(Stop::usage(format!("{} cannot be {:?}: {problem}", self.name, self.values.join(", "))).at(&self.source))
+    }
+
+    /// Whether its value names a file to read.
+    pub fn reads_a_file(&self) -> bool {
+        self.name == "output_schema" || (self.name.ends_with("system") && self.value().starts_with('@'))
+    }
+
+    /// Puts files' content in place of their names and makes paths absolute, so that a run that is resumed
+    /// later, from elsewhere, has the same settings. Paths count from `folder`.
+    pub fn settled(mut self, folder: &Path) -> Result<Self> {
+        let absolute = |path: &str| match (path.strip_prefix("~/"), std::env::home_dir()) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => folder.join(path),
+        };
+        if self.reads_a_file() {
+            let path = absolute(self.value().strip_prefix('@').unwrap_or(self.value()));
+            self.values = vec![read_text(&path).map_err(|stop| stop.at(&self.name))?.replace("\r\n", "\n")];
+        } else if self.name == "allow_dir" {
+            self.values = self.values.iter().map(|path| absolute(path).display().to_string()).collect();
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,54 @@
+//! The variables that loopwright reads: keys, addresses, and `LOOPWRIGHT_` before any option's name.
+
+use loopwright::model::Provider;
+
+use super::{Setting, Source};
+
+/// Where a service is and how to get in.
+#[derive(Debug, Clone, Copy)]
+pub struct Service {
+    pub address: &'static str,
+    pub keys: &'static [&'static str],
+}
+
+pub const WEATHER: Service = Service { address: "OPEN_METEO_URL", keys: &[] };
+pub const GEOCODING: Service = Service { address: "OPEN_METEO_GEOCODING_URL", keys: &[] };
+pub const BRAVE: Service = Service { address: "BRAVE_BASE_URL", keys: &["BRAVE_API_KEY", "BRAVE_SEARCH_API_KEY"] };
+pub const TAVILY: Service = Service { address: "TAVILY_BASE_URL", keys: &["TAVILY_API_KEY"] };
+pub const SEARXNG: Service = Service { address: "SEARXNG_URL", keys: &[] };
+/// The hub's address is read from the environment alone, as its other clients do.
+pub const HUB_TOKEN: &str = "HF_TOKEN";
+
+impl From<&Provider> for Service {
+    fn from(provider: &Provider) -> Self {
+        Self { address: provider.base_url_variable, keys: provider.key_variables }
+    }
+}
+
+fn services() -> impl Iterator<Item = Service> {
+    Provider::all().iter().map(Service::from).chain([WEATHER, GEOCODING, BRAVE, TAVILY, SEARXNG])
+}
+
+pub fn is_key(name: &str) -> bool {
+    name == HUB_TOKEN || services().any(|service| service.keys.contains(&name))
+}
+
+pub(super) fn is_read(name: &str) -> bool {
+    is_key(name) || services().any(|service| service.address == name)
+}
+
+/// The setting that a variable stands for, if any.
+pub(super) fn setting_name(variable: &str) -> Option<String> {
+    match variable.strip_prefix("LOOPWRIGHT_") {
+        Some(option) => Setting::option_names().find(|name| name.eq_ignore_ascii_case(option)).map(str::to_owned),
+        None => is_read(variable).then(|| variable.to_owned()),
+    }
+}
+
+pub(super) fn from_environment() -> Vec<Setting> {
+    let ours = std::env::vars_os().filter_map(|(name, value)| {
+        let (name, value) = (setting_name(name.to_str()?)?, value.to_string_lossy());
+        (!value.trim().is_empty()).then(|| Setting::new(name, value.trim(), Source::Environment))
+    });
+    ours.collect()
+}

@@ -1,0 +1,125 @@
+//! Writing to the user. Text from models, tools and files must never steer the terminal.
+
+use std::borrow::Cow;
+use std::fmt::Write as _;
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use unicode_width::UnicodeWidthChar;
+
+use crate::stop::{Result, Stop};
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WARN: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+pub const CALL: Style = AnsiColor::Cyan.on_default();
+
+/// Whether a stream can move its cursor, and whether it shows colour.
+#[derive(Debug, Clone, Copy)]
+pub struct Screen {
+    pub is_live: bool,
+    has_colour: bool,
+}
+
+impl Screen {
+    pub fn of(stream: &impl IsTerminal) -> Self {
+        let is_live = stream.is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
+        Self { is_live, has_colour: is_live && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) }
+    }
+
+    /// `text`, made harmless, in this style.
+    pub fn paint(self, style: Style, text: &str) -> String {
+        let style = if self.has_colour { style } else { PLAIN };
+        format!("{style}{}{style:#}", harmless(text))
+    }
+}
+
+/// Control characters, and those that reorder text so that it reads as something else.
+fn steers(letter: char) -> bool {
+    (letter.is_control() && !matches!(letter, '\n' | '\t'))
+        || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text`, with whatever could steer a terminal spelled out.
+pub fn harmless(text: &str) -> Cow<'_, str> {
+    if !text.contains(steers) {
+        return text.into();
+    }
+    let spelled = |letter: char| if steers(letter) { letter.escape_debug().collect() } else { letter.to_string() };
+    text.replace("\r\n", "\n").chars().map(spelled).collect()
+}
+
+/// JSON with the same value, and nothing in it that could steer a terminal.
+pub fn harmless_json(json: &str) -> Cow<'_, str> {
+    // Outside a string, JSON can hold no such character but a carriage return, which is only space.
+    if !json.contains(steers) {
+        return json.into();
+    }
+    let escaped = json.replace('\r', "").chars().fold(String::new(), |mut escaped, letter| {
+        let _ =
+            if steers(letter) { write!(escaped, "\\u{:04x}", u32::from(letter)) } else { escaped.write_char(letter) };
+        escaped
+    });
+    escaped.into()
+}
+
+/// `text` as one line of at most `columns`.
+pub fn line_of(text: &str, columns: usize) -> String {
+    let start = text.trim_start();
+    let start = &start[..start.floor_char_boundary(columns * 16)];
+    let words = harmless(&start.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned();
+    let mut width = 0;
+    let end = words.char_indices().find(|(_, letter)| {
+        width += letter.width().unwrap_or(0);
+        width >= columns
+    });
+    match end {
+        Some((end, _)) => format!("{}…", &words[..end]),
+        None if start.len() < text.trim().len() => words + "…",
+        None => words,
+    }
+}
+
+pub fn columns() -> usize {
+    terminal_size::terminal_size_of(io::stderr()).map_or(160, |(width, _)| usize::from(width.0).max(20))
+}
+
+/// Writes lines that are harmless already. A reader that has left, as `head` does, is no error.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match writeln!(stdout, "{text}").and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Stop::failed(format!("cannot write to stdout: {error}; check where it leads")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    let json = serde_json::to_string(value).map_err(|error| Stop::failed(format!("cannot write JSON: {error}")))?;
+    print(&harmless_json(&json))
+}
+
+/// Writes text that is harmless already. With stderr gone there is nobody to tell of that.
+pub fn to_stderr(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+pub fn note(text: &str) {
+    to_stderr(&(Screen::of(&io::stderr()).paint(DIM, text) + "\n"));
+}
+
+pub fn warning(text: &str) {
+    labelled(WARN, "warning:", text);
+}
+
+pub fn error(text: &str) {
+    labelled(BAD, "error:", text);
+}
+
+fn labelled(style: Style, label: &str, text: &str) {
+    to_stderr(&format!("{} {}\n", Screen::of(&io::stderr()).paint(style.bold(), label), harmless(text)));
+}

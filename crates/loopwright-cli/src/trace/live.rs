@@ -1,0 +1,95 @@
+//! The trace of a task under way, on stderr. A terminal also gets a last line that shows what is happening.
+
+use std::time::{Duration, Instant};
+
+use loopwright::Update;
+use loopwright::model::Delta;
+
+use super::Trace;
+use crate::terminal::{self, DIM};
+
+const FRAME: Duration = Duration::from_millis(100);
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+const ERASE_LINE: &str = "\r\x1b[K";
+const BAR: u64 = 20;
+/// How often a log hears of slow work.
+const LOG_EVERY: Duration = Duration::from_secs(10);
+
+pub struct Live {
+    trace: Trace,
+    /// The progress, or the latest words, of the reply under way.
+    doing: String,
+    is_progress: bool,
+    since: Instant,
+    shown: Instant,
+}
+
+impl Live {
+    pub fn new(trace: Trace) -> Self {
+        Self { trace, doing: String::new(), is_progress: false, since: Instant::now(), shown: Instant::now() }
+    }
+
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    pub fn show(&mut self, update: &Update) {
+        match update {
+            Update::Event(record) => {
+                let lines = self.trace.lines(record);
+                (self.doing, self.since) = (String::new(), Instant::now());
+                if !lines.is_empty() {
+                    self.clear();
+                    terminal::to_stderr(&lines);
+                }
+            }
+            Update::Delta(Delta::Progress { label, done, total }) => self.progress(label, *done, *total),
+            Update::Delta(Delta::Text { text } | Delta::Thought { text }) if self.trace.screen.is_live => {
+                if std::mem::take(&mut self.is_progress) {
+                    self.doing.clear();
+                }
+                self.doing += text;
+                let kept_from = self.doing.len().saturating_sub(self.trace.columns - 15);
+                self.doing.drain(..self.doing.ceil_char_boundary(kept_from));
+            }
+            Update::Delta(_) => {}
+        }
+    }
+
+    fn progress(&mut self, label: &str, done: u64, total: u64) {
+        self.is_progress = true;
+        self.doing = match (done.min(total) * BAR).checked_div(total) {
+            Some(_) if done == total => String::new(),
+            Some(filled) => {
+                let bar: String = (0..BAR).map(|cell| if cell < filled { '█' } else { '░' }).collect();
+                format!("{bar} {}% {label}", done * 100 / total)
+            }
+            None => label.to_owned(),
+        };
+        if !self.trace.screen.is_live && !self.doing.is_empty() && self.shown.max(self.since).elapsed() >= LOG_EVERY {
+            self.shown = Instant::now();
+            terminal::note(&format!("  {}", self.doing));
+        }
+    }
+
+    /// Draws the last line when it is due. Never ready where there is no terminal.
+    pub async fn tick(&mut self) {
+        if !self.trace.screen.is_live {
+            return std::future::pending().await;
+        }
+        tokio::time::sleep_until((self.shown + FRAME).into()).await;
+        self.shown = Instant::now();
+        self.trace.columns = terminal::columns();
+        let waited = self.since.elapsed();
+        let spinner = SPINNER[(waited.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()];
+        let line =
+            terminal::line_of(&format!("{spinner} {} s {}", waited.as_secs(), self.doing), self.trace.columns - 1);
+        terminal::to_stderr(&format!("{ERASE_LINE}{}", self.trace.screen.paint(DIM, &line)));
+    }
+
+    pub fn clear(&self) {
+        if self.trace.screen.is_live {
+            terminal::to_stderr(ERASE_LINE);
+        }
+    }
+}

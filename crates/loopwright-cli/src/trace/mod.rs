@@ -1,0 +1,221 @@
+//! A run's events as lines to read. The live trace, `show` and `replay` all use this.
+
+pub mod figures;
+mod live;
+
+use std::collections::HashMap;
+
+use anstyle::Style;
+use loopwright::core::{Effect, State, next};
+use loopwright::{Call, CallStatus, Compaction, Ending, Event, Failure, FailureKind, Millis, Outcome, Part, Record};
+use loopwright::{Snapshot, ToolResult, Verdict};
+
+pub use live::Live;
+
+use crate::terminal::{self, BAD, BOLD, CALL, DIM, GOOD, PLAIN, Screen, WARN};
+
+/// How many lines of a thought or a result a stored run shows.
+const LINES_WHEN_STORED: usize = 12;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    /// A line for each thing. The task and its answer are shown elsewhere.
+    Live,
+    /// The conversation too.
+    Stored,
+}
+
+pub struct Trace {
+    screen: Screen,
+    detail: Detail,
+    columns: usize,
+    /// The same fold as the loop's own, which tells what it will do next.
+    state: State,
+    models: Vec<String>,
+    started: HashMap<String, Millis>,
+    is_typed: bool,
+    has_told_of_no_snapshot: bool,
+    lines: String,
+}
+
+impl Trace {
+    pub fn new(screen: Screen, detail: Detail) -> Self {
+        let (state, models, started, lines) = Default::default();
+        Self {
+            screen,
+            detail,
+            columns: terminal::columns(),
+            state,
+            models,
+            started,
+            is_typed: false,
+            has_told_of_no_snapshot: false,
+            lines,
+        }
+    }
+
+    /// Takes in events that are not to be shown.
+    pub fn after(mut self, records: &[Record]) -> Self {
+        records.iter().for_each(|record| drop(self.lines(record)));
+        self
+    }
+
+    /// The lines for the next event, each with its line end.
+    pub fn lines(&mut self, record: &Record) -> String {
+        let model_before = self.state.model();
+        self.state.apply(record);
+        match &record.event {
+            Event::EpochStarted(epoch) => self.models = epoch.models.iter().map(|model| model.name.clone()).collect(),
+            Event::TaskStarted { text, answer_schema, .. } => {
+                self.is_typed = answer_schema.is_some();
+                self.when_stored(BOLD, &format!("\n> {}", text.replace('\n', "\n> ")));
+            }
+            Event::TaskResumed { .. } => self.when_stored(DIM, "resumed"),
+            Event::ModelReplied { parts, repairs, charge, millis, .. } => {
+                let is_usual = self.detail == Detail::Live && self.models.first() == Some(&charge.model);
+                let model = if is_usual { String::new() } else { format!(" · {}", charge.model) };
+                let figures = format!("{model} · {} · {}", figures::charge(charge), figures::time(*millis));
+                let step = self.screen.paint(BOLD, &format!("step {}", self.state.steps()));
+                self.lines += &format!("{step}{}\n", self.screen.paint(DIM, &figures));
+                self.reply(parts, repairs);
+            }
+            Event::ModelFailed { failure, .. } => self.failed(failure, model_before, record.at),
+            Event::Checked { verdict: Verdict::Say { about, .. }, .. } => {
+                self.item(WARN, "!", &format!("told the model: {about}"))
+            }
+            Event::Checked { verdict: Verdict::Compact(compaction), .. } => {
+                self.item(WARN, "~", &compacted(compaction))
+            }
+            Event::Summarized { summary, charge } => {
+                let what = if summary.is_some() { "summarised" } else { "the summary was of no use" };
+                self.item(WARN, "~", &format!("{what} · {}", figures::charge(charge)));
+            }
+            Event::CallJudged { question: Some(question), .. } => self.when_stored(WARN, &format!("  ? {question}")),
+            Event::CallApproved { .. } => self.when_stored(WARN, "  approved"),
+            Event::CallStarted { call, snapshot } => {
+                self.started.insert(call.clone(), record.at);
+                if let Some(Snapshot::Skipped(why)) = snapshot
+                    && !std::mem::replace(&mut self.has_told_of_no_snapshot, true)
+                {
+                    self.item(WARN, "!", &format!("rewind cannot undo commands: {why}"));
+                }
+            }
+            Event::Rewound { step, .. } => self.when_stored(DIM, &format!("rewound to step {step}")),
+            Event::CallFinished { result, charges, .. } => {
+                self.result(result, record.at);
+                for charge in charges {
+                    self.item(DIM, " ", &format!("{} · {}", charge.model, figures::charge(charge)));
+                }
+            }
+            Event::TaskEnded { ending, text } => self.ended(ending, text),
+            _ => {}
+        }
+        std::mem::take(&mut self.lines)
+    }
+
+    fn reply(&mut self, parts: &[Part], repairs: &[String]) {
+        for part in parts {
+            match part {
+                Part::Thought { text, .. } => self.item(DIM, "·", text),
+                // Words with no call are the answer, which has its own place.
+                Part::Text { text, .. } if self.state.has_open_calls() => self.item(PLAIN, "·", text),
+                Part::Call(call) => self.item(CALL, "→", &call_line(call)),
+                _ => {}
+            }
+        }
+        repairs.iter().for_each(|repair| self.item(WARN, "!", &format!("repaired: {repair}")));
+    }
+
+    fn failed(&mut self, failure: &Failure, model_before: usize, now: Millis) {
+        let wait = next(&self.state).into_iter().find_map(|effect| match effect {
+            Effect::Ask { not_before, .. } => Some(not_before.saturating_sub(now)),
+            _ => None,
+        });
+        let then = match (self.models.get(self.state.model()), wait) {
+            // The report says why the task ended.
+            _ if self.state.is_ending() => return,
+            _ if failure.kind == FailureKind::Overflow => "making room".to_owned(),
+            _ if failure.kind == FailureKind::NoTools => "putting the tools in the prompt".to_owned(),
+            (Some(model), _) if self.state.model() != model_before => format!("falling back to {model}"),
+            (_, wait) => format!("retrying in {}", figures::time(wait.unwrap_or_default())),
+        };
+        self.lines += &(self.screen.paint(WARN, &format!("  ! {then}: {}", failure.message)) + "\n");
+    }
+
+    fn result(&mut self, result: &ToolResult, now: Millis) {
+        let took =
+            self.started.remove(&result.call).map(|start| format!(" ({})", figures::time(now.saturating_sub(start))));
+        let (style, mark) = if result.status == CallStatus::Ok { (GOOD, "✓") } else { (BAD, "✗") };
+        let text = format!("{}{}: {}", result.tool, took.unwrap_or_default(), result.text);
+        if result.status == CallStatus::Unknown {
+            // The user must hear all of this, whatever the terminal's width.
+            return self.lines += &(self.screen.paint(style, &format!("  {mark} {text}")) + "\n");
+        }
+        self.item(style, mark, &text);
+    }
+
+    fn ended(&mut self, ending: &Ending, text: &str) {
+        if self.detail == Detail::Stored {
+            let outcome = self.outcome(String::new(), ending.clone());
+            let totals = figures::totals(outcome.steps, &outcome.bill, outcome.millis);
+            self.when_stored(PLAIN, &outcome.problem().unwrap_or_else(|| text.to_owned()));
+            self.when_stored(DIM, &format!("{} · {totals}", figures::status(ending.status())));
+        }
+    }
+
+    fn item(&mut self, style: Style, mark: &str, text: &str) {
+        let width = self.columns - 5;
+        let shown = match self.detail {
+            _ if text.trim().is_empty() => return,
+            Detail::Live => terminal::line_of(text, width),
+            Detail::Stored => {
+                let mut lines = text.lines().map(|line| terminal::line_of(line, width));
+                let first: Vec<String> = lines.by_ref().take(LINES_WHEN_STORED).collect();
+                first.join("\n    ") + if lines.next().is_some() { "\n    …" } else { "" }
+            }
+        };
+        let text_style = if [GOOD, BAD].contains(&style) { DIM } else { style };
+        self.lines += &format!("  {} {}\n", self.screen.paint(style, mark), self.screen.paint(text_style, &shown));
+    }
+
+    fn when_stored(&mut self, style: Style, text: &str) {
+        if self.detail == Detail::Stored {
+            self.lines += &(self.screen.paint(style, text) + "\n");
+        }
+    }
+
+    /// Whether the latest task's answer is JSON.
+    pub fn is_typed(&self) -> bool {
+        self.is_typed
+    }
+
+    /// The outcome of a task that stopped where it was.
+    pub fn failure(&self, run: String, reason: String) -> Outcome {
+        self.outcome(run, Ending::Failed { reason })
+    }
+
+    fn outcome(&self, run: String, ending: Ending) -> Outcome {
+        let state = &self.state;
+        let (steps, bill, millis, limits) = (state.task_steps(), state.bill().clone(), state.worked(), state.limits());
+        Outcome { run, ending, text: String::new(), steps, bill, millis, limits, denied: Vec::new() }
+    }
+}
+
+/// A lone argument needs no name.
+fn call_line(call: &Call) -> String {
+    let arguments = call.arguments.as_object().filter(|arguments| arguments.len() == 1);
+    match arguments.and_then(|arguments| arguments.values().next()?.as_str()) {
+        Some(only) => format!("{} {only}", call.name),
+        None => format!("{} {}", call.name, call.arguments),
+    }
+}
+
+fn compacted(compaction: &Compaction) -> String {
+    let moved = format!("moved out {}", figures::plural(compaction.shelve.len() as u64, "big result"));
+    let stages = [
+        (!compaction.shelve.is_empty()).then_some(moved.as_str()),
+        (compaction.mask_before > 0).then_some("masked old results"),
+        compaction.summarize_before.map(|_| "asking for a summary"),
+    ];
+    format!("compacting the context: {}", stages.into_iter().flatten().collect::<Vec<_>>().join(", "))
+}

@@ -1,0 +1,114 @@
+//! What a snapshot is made of: trees of names, whose files and folders are stored by their content.
+
+use std::ffi::OsStr;
+use std::fs::Metadata;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub(super) type Hash = [u8; 16];
+
+pub(super) fn hash(content: &[u8]) -> Hash {
+    let mut hash = Hash::default();
+    blake3::Hasher::new().update(content).finalize_xof().fill(&mut hash);
+    hash
+}
+
+/// A folder's entries, sorted by name. At the top of a snapshot, the names are whole paths.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Tree(pub Vec<(Vec<u8>, Node)>);
+
+impl Tree {
+    pub fn get(&self, name: &[u8]) -> &Node {
+        self.0.binary_search_by(|(other, _)| other.as_slice().cmp(name)).map_or(&Node::Absent, |place| &self.0[place].1)
+    }
+}
+
+pub(super) fn as_path(name: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(name))
+}
+
+/// What is at one path. The order of the variants and their fields is part of the stored format.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) enum Node {
+    Absent,
+    /// While its `stamp` is the same, the file need not be read again.
+    File {
+        content: Hash,
+        mode: u32,
+        stamp: Option<Stamp>,
+    },
+    Link {
+        target: Vec<u8>,
+    },
+    Folder {
+        tree: Hash,
+        mode: u32,
+    },
+    /// Only enough is kept to tell the user that it changed.
+    Skipped {
+        why: Skip,
+        stamp: Stamp,
+    },
+}
+
+impl Node {
+    /// Whether a user would call them the same. What is in a folder has nodes of its own.
+    pub fn looks_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::File { content, mode, .. }, Self::File { content: theirs, mode: their_mode, .. }) => {
+                (content, mode) == (theirs, their_mode)
+            }
+            (Self::Folder { mode, .. }, Self::Folder { mode: theirs, .. }) => mode == theirs,
+            _ => self == other,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Skip {
+    Ignored,
+    Huge,
+    Secret,
+    Unreadable,
+}
+
+impl Skip {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Ignored => "snapshots skip what git ignores",
+            Self::Huge => "snapshots skip files over 10 MB",
+            Self::Secret => "snapshots skip files that hold keys",
+            Self::Unreadable => "snapshots skip what cannot be read as a file",
+        }
+    }
+}
+
+/// The change time cannot be set back, as the modification time can.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Stamp {
+    size: u64,
+    inode: u64,
+    modified: i64,
+    changed: i64,
+}
+
+impl Stamp {
+    pub fn of(metadata: &Metadata) -> Self {
+        let nanos = |seconds: i64, nanos: i64| seconds.wrapping_mul(1_000_000_000).wrapping_add(nanos);
+        Self {
+            size: metadata.len(),
+            inode: metadata.ino(),
+            modified: nanos(metadata.mtime(), metadata.mtime_nsec()),
+            changed: nanos(metadata.ctime(), metadata.ctime_nsec()),
+        }
+    }
+
+    /// A file that changed within the current tick of its file system's clock could change again unnoticed.
+    pub fn is_settled(&self, now_nanos: i64) -> bool {
+        let tick = if self.changed % 1_000_000 == 0 { 2_000_000_000 } else { 20_000_000 };
+        self.changed < now_nanos - tick
+    }
+}
