@@ -1,0 +1,163 @@
+//! A scratch home and workspace, and the binary set up to use them.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::server::{Reply, Server};
+
+pub const KEY: &str = "canary-1234567890";
+
+pub struct Desk {
+    root: TempDir,
+    pub server: Server,
+}
+
+impl Desk {
+    pub fn new(replies: impl IntoIterator<Item = Reply>) -> Self {
+        Self::at(Server::playing(replies))
+    }
+
+    pub fn at(server: Server) -> Self {
+        let desk = Self { root: TempDir::new().unwrap(), server };
+        ["work", "user"].iter().for_each(|folder| std::fs::create_dir(desk.beside(folder)).unwrap());
+        desk
+    }
+
+    /// A path outside the workspace. `user` is the user's home and `data` is loopwright's.
+    pub fn beside(&self, name: &str) -> PathBuf {
+        self.root.path().canonicalize().unwrap().join(name)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.beside("work").join(name)
+    }
+
+    pub fn put(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn get(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.path("")).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.beside("user"));
+        command
+    }
+
+    /// Runs a script in the workspace, as the user would.
+    pub fn shell(&self, script: &str) -> String {
+        self.program("bash").args(["-ec", script]).done().exits(0).out
+    }
+
+    /// The binary with no model set up. Even its search for an Ollama goes to this desk's server.
+    pub fn bare(&self, args: &[&str]) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_loopwright"));
+        command.args(args).env("LOOPWRIGHT_HOME", self.beside("data")).env("OLLAMA_HOST", self.server.url());
+        command
+    }
+
+    /// The binary, with this desk's server as its model.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.bare(args);
+        command
+            .env("LOOPWRIGHT_MODEL", "openai-chat:scripted")
+            .env("OPENAI_BASE_URL", self.server.url())
+            .env("OPENAI_API_KEY", KEY);
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Done {
+        self.command(args).done()
+    }
+
+    /// Whether any stored file holds `text`.
+    pub fn stores(&self, text: &str) -> bool {
+        self.program("grep").args(["-rqF", text]).arg(self.beside("data")).done().code == 0
+    }
+}
+
+#[derive(Debug)]
+pub struct Done {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl From<Output> for Done {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code().unwrap_or(-1), out: text(output.stdout), err: text(output.stderr) }
+    }
+}
+
+impl Done {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}{}", self.out, self.err);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.err.contains(text), "no {text:?} in:\n{}", self.err);
+        self
+    }
+
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert_eq!(self.out, text, "{}", self.err);
+        self
+    }
+
+    pub fn lines(&self) -> Vec<Value> {
+        self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub fn result(&self) -> Value {
+        self.lines().pop().unwrap()
+    }
+}
+
+pub trait Finish {
+    fn done(&mut self) -> Done;
+    fn fed(&mut self, input: &[u8]) -> Done;
+}
+
+impl Finish for Command {
+    fn done(&mut self) -> Done {
+        self.output().unwrap().into()
+    }
+
+    fn fed(&mut self, input: &[u8]) -> Done {
+        let mut child = self.stdin(Stdio::piped()).spawn().unwrap();
+        // It may refuse the input before it has read all of it.
+        let _ = child.stdin.take().unwrap().write_all(input);
+        finish(child)
+    }
+}
+
+pub fn finish(child: Child) -> Done {
+    child.wait_with_output().unwrap().into()
+}
+
+pub fn signal(child: &Child, signal: rustix::process::Signal) {
+    rustix::process::kill_process(rustix::process::Pid::from_child(child), signal).unwrap();
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !happened() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}

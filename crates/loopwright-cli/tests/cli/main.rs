@@ -1,0 +1,10 @@
+//! The binary, run as a user runs it, in a scratch home against servers that each test starts.
+
+mod bad_input;
+mod desk;
+mod durability;
+mod output;
+mod server;
+mod settings;
+mod stored;
+mod terminal;
