@@ -59,8 +59,10 @@ impl Desk {
     }
 
     /// The binary with no model set up. Even its search for an Ollama goes to this desk's server.
+    /// `LOOPWRIGHT_BIN` can name another build of it, such as an installed one.
     pub fn bare(&self, args: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_loopwright"));
+        let binary = std::env::var("LOOPWRIGHT_BIN").unwrap_or(env!("CARGO_BIN_EXE_loopwright").to_owned());
+        let mut command = self.program(&binary);
         command.args(args).env("LOOPWRIGHT_HOME", self.beside("data")).env("OLLAMA_HOST", self.server.url());
         command
     }

@@ -4,6 +4,7 @@ mod bad_input;
 mod desk;
 mod durability;
 mod output;
+mod real_model;
 mod server;
 mod settings;
 mod stored;
