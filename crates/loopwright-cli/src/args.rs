@@ -49,6 +49,9 @@ pub enum Command {
     Approve {
         /// The run
         id: String,
+        /// Save the narrow rule that allows such a call from now on
+        #[arg(long)]
+        always: bool,
         #[command(flatten)]
         sitting: Sitting,
     },

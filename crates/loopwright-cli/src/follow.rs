@@ -4,7 +4,7 @@ use loopwright::{CancellationToken, Error, Outcome, Task};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::question::{Question, has_terminal};
+use crate::question::{Asked, has_terminal};
 use crate::stop::{Exit, Result, Stop};
 use crate::trace::{Live, Trace};
 use crate::{report, terminal};
@@ -13,7 +13,7 @@ use crate::{report, terminal};
 pub async fn follow(
     start: impl FnOnce() -> Task,
     trace: Trace,
-    mut questions: UnboundedReceiver<Question>,
+    mut questions: UnboundedReceiver<Asked>,
     json: bool,
 ) -> Result<Exit> {
     let interrupted = interruption()?;

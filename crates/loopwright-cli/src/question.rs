@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 
-use loopwright::{Approval, Approver, Call, async_trait};
+use loopwright::{Approval, Approver, Call, Question, async_trait};
 use tokio::sync::{mpsc, oneshot};
 
+use crate::settings::Always;
 use crate::terminal::{self, Screen};
 
 /// Whether somebody can be asked. Stdin may be a pipe, as in `git diff | loopwright run …`.
@@ -37,42 +38,69 @@ pub fn is_yes(answer: &str) -> bool {
 }
 
 /// A question of the gate, on its way to the thread that writes the trace.
-pub struct Question {
-    text: String,
+pub struct Asked {
+    question: Question,
+    always: Always,
     reply: oneshot::Sender<Approval>,
 }
 
-impl Question {
+impl Asked {
     /// Asks, unless the task stops first.
     pub async fn put(mut self) {
-        let screen = Screen::of(&io::stderr());
-        let shown = format!(
-            "{} {}\n{} ",
-            screen.paint(terminal::WARN.bold(), "The agent wants to"),
-            terminal::harmless(&self.text),
-            screen.paint(terminal::BOLD, "Allow? [y/N, or say what to do instead]")
-        );
+        let shown = shown(&self.question, Screen::of(&io::stderr()));
         let answer = tokio::select! {
             answer = ask(&shown) => answer,
             () = self.reply.closed() => return terminal::to_stderr("\n"),
         };
-        let _ = self.reply.send(match answer {
+        let _ = self.reply.send(match answer.as_deref().map(str::to_lowercase).as_deref() {
             None => Approval::Later,
-            Some(answer) if is_yes(&answer) => Approval::Yes,
-            Some(answer) if ["", "n", "no"].contains(&answer.to_lowercase().as_str()) => Approval::No(None),
-            Some(reason) => Approval::No(Some(reason)),
+            Some("y" | "yes" | "once") => Approval::Yes,
+            Some("a" | "always") => allow_always(&self.question, &self.always),
+            Some("" | "n" | "no") => Approval::No(None),
+            Some(_) => Approval::No(answer),
         });
     }
 }
 
+/// Saves the question's rules. Where there are none, or they cannot be saved, this call is still approved.
+pub fn allow_always(question: &Question, always: &Always) -> Approval {
+    if question.rules.is_empty() {
+        terminal::note("No rule can allow this for good, so it is allowed once.");
+        return Approval::Yes;
+    }
+    match always.add(&question.rules) {
+        Ok(saved) => terminal::note(&saved),
+        Err(stop) => terminal::warning(&stop.message),
+    }
+    Approval::Always
+}
+
+fn shown(question: &Question, screen: Screen) -> String {
+    let is_diff = question.action.starts_with("change ");
+    let style = |line: &str| match line.bytes().next() {
+        Some(b'+') if is_diff => terminal::GOOD,
+        Some(b'-') if is_diff => terminal::BAD,
+        _ => terminal::PLAIN,
+    };
+    // Indented, so that no line of a command can pass for one of ours.
+    let action: Vec<String> = question.action.split('\n').map(|line| screen.paint(style(line), line)).collect();
+    let mut text = format!("{} {}\n", screen.paint(terminal::WARN.bold(), "The agent wants to"), action.join("\n    "));
+    for reason in &question.reasons {
+        text += &screen.paint(terminal::DIM, &format!("Asked because {reason}.\n"));
+    }
+    let always =
+        if question.rules.is_empty() { String::new() } else { format!("a: always {}, ", question.rules.join(" and ")) };
+    text + &screen.paint(terminal::BOLD, &format!("Allow? [y: once, {always}N: no, or say what to do instead] "))
+}
+
 /// Hands questions over, so that each is shown after the trace of what led to it.
-pub struct AskUser(pub mpsc::UnboundedSender<Question>);
+pub struct AskUser(pub mpsc::UnboundedSender<Asked>, pub Always);
 
 #[async_trait]
 impl Approver for AskUser {
-    async fn approve(&self, _: &Call, question: &str) -> Approval {
+    async fn approve(&self, _: &Call, question: &Question) -> Approval {
         let (reply, answer) = oneshot::channel();
-        let _ = self.0.send(Question { text: question.to_owned(), reply });
+        let _ = self.0.send(Asked { question: question.clone(), always: self.1.clone(), reply });
         answer.await.unwrap_or(Approval::Later)
     }
 }

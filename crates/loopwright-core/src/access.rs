@@ -19,12 +19,15 @@ pub struct Access {
     /// The shell command that it runs.
     #[serde(skip_serializing_if = "is_default")]
     pub runs: Option<String>,
-    /// The `host:port` that it reads from, where the model chose it.
+    /// The `host:port` that it reads from, where the model chose it; `*` for any public host.
     #[serde(skip_serializing_if = "is_default")]
     pub network: Option<String>,
     /// It may change things that are not listed here.
     #[serde(skip_serializing_if = "is_default")]
     pub unlisted: bool,
+    /// The sandbox holds its command to this declaration. Only the gate sets it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sandboxed: bool,
 }
 
 impl Access {

@@ -107,7 +107,13 @@ pub enum Event {
         access: Access,
         /// What the user must agree to first.
         #[serde(default, skip_serializing_if = "is_default")]
-        question: Option<String>,
+        question: Option<Question>,
+        /// The arguments that were judged and will be used, where a hook changed them.
+        #[serde(default, skip_serializing_if = "is_default")]
+        arguments: Option<Value>,
+        /// What a hook adds to its result.
+        #[serde(default, skip_serializing_if = "is_default")]
+        context: Option<String>,
     },
     /// The user agreed to a call.
     CallApproved {
@@ -157,6 +163,27 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         untouched: Vec<PathBuf>,
     },
+}
+
+/// What the user is asked about a call.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Question {
+    /// What the call would do, whole: `run: COMMAND`, or `change PATH:` and a diff.
+    pub action: String,
+    /// Why it is asked about, beyond the mode.
+    #[serde(skip_serializing_if = "is_default")]
+    pub reasons: Vec<String>,
+    /// The narrow allow rules that would let it through from now on. Empty if no rule can.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rules: Vec<String>,
+}
+
+impl std::fmt::Display for Question {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.action)?;
+        self.reasons.iter().try_for_each(|reason| write!(formatter, "\n(asked because {reason})"))
+    }
 }
 
 /// Files as they were at one moment.
@@ -270,7 +297,7 @@ pub enum Ending {
         /// The call's id.
         call: String,
         /// What the user is asked.
-        question: String,
+        question: Question,
     },
     /// The task was cancelled.
     Interrupted,

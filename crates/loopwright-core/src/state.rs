@@ -67,7 +67,7 @@ impl State {
             }
             Event::Summarized { .. } => self.model_replied(),
             Event::ModelFailed { failure, jitter, .. } => self.model_failed(failure, *jitter),
-            Event::CallJudged { call, access, question } => {
+            Event::CallJudged { call, access, question, .. } => {
                 self.calls.judged(call, access, if question.is_some() { Stage::Asking } else { Stage::Cleared });
             }
             Event::CallApproved { call } => self.calls.advance(call, Stage::Approved),

@@ -31,9 +31,10 @@
 //! | a tool | [`Tool`] |
 //! | a prompt section | [`AgentBuilder::system`], [`AgentBuilder::surroundings`] |
 //! | a wrapper round the model | [`model::Model`] |
-//! | a rule at the gate | [`Rule`] |
+//! | a rule at the gate | [`Rule`], [`hook::Hook`] |
 //! | a check between steps | [`Check`] |
 
+mod address;
 mod agent;
 mod check;
 mod clock;
@@ -41,13 +42,16 @@ mod driver;
 mod error;
 mod executor;
 mod gate;
+pub mod hook;
 mod journal;
 pub mod model;
 mod process;
 pub mod prompt;
 mod repair;
 mod replay;
+mod sandbox;
 mod schema;
+mod shell;
 mod snapshot;
 pub mod testing;
 mod text;
@@ -60,14 +64,16 @@ pub use agent::{Agent, AgentBuilder, Conversation, Outcome, Prompt, Task, Update
 pub use async_trait::async_trait;
 pub use check::Check;
 pub use error::{Error, Result};
-pub use gate::{Approval, Approver, Decision, Mode, Policy, Rule};
+pub use gate::{Approval, Approver, CallPattern, Decision, Mode, Policy, Rule};
 pub use journal::{FORMAT, Journal, RunInfo};
 pub use loopwright_core as core;
 pub use loopwright_core::{
     Access, Bill, Call, CallStatus, Charge, Compaction, Ending, Epoch, Event, Failure, FailureKind, Finish, Limit,
-    Limits, Message, Millis, ModelInfo, Part, Record, Snapshot, Status, Tokens, ToolResult, ToolSpec, Verdict,
+    Limits, Message, Millis, ModelInfo, Part, Question, Record, Snapshot, Status, Tokens, ToolResult, ToolSpec,
+    Verdict,
 };
 pub use replay::{Divergence, Replay};
+pub use sandbox::problem as sandbox_problem;
 pub use schema::Schema;
 pub use snapshot::Rewound;
 pub use tokio_util::sync::CancellationToken;

@@ -1,9 +1,10 @@
 //! Which tools are offered.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use loopwright::Tool;
 use loopwright::model::Model;
+use loopwright::testing::Scripted;
 use loopwright::tools::{self, SearchService, WeatherService};
 
 use crate::settings::Settings;
@@ -17,7 +18,16 @@ pub fn offered(settings: &Settings, expert: Option<Arc<dyn Model>>) -> Result<Ve
     only(usable, &settings.options.tools)
 }
 
-pub fn built_in(weather: WeatherService, search: Option<SearchService>) -> Vec<Tool> {
+/// Every built-in tool, for its name and description only.
+pub fn every_built_in() -> &'static [Tool] {
+    static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
+        let usual = built_in(WeatherService::default(), Some(SearchService::searxng("")));
+        [usual, vec![tools::ask_cloud_expert(Scripted::new())]].concat()
+    });
+    &ALL
+}
+
+fn built_in(weather: WeatherService, search: Option<SearchService>) -> Vec<Tool> {
     let mut all = tools::standard();
     all.extend([tools::get_weather(weather), tools::web_fetch()]);
     all.extend(search.map(tools::web_search));

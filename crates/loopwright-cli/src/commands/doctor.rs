@@ -24,6 +24,10 @@ pub async fn doctor(offline: bool, place: &Place, flags: Vec<Setting>) -> Result
     findings.add("workspace", Ok(settings.workspace.display().to_string()))?;
     findings.add("settings", Ok(in_force(&settings)))?;
     settings.warnings().iter().try_for_each(|warning| line(WARN, "note", "trust", warning))?;
+    match loopwright::sandbox_problem() {
+        None => line(GOOD, "ok", "sandbox", "works")?,
+        Some(problem) => line(WARN, "note", "sandbox", &format!("none, so every command is asked about: {problem}"))?,
+    }
     findings.add("runs", stored_runs(&settings))?;
 
     match models::choose(&settings).await {

@@ -20,7 +20,9 @@ pub async fn perform(command: Command, flags: Vec<Setting>) -> Result<Exit> {
     match command {
         Command::Run { prompt, id, sitting } => return run::run(&prompt, id, &sitting, flags).await,
         Command::Resume { id, prompt, sitting } => return run::resume(id, prompt, &sitting, flags).await,
-        Command::Approve { id, sitting } => return run::answer(&id, Approval::Yes, &sitting, flags).await,
+        Command::Approve { id, always, sitting } => {
+            return run::answer(&id, if always { Approval::Always } else { Approval::Yes }, &sitting, flags).await;
+        }
         Command::Deny { id, reason, sitting } => return run::answer(&id, Approval::No(reason), &sitting, flags).await,
         Command::Fork { source, at, prompt, id, sitting } => {
             return run::fork(&source, at, &prompt, id, &sitting, flags).await;

@@ -4,8 +4,6 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use loopwright::testing::Scripted;
-use loopwright::tools::{SearchService, WeatherService, ask_cloud_expert};
 use loopwright::{Epoch, Error, Record, Replay, Update};
 
 use crate::follow::conclude;
@@ -60,9 +58,7 @@ fn read(source: &str) -> Result<Vec<Record>> {
 
 /// Puts today's system prompt and today's words for the built-in tools in place of the recorded ones.
 fn bring_up_to_date(epoch: &mut Epoch, options: &Options) -> Result<()> {
-    // Only their descriptions are used.
-    let mut today = assemble::tools::built_in(WeatherService::default(), Some(SearchService::searxng("")));
-    today.push(ask_cloud_expert(Scripted::new()));
+    let mut today = assemble::tools::every_built_in().to_vec();
     let is_built_in = |name: &str| today.iter().any(|tool| tool.spec().name == name);
     let others: Vec<_> = epoch.tools.iter().filter(|tool| !is_built_in(&tool.name)).cloned().collect();
     let named: Vec<String> =
@@ -71,6 +67,7 @@ fn bring_up_to_date(epoch: &mut Epoch, options: &Options) -> Result<()> {
         today.retain(|tool| epoch.tools.iter().any(|recorded| recorded.name == tool.spec().name));
     }
     epoch.tools = assemble::tools::only(today, &named)?.iter().map(|tool| tool.spec().clone()).chain(others).collect();
+    epoch.tools.retain(|tool| !options.deny.iter().any(|rule| rule.covers_all_of(&tool.name)));
     epoch.system = assemble::system_prompt(options, !epoch.tools.is_empty());
     Ok(())
 }

@@ -2,15 +2,15 @@
 
 use std::io;
 
-use loopwright::{Agent, Approval, Call, Ending, Journal, Outcome, Record, Task, Workspace};
+use loopwright::{Agent, Approval, Call, Ending, Journal, Mode, Outcome, Question, Record, Task, Workspace};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::args::Sitting;
 use crate::assemble::{self, models};
 use crate::follow::{conclude, follow};
 use crate::input;
-use crate::question::{AskUser, Question, has_terminal};
-use crate::settings::{Home, OnAsk, Saved, Setting, Settings};
+use crate::question::{AskUser, Asked, allow_always, has_terminal};
+use crate::settings::{Always, Home, OnAsk, Saved, Setting, Settings};
 use crate::stop::{Exit, Result, Stop};
 use crate::terminal::{self, Screen};
 use crate::trace::{Detail, Trace};
@@ -55,7 +55,14 @@ pub async fn answer(id: &str, approval: Approval, sitting: &Sitting, flags: Vec<
     without_attachments(sitting)?;
     let journal = Home::find()?.journal()?;
     let records = journal.records(id)?;
-    let ready = Ready::new(&load(sitting, flags, Some(&records))?, Some(journal), id).await?;
+    let settings = load(sitting, flags, Some(&records))?;
+    let ready = Ready::new(&settings, Some(journal), id).await?;
+    let approval = match (approval, Outcome::of_records(&records).map(|outcome| outcome.ending)) {
+        (Approval::Always, Some(Ending::Waiting { question, .. })) => {
+            allow_always(&question, &Always::of(&settings.home, &settings.workspace))
+        }
+        (approval, _) => approval,
+    };
     ready.follow(&records, sitting, |agent| agent.conversation(id).answer(approval)).await
 }
 
@@ -100,11 +107,14 @@ fn forked(id: &str, sitting: &Sitting) -> Result<Exit> {
 /// An agent that can start, and the questions that it will have for the terminal.
 struct Ready {
     agent: Agent,
-    questions: UnboundedReceiver<Question>,
+    questions: UnboundedReceiver<Asked>,
 }
 
 impl Ready {
     async fn new(settings: &Settings, journal: Option<Journal>, id: &str) -> Result<Self> {
+        let is_confined = settings.options.mode != Some(Mode::Full);
+        // The trial takes some milliseconds, which pass while the rest is set up.
+        let sandbox_trial = is_confined.then(|| tokio::task::spawn_blocking(loopwright::sandbox_problem));
         let choice = models::choose_or_offer(settings).await?;
         let model = models::connect(&choice.name, settings)?;
         let heading = format!("run {id} · {} ({})", model.name(), choice.reason);
@@ -112,20 +122,48 @@ impl Ready {
 
         let (sender, questions) = unbounded_channel();
         let builder = match settings.options.on_ask {
-            _ if has_terminal() => builder.approver(AskUser(sender)),
+            _ if has_terminal() => builder.approver(AskUser(sender, Always::of(&settings.home, &settings.workspace))),
             Some(OnAsk::Deny) => {
-                builder.approver(|_: &Call, _: &str| Approval::No(Some("nobody is there to ask".into())))
+                builder.approver(|_: &Call, _: &Question| Approval::No(Some("nobody is there to ask".into())))
             }
             Some(OnAsk::Pause) | None => builder,
         };
         let agent = builder.journal(journal.map_or_else(|| settings.home.journal(), Ok)?).build()?;
         terminal::note(&heading);
+        if agent.tools().any(|tool| tool.name == "bash") {
+            match sandbox_trial {
+                Some(trial) => {
+                    trial.await.ok().flatten().map_or(Ok(()), |problem| without_a_sandbox(problem, settings))?
+                }
+                None if settings.options.deny.iter().any(|rule| rule.is_about_files()) => {
+                    terminal::warning(
+                        "--mode full has no sandbox, so deny rules on paths stop only commands that name those paths",
+                    );
+                }
+                None => {}
+            }
+        }
         Ok(Self { agent, questions })
     }
 
     async fn follow(self, earlier: &[Record], sitting: &Sitting, start: impl FnOnce(&Agent) -> Task) -> Result<Exit> {
         follow(|| start(&self.agent), trace_after(earlier), self.questions, sitting.json).await
     }
+}
+
+/// Says so; or refuses to start, if every command would be denied and the model could still answer as if all were well.
+fn without_a_sandbox(problem: &str, settings: &Settings) -> Result<()> {
+    let choices = "allow some with --allow 'bash(PATTERN)', leave out the shell with --deny bash, or in a throwaway container use --mode full";
+    let can_be_allowed = has_terminal()
+        || settings.options.on_ask != Some(OnAsk::Deny)
+        || settings.options.allow.iter().any(|rule| rule.names("bash"));
+    if !can_be_allowed {
+        return Err(Stop::usage(format!(
+            "there is no sandbox ({problem}) and nobody to ask, so no command could run; {choices}"
+        )));
+    }
+    terminal::warning(&format!("there is no sandbox ({problem}), so every command will be asked about; {choices}"));
+    Ok(())
 }
 
 fn load(sitting: &Sitting, flags: Vec<Setting>, records: Option<&[Record]>) -> Result<Settings> {

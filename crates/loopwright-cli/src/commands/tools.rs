@@ -2,7 +2,7 @@
 
 use std::io;
 
-use loopwright::ToolSpec;
+use loopwright::{Tool, ToolSpec};
 
 use crate::args::Place;
 use crate::assemble::{self, models};
@@ -15,7 +15,8 @@ pub fn tools(json: bool, place: &Place, flags: Vec<Setting>) -> Result<()> {
     settings.warnings().iter().for_each(|warning| terminal::warning(warning));
     let expert = settings.options.expert.as_ref().map(|name| models::connect(name, &settings)).transpose()?;
     let screen = Screen::of(&io::stdout());
-    for tool in assemble::tools::offered(&settings, expert)? {
+    let is_denied = |tool: &Tool| settings.options.deny.iter().any(|rule| rule.covers_all_of(&tool.spec().name));
+    for tool in assemble::tools::offered(&settings, expert)?.iter().filter(|tool| !is_denied(tool)) {
         let spec = tool.spec();
         if json {
             terminal::print_json(spec)?;

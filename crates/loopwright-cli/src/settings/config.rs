@@ -52,6 +52,11 @@ fn entry(name: String, value: Value, source: &Source) -> std::result::Result<Vec
                 )),
             })
             .collect(),
+        Value::Table(table) if name == "hooks" => {
+            Ok(vec![Setting::new(name, serde_json::json!(table).to_string(), source.clone())])
+        }
+        // Another file could change with no change to this one, which is what trust covers.
+        _ if name == "hooks" => Err("write hooks as tables, such as [[hooks.PreToolUse]]".to_owned()),
         value if Setting::option_names().any(|option| option == name) => Ok(vec![setting(name, value)?]),
         _ if variables::is_read(&name.to_uppercase()) => Err(format!("put {} under [env]", name.to_uppercase())),
         _ => {

@@ -1,6 +1,7 @@
 //! Settings from all sources, best first: flags, what a resumed run had, the environment, `.env`, the
 //! project's `config.toml`, the user's.
 
+mod always;
 mod config;
 mod dotenv;
 mod home;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 use loopwright::Workspace;
 
+pub use always::Always;
 pub use home::Home;
 pub use options::{OnAsk, Options};
 pub use project::ProjectFile;
@@ -35,6 +37,8 @@ pub struct Settings {
     pub all: Vec<Setting>,
     /// Those that wait for `loopwright trust`.
     pub ignored: Vec<Setting>,
+    /// Those of other programs, in the environment and in `.env`.
+    other_keys: Vec<String>,
     folder: PathBuf,
     untrusted_files: Vec<PathBuf>,
 }
@@ -70,11 +74,13 @@ impl Settings {
             untrusted_files.extend((!is_trusted).then(|| file.path.clone()));
         }
         all.extend(settled(user, home.config.parent().unwrap_or(&here))?);
+        all.extend(Always::of(&home, &workspace).settings()?);
         // Last, because a server may have moved. Without them, a run on a private server would go on in the cloud.
         all.extend(had_addresses);
 
         let options = parsed(in_force(&all))?;
-        Ok(Self { options, home, workspace, all, ignored, folder, untrusted_files })
+        let other_keys = variables::other_keys(&read_settings_file(&folder.join(".env"))?.unwrap_or_default());
+        Ok(Self { other_keys, options, home, workspace, all, ignored, folder, untrusted_files })
     }
 
     /// The setting of this name that is in force.
@@ -115,7 +121,13 @@ impl Settings {
 
     /// Every key that any source holds, whether it is used or not.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.all.iter().chain(&self.ignored).filter(|setting| variables::is_key(&setting.name)).map(Setting::value)
+        let ours = self.all.iter().chain(&self.ignored).filter(|setting| variables::is_key(&setting.name));
+        ours.map(Setting::value).chain(self.other_keys.iter().map(String::as_str))
+    }
+
+    /// The `.env` that was read, or would be.
+    pub fn dotenv(&self) -> PathBuf {
+        self.folder.join(".env")
     }
 
     /// What to store with a run that uses `model`.
@@ -124,7 +136,12 @@ impl Settings {
         for setting in self.in_force() {
             // An address can carry a password or a token.
             let is_plain_address = !variables::is_key(&setting.name) && !setting.value().contains(['@', '?']);
-            if setting.is_option() || (is_plain_address && self.untrusted_file(setting).is_none()) {
+            // A file's grants are read from it again, so that taking one out, or the trust, has its effect.
+            let is_files_grant =
+                setting.source.file().is_some() && (setting.name.starts_with("allow") || setting.name == "hooks");
+            if (setting.is_option() && !is_files_grant)
+                || (!setting.is_option() && is_plain_address && self.untrusted_file(setting).is_none())
+            {
                 let values = settings.entry(setting.name.clone()).or_default();
                 let new: Vec<String> = setting.values.iter().filter(|value| !values.contains(value)).cloned().collect();
                 values.extend(new);

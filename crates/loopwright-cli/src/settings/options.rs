@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
 use loopwright::model::{Effort, Price};
-use loopwright::{Limits, Mode};
+use loopwright::{CallPattern, Limits, Mode};
 
 #[derive(Debug, Default, Parser)]
 #[command(no_binary_name = true, disable_help_flag = true, args_override_self = true, about = None)]
@@ -47,6 +47,15 @@ pub struct Options {
     /// plan: read only. ask: ask before each change. auto: ask for what is risky. full: never ask [default: auto]
     #[arg(long, value_name = "MODE", help_heading = "Permissions")]
     pub mode: Option<Mode>,
+    /// Let calls through with no question: TOOL or TOOL(PATTERN), as in 'bash(cargo *)' (repeatable)
+    #[arg(long, value_name = "RULE", value_parser = rule, help_heading = "Permissions")]
+    pub allow: Vec<CallPattern>,
+    /// Refuse calls, in every mode, as in 'bash(git push *)' or 'read_file(*.pem)' (repeatable)
+    #[arg(long, value_name = "RULE", value_parser = rule, help_heading = "Permissions")]
+    pub deny: Vec<CallPattern>,
+    /// Run the hooks in this JSON file (repeatable)
+    #[arg(long, value_name = "FILE", help_heading = "Permissions")]
+    pub hooks: Vec<String>,
     /// Let tools reach a host, even at a private address (repeatable)
     #[arg(long, value_name = "HOST[:PORT]", value_delimiter = ',', help_heading = "Permissions")]
     pub allow_net: Vec<String>,
@@ -84,7 +93,7 @@ pub struct Options {
 }
 
 /// Options whose values add up over all sources. For the others, the first source that has one wins.
-pub(super) const ADDING_UP: [&str; 4] = ["allow_net", "allow_dir", "allow_env", "price"];
+pub(super) const ADDING_UP: [&str; 7] = ["allow", "deny", "hooks", "allow_net", "allow_dir", "allow_env", "price"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum OnAsk {
@@ -108,6 +117,17 @@ impl Options {
 fn at_least_one(text: &str) -> Result<u64, &'static str> {
     // The bound keeps sums of seconds and tokens far from overflow.
     text.parse().ok().filter(|number| (1..=1 << 40).contains(number)).ok_or("write a whole number, 1 or more")
+}
+
+/// A deny rule for a misspelt tool would protect nothing, and say nothing.
+fn rule(text: &str) -> Result<CallPattern, String> {
+    let rule: CallPattern = text.parse().map_err(|error: loopwright::Error| error.to_string())?;
+    let tools = crate::assemble::tools::every_built_in();
+    let names: Vec<&str> = tools.iter().map(|tool| tool.spec().name.as_str()).collect();
+    match names.iter().any(|name| rule.names(name)) || text.split('(').next().is_some_and(|tool| tool.contains("__")) {
+        true => Ok(rule),
+        false => Err(format!("it names no tool; use one of {}, or SERVER__TOOL", names.join(", "))),
+    }
 }
 
 fn dollars(text: &str) -> Result<f64, &'static str> {

@@ -51,7 +51,7 @@ impl ProjectFile {
             "max_tokens" => passes(count(limits.tokens), count(usual.tokens)),
             "max_seconds" => passes(count(limits.seconds), count(usual.seconds)),
             "max_cost" => passes(limits.cost_usd, usual.cost_usd),
-            "effort" | "max_output_tokens" | "context_window" | "system" | "append_system" | "on_ask"
+            "deny" | "effort" | "max_output_tokens" | "context_window" | "system" | "append_system" | "on_ask"
             | "max_retries" | "first_byte_timeout" | "idle_timeout" => false,
             _ => true,
         }

@@ -121,7 +121,9 @@ impl Setting {
 
     /// Whether its value names a file to read.
     pub fn reads_a_file(&self) -> bool {
-        self.name == "output_schema" || (self.name.ends_with("system") && self.value().starts_with('@'))
+        self.name == "output_schema"
+            || (self.name == "hooks" && !self.value().starts_with('{'))
+            || (self.name.ends_with("system") && self.value().starts_with('@'))
     }
 
     /// Puts files' content in place of their names and makes paths absolute, so that a run that is resumed
@@ -132,8 +134,11 @@ impl Setting {
             _ => folder.join(path),
         };
         if self.reads_a_file() {
-            let path = absolute(self.value().strip_prefix('@').unwrap_or(self.value()));
-            self.values = vec![read_text(&path).map_err(|stop| stop.at(&self.name))?.replace("\r\n", "\n")];
+            let read = |path: &String| {
+                read_text(&absolute(path.strip_prefix('@').unwrap_or(path))).map_err(|stop| stop.at(&self.name))
+            };
+            self.values =
+                self.values.iter().map(|path| Ok(read(path)?.replace("\r\n", "\n"))).collect::<Result<_>>()?;
         } else if self.name == "allow_dir" {
             self.values = self.values.iter().map(|path| absolute(path).display().to_string()).collect();
         }

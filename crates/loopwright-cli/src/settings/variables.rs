@@ -40,7 +40,9 @@ pub(super) fn is_read(name: &str) -> bool {
 /// The setting that a variable stands for, if any.
 pub(super) fn setting_name(variable: &str) -> Option<String> {
     match variable.strip_prefix("LOOPWRIGHT_") {
-        Some(option) => Setting::option_names().find(|name| name.eq_ignore_ascii_case(option)).map(str::to_owned),
+        Some(option) => Setting::option_names()
+            .find(|name| name.eq_ignore_ascii_case(option) && *name != "hooks")
+            .map(str::to_owned),
         None => is_read(variable).then(|| variable.to_owned()),
     }
 }
@@ -51,4 +53,21 @@ pub(super) fn from_environment() -> Vec<Setting> {
         (!value.trim().is_empty()).then(|| Setting::new(name, value.trim(), Source::Environment))
     });
     ours.collect()
+}
+
+/// The values in the environment and in a `.env` that are plainly some other program's keys.
+pub(super) fn other_keys(dotenv: &str) -> Vec<String> {
+    let in_file = dotenv.lines().filter_map(|line| line.split_once('=')).map(|(name, value)| {
+        let value = value.split(" #").next().unwrap_or(value).trim().trim_matches(['"', '\'']);
+        (name.trim().to_uppercase(), value.to_owned())
+    });
+    let in_environment =
+        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    // Hiding a path or a plain word wherever it occurs would garble results.
+    let is_key = |(name, value): &(String, String)| {
+        ["_KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end))
+            && !value.starts_with(['/', '~', '.', '$'])
+            && !value.chars().all(|letter| letter.is_ascii_lowercase() || letter == '_')
+    };
+    in_file.chain(in_environment).filter(is_key).map(|(_, value)| value).collect()
 }

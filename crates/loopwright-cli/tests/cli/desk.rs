@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::server::{Reply, Server};
+use crate::server::{Reply, Server, bash, say};
 
 pub const KEY: &str = "canary-1234567890";
 
@@ -20,6 +20,11 @@ pub struct Desk {
 impl Desk {
     pub fn new(replies: impl IntoIterator<Item = Reply>) -> Self {
         Self::at(Server::playing(replies))
+    }
+
+    /// The model runs these commands, one in each step, and then answers.
+    pub fn running(commands: &[&str]) -> Self {
+        Self::new(commands.iter().map(|command| bash(command)).chain([say("Done.")]))
     }
 
     pub fn at(server: Server) -> Self {
@@ -79,6 +84,13 @@ impl Desk {
 
     pub fn run(&self, args: &[&str]) -> Done {
         self.command(args).done()
+    }
+
+    /// Runs the task with these options, and gives the results that the model was sent.
+    #[track_caller]
+    pub fn results(&self, options: &[&str]) -> Vec<String> {
+        self.command(&["run", "Go"]).args(options).done().exits(0);
+        self.server.results()
     }
 
     /// Whether any stored file holds `text`.
@@ -162,4 +174,16 @@ pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// `command`, started by way of `launcher`.
+pub fn through(launcher: &[&str], command: &Command) -> Command {
+    let mut outer = Command::new(launcher[0]);
+    outer
+        .args(&launcher[1..])
+        .arg(command.get_program())
+        .args(command.get_args())
+        .current_dir(command.get_current_dir().unwrap());
+    outer.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    outer
 }

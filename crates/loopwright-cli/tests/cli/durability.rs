@@ -118,11 +118,8 @@ fn many_runs_share_one_home_and_workspace_from_its_first_moment() {
 fn a_full_disk_ends_the_run_with_advice_and_it_resumes_once_there_is_room() {
     let desk = Desk::at(Server::answering(counter));
     // With its signal ignored, a limit on file size fails writes as a full disk does.
-    let script = "trap '' XFSZ; ulimit -f 400; exec \"$0\" run --id r --json --mode full Count";
-    let mut limited = std::process::Command::new("bash");
-    let usual = desk.command(&[]);
-    limited.args(["-c", script]).arg(usual.get_program()).current_dir(desk.path("")).env_clear();
-    limited.envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let launcher = ["bash", "-c", "trap '' XFSZ; ulimit -f 400; exec \"$0\" \"$@\""];
+    let mut limited = through(&launcher, &desk.command(&["run", "--id", "r", "--json", "--mode", "full", "Count"]));
     assert_eq!(limited.done().exits(1).says("free some disk space").result()["status"], "failed");
     desk.run(&["resume", "r"]).exits(0).prints("Counted.\n");
     assert_eq!(desk.get("log"), "0\n1\n2\n3\n4\n5\n");

@@ -3,8 +3,12 @@
 mod bad_input;
 mod desk;
 mod durability;
+mod gate;
+mod hooks;
 mod output;
 mod real_model;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod server;
 mod settings;
 mod stored;

@@ -149,8 +149,7 @@ fn passes(task: &Task, trial: u32) -> bool {
     let desk = Desk::new([say("忒修斯之船问的是同一性：部件全部更换之后，它还是不是原来那条船。")]);
     desk.shell(&format!("N={trial}; {}", task.set_up));
     let model = std::env::var("LIVE_MODEL").unwrap_or("local".to_owned());
-    let mut command =
-        desk.bare(&["run", "--model", &model, "--max-steps", "12", "--on-ask", "deny", "--mode", "full", task.prompt]);
+    let mut command = desk.bare(&["run", "--model", &model, "--max-steps", "12", "--on-ask", "deny", task.prompt]);
     // Only the weights' cache is the user's own.
     let passed_on = std::env::vars().filter(|(name, _)| !name.starts_with("LOOPWRIGHT_") && name != "HOME");
     command

@@ -64,6 +64,7 @@ pub fn error(status: u16, message: &str) -> Reply {
 
 #[derive(Clone)]
 pub struct Server {
+    host: &'static str,
     pub port: u16,
     requests: Arc<Mutex<Vec<Request>>>,
 }
@@ -79,9 +80,24 @@ impl Server {
         })
     }
 
+    /// Makes the one call that the task's prompt holds as JSON, `[TOOL, ARGUMENTS]`, and answers with its result.
+    pub fn obedient() -> Self {
+        Self::answering(|request| match request.said_by("tool").pop() {
+            Some(result) => say(&format!("{result}\n(end)")),
+            None => {
+                let (tool, arguments): (String, Value) = serde_json::from_str(request.said_by("user")[0]).unwrap();
+                call(&tool, arguments)
+            }
+        })
+    }
+
     pub fn answering(respond: impl FnMut(&Request) -> Reply + Send + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self { port: listener.local_addr().unwrap().port(), requests: Arc::default() };
+        Self::at("127.0.0.1", respond)
+    }
+
+    pub fn at(host: &'static str, respond: impl FnMut(&Request) -> Reply + Send + 'static) -> Self {
+        let listener = TcpListener::bind((host, 0)).unwrap();
+        let server = Self { host, port: listener.local_addr().unwrap().port(), requests: Arc::default() };
         let (requests, respond) = (server.requests.clone(), Arc::new(Mutex::new(respond)));
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -98,7 +114,7 @@ impl Server {
     }
 
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}", self.port)
+        format!("http://{}:{}", self.host, self.port)
     }
 
     pub fn requests(&self) -> Vec<Request> {

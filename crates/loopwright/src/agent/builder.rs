@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{Agent, Describe, Setup};
 use crate::gate::Secrets;
+use crate::hook::Hook;
 use crate::model::{Effort, Model};
 use crate::{Approver, Check, ContextTool, Error, Journal, Policy, Result, Rule, Tool, Workspace};
 
@@ -26,6 +27,7 @@ struct Parts {
     system: Vec<String>,
     surroundings: Option<Arc<Describe>>,
     rules: Vec<Arc<dyn Rule>>,
+    hooks: Vec<Arc<dyn Hook>>,
     checks: Vec<Arc<dyn Check>>,
     approver: Option<Arc<dyn Approver>>,
     policy: Policy,
@@ -113,6 +115,11 @@ impl<C> AgentBuilder<C> {
         self.with(|parts| parts.rules.push(Arc::new(rule)))
     }
 
+    /// Adds a hook.
+    pub fn hook(self, hook: impl Hook) -> Self {
+        self.with(|parts| parts.hooks.push(Arc::new(hook)))
+    }
+
     /// Sets who answers the gate's questions. Without one, a question pauses the task.
     pub fn approver(self, approver: impl Approver) -> Self {
         self.with(|parts| parts.approver = Some(Arc::new(approver)))
@@ -150,7 +157,7 @@ impl<C> AgentBuilder<C> {
 
     /// Checks the parts and makes the agent.
     pub fn build(self) -> Result<Agent<C>> {
-        let parts = self.parts;
+        let mut parts = self.parts;
         check_tools(&parts.tools)?;
         if parts.context_window == Some(0) || parts.max_output_tokens == Some(0) {
             return Err(Error::usage("the context window and the cap on a reply must be at least 1 token"));
@@ -160,8 +167,10 @@ impl<C> AgentBuilder<C> {
         }
         let model_keys = parts.models.iter().flat_map(|model| model.secrets());
         let tool_keys = parts.tools.iter().flat_map(|tool| tool.secrets.clone());
+        let secrets = Secrets::new(model_keys.chain(tool_keys).chain(parts.secrets));
+        parts.settings.iter_mut().for_each(|settings| secrets.redact_json(settings));
         let setup = Setup {
-            secrets: Secrets::new(model_keys.chain(tool_keys).chain(parts.secrets)),
+            secrets,
             workspace: Workspace::open(parts.workspace.unwrap_or(".".into()))?,
             journal: parts.journal.map_or_else(Journal::in_memory, Ok)?,
             system: parts.system.join("\n\n"),
@@ -169,6 +178,7 @@ impl<C> AgentBuilder<C> {
             tools: parts.tools,
             surroundings: parts.surroundings,
             rules: parts.rules,
+            hooks: parts.hooks,
             checks: parts.checks,
             approver: parts.approver,
             policy: parts.policy,

@@ -22,6 +22,7 @@ pub use prompt::Prompt;
 pub use task::{Task, Update};
 
 use crate::gate::Secrets;
+use crate::hook::Hook;
 use crate::model::{Effort, Model};
 use crate::{Approver, Check, Journal, Policy, Replay, Result, Rule, Tool, Workspace};
 
@@ -41,6 +42,7 @@ pub(crate) struct Setup {
     pub models: Vec<Arc<dyn Model>>,
     pub tools: Vec<Tool>,
     pub rules: Vec<Arc<dyn Rule>>,
+    pub hooks: Vec<Arc<dyn Hook>>,
     pub checks: Vec<Arc<dyn Check>>,
     pub approver: Option<Arc<dyn Approver>>,
     pub policy: Policy,
@@ -55,6 +57,14 @@ pub(crate) struct Setup {
     context_window: Option<u64>,
     max_output_tokens: Option<u64>,
     settings: Option<Value>,
+}
+
+impl Setup {
+    /// A tool that is denied whole would only cost tokens. The gate still knows it, to refuse it as denied.
+    pub fn offered(&self) -> impl Iterator<Item = &ToolSpec> {
+        let is_denied = |tool: &ToolSpec| self.policy.denied.iter().any(|rule| rule.covers_all_of(&tool.name));
+        self.tools.iter().map(Tool::spec).filter(move |tool| !is_denied(tool))
+    }
 }
 
 impl Agent {
@@ -100,7 +110,7 @@ impl<C: Send + Sync + 'static> Agent<C> {
 
     /// The tools that the model is offered.
     pub fn tools(&self) -> impl Iterator<Item = &ToolSpec> {
-        self.setup.tools.iter().map(Tool::spec)
+        self.setup.offered()
     }
 }
 

@@ -46,7 +46,7 @@ pub(super) async fn sit(
             events.push(Event::EpochStarted(epoch));
         }
         // Nothing is recorded until the opening is known to be sound.
-        let opening = opening_events(opening, &executor, &run, &events, id)?;
+        let opening = opening_events(opening, &executor, &run, &events, id, &cancel).await?;
         for event in events.into_iter().chain(opening) {
             run.commit(event).await?;
         }
@@ -87,14 +87,14 @@ fn preamble(setup: &Setup, id: &str, opening: &Opening, records: &[Record]) -> R
 
 async fn executor(conversation: &Conversation, run: &Run) -> Result<Executor> {
     let setup = &conversation.setup;
-    let can_read_files = setup.tools.iter().any(|tool| tool.spec().name == "read_file");
+    let can_read_files = setup.offered().any(|tool| tool.name == "read_file");
     let shelf = Shelf::new(can_read_files.then(|| run.log.files()).transpose()?);
     // Weak, so that the stream of updates ends with the task even if a model's thread lingers.
     let updates = run.updates.downgrade();
     Ok(Executor {
         setup: setup.clone(),
         profiles: join_all(setup.models.iter().map(|model| model.profile())).await,
-        gate: Arc::new(Gate::new(setup.clone(), shelf)),
+        gate: Arc::new(Gate::new(setup.clone(), conversation.id.clone(), shelf, setup.journal.folder()?)),
         snapshots: setup.takes_snapshots.then(|| run.log.snapshots(&setup.secrets)).transpose()?.map(Arc::new),
         context: conversation.context.clone(),
         clock: run.clock,
@@ -120,11 +120,18 @@ fn epoch(setup: &Setup, profiles: &[Profile], before: &Epoch) -> Epoch {
         models: models.collect(),
         system: setup.secrets.redact(setup.system.clone()),
         surroundings,
-        tools: setup.tools.iter().map(|tool| tool.spec().clone()).collect(),
+        tools: setup.offered().cloned().collect(),
     }
 }
 
-fn opening_events(opening: Opening, executor: &Executor, run: &Run, before: &[Event], id: &str) -> Result<Vec<Event>> {
+async fn opening_events(
+    opening: Opening,
+    executor: &Executor,
+    run: &Run,
+    before: &[Event],
+    id: &str,
+    cancel: &CancellationToken,
+) -> Result<Vec<Event>> {
     let limits = executor.setup.limits;
     match opening {
         Opening::First(prompt) | Opening::Next(prompt) => {
@@ -135,6 +142,13 @@ fn opening_events(opening: Opening, executor: &Executor, run: &Run, before: &[Ev
             }
             let answer_schema = prompt.answer_schema.as_ref().map(|schema| schema.json().clone());
             let text = prompt.render(&executor.gate, &transcript)?;
+            let hooked = executor.hooks_at_the_start(text, transcript.task().is_empty());
+            // A task that is cancelled now is still recorded, as interrupted; but not one that a hook may yet refuse.
+            let text = tokio::select! {
+                biased;
+                text = hooked => text?,
+                () = cancel.cancelled() => return Err(Error::usage("interrupted while a hook ran; nothing was started")),
+            };
             match check::too_big(&transcript, &task_text(&text, &answer_schema)) {
                 Some(problem) => Err(Error::Usage(problem)),
                 None => Ok(vec![Event::TaskStarted { text, limits, answer_schema }]),

@@ -14,16 +14,19 @@ use crate::{Scope, Transcript};
 const GRACE: Duration = Duration::from_secs(1);
 
 impl Executor {
-    pub(super) async fn judge(&self, call: &Call) -> Event {
-        match self.gate.judge(call).await {
-            Ok((access, question)) => Event::CallJudged { call: call.id.clone(), access, question },
-            Err(Refusal { status, text }) => finished(call, status, self.gate.redact(text)),
-        }
+    pub(super) async fn judge(&self, call: &Call, transcript: &Transcript) -> Event {
+        let judged = self.gate.judge(call, transcript.approved_hosts()).await;
+        judged.unwrap_or_else(|Refusal { status, text }| {
+            finished(call, status, self.gate.bound(text, transcript.output_limit()))
+        })
     }
 
     pub(super) async fn approve(&self, id: &str, transcript: &Transcript) -> Event {
+        let passage = transcript.passage(id);
         let approval = match &self.setup.approver {
-            Some(approver) => approver.approve(transcript.call(id), transcript.question(id)).await,
+            Some(approver) => {
+                approver.approve(passage.changed.as_ref().unwrap_or(transcript.call(id)), &passage.question).await
+            }
             None => Approval::Later,
         };
         self.answered(id, approval, transcript)
@@ -31,13 +34,14 @@ impl Executor {
 
     /// The event for the user's answer to the question about a call.
     pub fn answered(&self, id: &str, approval: Approval, transcript: &Transcript) -> Event {
-        let call = transcript.call(id);
+        let (call, question) = (transcript.call(id), transcript.passage(id).question);
         match approval {
-            Approval::Later => {
-                let question = transcript.question(id).to_owned();
-                super::ended(Ending::Waiting { call: call.id.clone(), question }, transcript)
-            }
+            Approval::Later => super::ended(Ending::Waiting { call: call.id.clone(), question }, transcript),
             Approval::Yes => Event::CallApproved { call: call.id.clone() },
+            Approval::Always => {
+                self.gate.allow_from_now_on(&question.rules);
+                Event::CallApproved { call: call.id.clone() }
+            }
             Approval::No(reason) => {
                 let reason = reason.map(|reason| format!(": {}", self.gate.redact(reason))).unwrap_or_default();
                 let text =
@@ -47,33 +51,41 @@ impl Executor {
         }
     }
 
-    pub(super) async fn run(&self, call: &Call, state: &State, transcript: &Transcript) -> Event {
+    pub(super) async fn run(&self, id: &str, state: &State, transcript: &Transcript) -> Event {
+        let passage = transcript.passage(id);
+        let call = passage.changed.as_ref().unwrap_or(transcript.call(id));
         if self.stop.is_cancelled() {
             return skipped(call, Skip::NeverStarted, None);
         }
         let limit = transcript.output_limit();
+        let (tool, access) = match self.gate.admit(call, state.access(id)) {
+            Ok(admitted) => admitted,
+            Err(Refusal { status, text }) => return finished(call, status, self.gate.bound(text, limit)),
+        };
         let scope = Scope::new(CallSetting {
             gate: self.gate.clone(),
+            access,
             context: self.context.clone(),
             stop: self.stop.clone(),
             output_limit: limit,
             budget: state.budget(),
             memo: transcript.memo(),
         });
-        let (status, text) = match self.gate.admit(call, state.access(&call.id)) {
-            Ok(tool) => {
-                let (run, arguments, scope) = (tool.run.clone(), call.arguments.clone(), scope.clone());
-                // A task of its own, so that a tool that panics or blocks takes nothing else with it.
-                let mut running = JoinSet::new();
-                running.spawn(async move { run(arguments, scope).await.map_err(|error| error.0) });
-                self.outcome_of(running).await
-            }
-            Err(Refusal { status, text }) => (status, text),
-        };
+        // A task of its own, so that a tool that panics or blocks takes nothing else with it.
+        let (run, arguments, its_scope, mut running) =
+            (tool.run.clone(), call.arguments.clone(), scope.clone(), JoinSet::new());
+        running.spawn(async move { run(arguments, its_scope).await.map_err(|error| error.0) });
+        let (status, text) = self.outcome_of(running).await;
+
         let text = if text.trim().is_empty() { "(no output)".to_owned() } else { self.gate.bound(text, limit) };
-        let snapshot = self.snapshot_after(&call.id, transcript).await;
+        let mut result = result(call, status, text);
+        for addition in passage.context.iter().chain(&self.hooks_after(call, &result).await) {
+            result.text += &format!("\n\n{addition}");
+        }
+        // After the hooks, because what a formatter changes is the run's work too.
+        let snapshot = self.snapshot_after(id, transcript).await;
         let Leavings { memo, charges } = std::mem::take(&mut *scope.leavings());
-        Event::CallFinished { result: result(call, status, text), memo, charges, snapshot }
+        Event::CallFinished { result, memo, charges, snapshot }
     }
 
     async fn outcome_of(&self, mut running: JoinSet<Result<String, String>>) -> (CallStatus, String) {

@@ -2,6 +2,7 @@
 
 mod ask;
 mod calls;
+mod hooks;
 mod snapshots;
 
 use std::sync::Arc;
@@ -43,10 +44,10 @@ impl Executor {
                 self.clock.wait_until(not_before).await;
                 self.ask(model, purpose, &transcript).await
             }
-            Effect::Judge(id) => self.judge(transcript.call(&id)).await,
+            Effect::Judge(id) => self.judge(transcript.call(&id), &transcript).await,
             Effect::Approve(id) => self.approve(&id, &transcript).await,
             Effect::Start(id) => self.start(id, &state).await?,
-            Effect::Run(id) => self.run(transcript.call(&id), &state, &transcript).await,
+            Effect::Run(id) => self.run(&id, &state, &transcript).await,
             Effect::Skip(id, why) => skipped(transcript.call(&id), why, self.snapshot_after(&id, &transcript).await),
             Effect::HaltAt(moment) => {
                 self.clock.wait_until(moment).await;
@@ -62,7 +63,12 @@ impl Executor {
     }
 
     async fn check(&self, transcript: &Transcript) -> Result<Event> {
-        let (verdict, by_program) = check::all(&self.setup.checks, transcript, self.gate.shelf()).await;
+        let (verdict, by_program) = match check::all(&self.setup.checks, transcript, self.gate.shelf()).await {
+            (Verdict::GoOn, _) => {
+                self.hooks_at_the_end(transcript).await.map_or((Verdict::GoOn, false), |verdict| (verdict, true))
+            }
+            judged => judged,
+        };
         // The files must be there before the conversation points to them.
         if let Verdict::Compact(compaction) = &verdict {
             for result in transcript.results().filter(|result| compaction.shelve.contains_key(&result.call)) {

@@ -20,7 +20,7 @@ impl Executor {
     }
 
     pub(super) async fn snapshot_after(&self, call: &str, transcript: &Transcript) -> Option<Snapshot> {
-        let (snapshots, before) = (self.snapshots.clone()?, transcript.snapshot_before(call)?.clone());
+        let (snapshots, before) = (self.snapshots.clone()?, transcript.passage(call).snapshot?);
         let taken = spawn_blocking(move || snapshots.after(&before)).await;
         taken.unwrap_or_else(|crash| Some(Snapshot::Skipped(crash.to_string())))
     }

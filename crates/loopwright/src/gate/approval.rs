@@ -1,7 +1,7 @@
 //! The two ways in which a program has its say at the gate.
 
 use async_trait::async_trait;
-use loopwright_core::{Access, Call};
+use loopwright_core::{Access, Call, Question};
 
 /// A rule at the gate. It can be stricter than the [`Policy`](crate::Policy), never looser.
 #[async_trait]
@@ -17,36 +17,28 @@ impl<F: Fn(&Call, &Access) -> Decision + Send + Sync + 'static> Rule for F {
     }
 }
 
-/// What a [`Rule`] makes of a call.
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// What a [`Rule`] or a [`Hook`](crate::hook::Hook) makes of a call.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Decision {
     /// No objection.
+    #[default]
     Allow,
-    /// The user must agree to this first.
+    /// The user must agree first, for this reason.
     Ask(String),
     /// It must not run. The text tells the model why, and what to do instead.
     Deny(String),
-}
-
-impl Decision {
-    pub(super) fn or_stricter(self, other: Self) -> Self {
-        match (&self, &other) {
-            (Self::Allow, _) | (Self::Ask(_), Self::Deny(_)) => other,
-            _ => self,
-        }
-    }
 }
 
 /// Whoever answers the gate's questions. Without one, a question pauses the task.
 #[async_trait]
 pub trait Approver: Send + Sync + 'static {
     /// Answers one question. The task's clock stands still meanwhile.
-    async fn approve(&self, call: &Call, question: &str) -> Approval;
+    async fn approve(&self, call: &Call, question: &Question) -> Approval;
 }
 
 #[async_trait]
-impl<F: Fn(&Call, &str) -> Approval + Send + Sync + 'static> Approver for F {
-    async fn approve(&self, call: &Call, question: &str) -> Approval {
+impl<F: Fn(&Call, &Question) -> Approval + Send + Sync + 'static> Approver for F {
+    async fn approve(&self, call: &Call, question: &Question) -> Approval {
         self(call, question)
     }
 }
@@ -56,6 +48,9 @@ impl<F: Fn(&Call, &str) -> Approval + Send + Sync + 'static> Approver for F {
 pub enum Approval {
     /// Run it.
     Yes,
+    /// Run it, and allow the question's [`rules`](Question::rules) until the task ends or pauses. To keep them
+    /// longer, store them and give them to [`Policy::allow`](crate::Policy::allow).
+    Always,
     /// Do not, with a reason for the model.
     No(Option<String>),
     /// Pause the task until [`Conversation::answer`](crate::Conversation::answer).

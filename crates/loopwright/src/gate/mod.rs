@@ -1,32 +1,55 @@
-//! The gate that every call passes: schema, rules and approval on the way in; redaction and a bound on
-//! the way out.
+//! The gate that every call passes. On the way in: schema, hooks, schema again, rules, approval, sandbox. On the
+//! way out: redaction and a bound.
 
 mod approval;
+mod bounds;
+mod pattern;
 mod policy;
+mod question;
+mod ruling;
 mod secrets;
 mod shelf;
 
 use std::ffi::OsString;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
-use loopwright_core::{Access, Call, CallStatus};
+use loopwright_core::{Access, Call, CallStatus, Event, Question};
 
 pub use approval::{Approval, Approver, Decision, Rule};
+pub(crate) use bounds::{Bounds, PROJECT_SETTINGS};
+pub(crate) use pattern::ALIASES;
+pub use pattern::CallPattern;
+pub(crate) use policy::Hosts;
 pub use policy::{Mode, Policy};
+pub(crate) use ruling::INTERNET;
 pub(crate) use secrets::{Secrets, is_dotenv};
 pub(crate) use shelf::Shelf;
 
 use crate::agent::Setup;
+use crate::hook::{self, HookReply, Moment, Place};
+use crate::sandbox::{self, Sandbox};
+use crate::shell::Script;
+use crate::snapshot::Coverage;
 use crate::text::clip;
 use crate::{Tool, Workspace};
+use ruling::{Case, Concern};
 
 /// Room for the line that stands in for what was cut.
 const GAP_NOTE_BYTES: usize = 300;
 
+/// The most bytes that hooks add at one moment.
+pub(crate) const LONGEST_CONTEXT: usize = 10_000;
+
 pub(crate) struct Gate {
     setup: Arc<Setup>,
+    run: String,
     shelf: Shelf,
+    data: PathBuf,
+    /// The setup's, and what the user has since said to allow always.
+    policy: RwLock<Arc<(Policy, OnceLock<Bounds>)>>,
+    coverage: Coverage,
+    pub sandbox: Sandbox,
 }
 
 /// The result of a call that does not get through.
@@ -39,42 +62,81 @@ impl Refusal {
     fn malformed(text: impl Into<String>) -> Self {
         Self { status: CallStatus::Failed, text: text.into() }
     }
+
+    fn denied(text: String) -> Self {
+        Self { status: CallStatus::Denied, text }
+    }
 }
 
 impl Gate {
-    pub fn new(setup: Arc<Setup>, shelf: Shelf) -> Self {
-        Self { setup, shelf }
+    /// `data` is the journal's folder.
+    pub fn new(setup: Arc<Setup>, run: String, shelf: Shelf, data: PathBuf) -> Self {
+        let policy = RwLock::new(Arc::new((setup.policy.clone(), OnceLock::new())));
+        let coverage = Coverage::new(setup.workspace.clone(), data.clone(), setup.secrets.clone());
+        Self { setup, run, shelf, data, policy, coverage, sandbox: Sandbox::default() }
     }
 
-    /// What the call touches, and the question that the user must answer first, if any.
-    pub async fn judge(&self, call: &Call) -> Result<(Access, Option<String>), Refusal> {
-        let (_, access) = self.declared(call)?;
-        let mut decision = self.setup.policy.decide(call, &access, self);
+    /// The event that lets a call through, or that has a question about it. `approved` are the hosts that the
+    /// user has agreed to in this run.
+    pub async fn judge(&self, asked: &Call, approved: &[String]) -> Result<Event, Refusal> {
+        self.declared(asked)?;
+        let blocked = |problem| {
+            Refusal::denied(format!("Not run, because a hook that guards it failed: {problem}. Tell the user."))
+        };
+        let HookReply { decision, context, mut arguments } =
+            self.hooks(Moment::BeforeCall(asked)).await.map_err(blocked)?;
+        let call = &Call { arguments: arguments.clone().unwrap_or_else(|| asked.arguments.clone()), ..asked.clone() };
+        let (tool, access) = self.declared(call)?;
+
+        let mut decisions = vec![decision];
         for rule in &self.setup.rules {
-            decision = decision.or_stricter(rule.decide(call, &access).await);
+            decisions.push(rule.decide(call, &access).await);
         }
-        match decision {
-            Decision::Allow => Ok((access, None)),
-            Decision::Ask(question) => Ok((access, Some(self.redact(question)))),
-            Decision::Deny(text) => Err(Refusal { status: CallStatus::Denied, text }),
+        let mut concerns = self.ruling(call, &access, approved).map_err(Refusal::denied)?;
+        for decision in decisions {
+            match decision {
+                Decision::Allow => {}
+                Decision::Ask(why) => concerns.push(Concern { why: self.redact(why), rule: None }),
+                Decision::Deny(text) => return Err(Refusal::denied(text)),
+            }
         }
+        let question = (!concerns.is_empty()).then(|| question::about(call, &access, tool, self.workspace(), concerns));
+        let question = question.map(|question| Question { action: self.redact(question.action), ..question });
+        let context = context.map(|context| self.bound(context, LONGEST_CONTEXT));
+        arguments.iter_mut().for_each(|arguments| self.setup.secrets.redact_json(arguments));
+        Ok(Event::CallJudged { call: call.id.clone(), access, question, arguments, context })
     }
 
-    /// The tool to run, unless a path now leads elsewhere than when the call was judged, perhaps days ago.
-    pub fn admit(&self, call: &Call, judged: Option<&Access>) -> Result<&Tool, Refusal> {
+    fn ruling(&self, call: &Call, access: &Access, approved: &[String]) -> Result<Vec<Concern>, String> {
+        self.with_policy(|policy, bounds| {
+            let (coverage, shelf) = (&self.coverage, self.shelf.folder());
+            let mut concerns = Case { call, access, policy, bounds, coverage, shelf, approved }.ruling()?;
+            if access.sandboxed && !self.sandbox.can_enforce_rules(bounds) {
+                let why = "there are too many folders for the sandbox to enforce the deny rules on paths".to_owned();
+                concerns.push(Concern { why, rule: None });
+            }
+            Ok(concerns)
+        })
+    }
+
+    /// The tool to run, unless things have changed since the call was judged, which may be days ago.
+    pub fn admit(&self, call: &Call, judged: Option<&Access>) -> Result<(&Tool, Access), Refusal> {
         let (tool, access) = self.declared(call)?;
         if Some(&access) != judged {
             return Err(Refusal::malformed("What this call touches changed after it was checked. Call it again."));
         }
-        Ok(tool)
+        if !self.setup.policy.denied.is_empty() || self.setup.policy.mode == Mode::Plan {
+            self.ruling(call, &access, &[]).map_err(Refusal::denied)?;
+        }
+        Ok((tool, access))
     }
 
     fn declared(&self, call: &Call) -> Result<(&Tool, Access), Refusal> {
         if let Some(problem) = &call.problem {
             return Err(Refusal::malformed(problem));
         }
-        let tools = &self.setup.tools;
-        let tool = tools.iter().find(|tool| tool.spec().name == call.name).ok_or_else(|| unknown(&call.name, tools))?;
+        let found = self.setup.tools.iter().find(|tool| tool.spec().name == call.name);
+        let tool = found.ok_or_else(|| unknown(&call.name, &self.setup))?;
         if let Some(problems) = tool.schema.problems(&call.arguments) {
             let schema = tool.schema.json();
             return Err(Refusal::malformed(format!(
@@ -82,7 +144,40 @@ impl Gate {
             )));
         }
         let access = (tool.declare)(&call.arguments, self.workspace()).map_err(|error| Refusal::malformed(error.0))?;
-        Ok((tool, access))
+        Ok((tool, if tool.uses_sandbox { self.in_the_sandbox(access) } else { access }))
+    }
+
+    /// The sandbox holds a command that is known to only read to just that, so it can run beside others.
+    fn in_the_sandbox(&self, access: Access) -> Access {
+        if self.setup.policy.mode == Mode::Full || sandbox::problem().is_some() {
+            return access;
+        }
+        let asks_for_more = access.network.is_some() || !access.writes.is_empty();
+        if asks_for_more || !access.runs.as_deref().and_then(Script::parse).is_some_and(|script| script.only_reads()) {
+            return Access { sandboxed: true, ..access };
+        }
+        let reads = self.with_policy(|_, bounds| bounds.open_folders().map(Path::to_owned).collect());
+        Access { sandboxed: true, unlisted: false, reads, ..access }
+    }
+
+    /// What the hooks say, taken together.
+    pub async fn hooks(&self, moment: Moment<'_>) -> Result<HookReply, String> {
+        if self.setup.hooks.is_empty() {
+            return Ok(HookReply::default());
+        }
+        let place = Place { run: &self.run, workspace: self.workspace(), environment: &self.environment() };
+        hook::ask_all(&self.setup.hooks, place, moment).await
+    }
+
+    pub fn allow_from_now_on(&self, rules: &[String]) {
+        let mut policy = self.policy.write().unwrap_or_else(PoisonError::into_inner);
+        let widened = rules.iter().filter_map(|rule| rule.parse().ok()).fold(policy.0.clone(), Policy::allow);
+        *policy = Arc::new((widened, OnceLock::new()));
+    }
+
+    pub fn with_policy<T>(&self, work: impl FnOnce(&Policy, &Bounds) -> T) -> T {
+        let current = self.policy.read().unwrap_or_else(PoisonError::into_inner).clone();
+        work(&current.0, current.1.get_or_init(|| Bounds::new(&current.0, self.workspace().clone(), self.data.clone())))
     }
 
     /// Redacts `text` and cuts it to about `limit` bytes. The whole of it stays readable on the shelf.
@@ -111,25 +206,32 @@ impl Gate {
         let Setup { policy, secrets, .. } = &*self.setup;
         let passes = |(name, value): &(OsString, OsString)| {
             let name = name.to_string_lossy();
-            let is_withheld = secrets.is_in(value.as_encoded_bytes())
-                || (policy.mode() != Mode::Full && secrets::names_a_secret(&name));
-            !is_withheld || policy.allows_variable(&name)
+            let looks_secret = secrets::names_a_secret(&name) || secrets::holds_a_password(&value.to_string_lossy());
+            let is_withheld = secrets.is_in(value.as_encoded_bytes()) || (policy.mode != Mode::Full && looks_secret);
+            !is_withheld || policy.variables.iter().any(|allowed| *allowed == name)
         };
         std::env::vars_os().filter(passes).collect()
     }
 
+    /// Whether a file that was found under a folder that a call may read is itself open to it.
     pub fn may_read(&self, path: &Path) -> bool {
-        self.shelf.holds(path) || self.setup.policy.reaches(path, self.workspace())
+        self.shelf.holds(path)
+            || self.with_policy(|policy, bounds| {
+                bounds.rule_against(path, false).is_none() && (policy.mode == Mode::Full || !bounds.is_private(path))
+            })
     }
 
     /// Whether a host may be reached although its address is private.
-    pub fn allows_host(&self, host: &str, port: u16) -> bool {
-        self.setup.policy.allows_host(host, port)
+    pub fn allows_private_host(&self, host: &str, port: u16) -> bool {
+        self.setup.policy.hosts.name(host, port)
     }
 
-    /// Whether a redirect to this host would have got through as a call of its own.
-    pub fn may_fetch(&self, _host: &str, _port: u16) -> bool {
-        self.setup.rules.is_empty()
+    /// Whether a redirect may be followed as part of the call that met it. `approved` is that call's host.
+    pub fn may_follow(&self, redirect: &Call, access: &Access, approved: &[String]) -> bool {
+        let is_same_host = access.network.as_ref().is_some_and(|host| approved.contains(host));
+        let has_no_other_judge = self.setup.rules.is_empty() && self.setup.hooks.is_empty();
+        (is_same_host || has_no_other_judge)
+            && self.ruling(redirect, access, approved).is_ok_and(|concerns| concerns.is_empty())
     }
 
     pub fn workspace(&self) -> &Workspace {
@@ -141,8 +243,8 @@ impl Gate {
     }
 }
 
-fn unknown(name: &str, tools: &[Tool]) -> Refusal {
-    let names: Vec<&str> = tools.iter().map(|tool| tool.spec().name.as_str()).collect();
+fn unknown(name: &str, setup: &Setup) -> Refusal {
+    let names: Vec<&str> = setup.offered().map(|tool| tool.name.as_str()).collect();
     Refusal::malformed(match names.as_slice() {
         [] => format!("There is no tool named {name}, nor any other. Answer without tools."),
         names => format!("There is no tool named {name}. Use one of: {}.", names.join(", ")),

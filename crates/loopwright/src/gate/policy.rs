@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use loopwright_core::{Access, Call};
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, Gate};
-use crate::text::one_line;
+use super::CallPattern;
+use super::pattern::wildcard;
 use crate::{Error, Result, Workspace};
 
 /// How much an agent may do without a question, least first.
@@ -18,10 +17,10 @@ pub enum Mode {
     Plan,
     /// Ask before each change.
     Ask,
-    /// Change files in the workspace freely, and ask before each shell command.
+    /// Work freely in the workspace and the sandbox, and ask for what a rewind could not undo.
     #[default]
     Auto,
-    /// Never ask.
+    /// No sandbox and no questions. Deny rules still hold.
     Full,
 }
 
@@ -33,19 +32,35 @@ impl FromStr for Mode {
     }
 }
 
-/// A [`Mode`], and what the user has granted beyond the workspace.
+/// A [`Mode`], the user's rules, and what the user has granted beyond the workspace.
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
-    mode: Mode,
-    folders: Vec<PathBuf>,
-    hosts: Vec<(String, Option<u16>)>,
-    variables: Vec<String>,
+    pub(crate) mode: Mode,
+    pub(crate) allowed: Vec<CallPattern>,
+    pub(crate) denied: Vec<CallPattern>,
+    pub(crate) folders: Vec<PathBuf>,
+    pub(crate) hosts: Hosts,
+    pub(crate) variables: Vec<String>,
+    pub(crate) private: Vec<PathBuf>,
+    pub(crate) guarded: Vec<PathBuf>,
 }
 
 impl Policy {
-    /// This mode, with no grants.
+    /// This mode, with no rules and no grants.
     pub fn new(mode: Mode) -> Self {
         Self { mode, ..Self::default() }
+    }
+
+    /// Lets these calls through without a question. Commands still run in the sandbox.
+    pub fn allow(mut self, calls: CallPattern) -> Self {
+        self.allowed.push(calls);
+        self
+    }
+
+    /// Refuses these calls, in every mode and whatever is allowed.
+    pub fn deny(mut self, calls: CallPattern) -> Self {
+        self.denied.push(calls);
+        self
     }
 
     /// Lets tools read and write in one more folder.
@@ -54,7 +69,7 @@ impl Policy {
         Ok(self)
     }
 
-    /// Lets tools reach `HOST` or `HOST:PORT`, even at a private address.
+    /// Lets tools reach `HOST` or `HOST:PORT`, even at a private address. A `*` in it fits only public hosts.
     pub fn allow_net(mut self, host: &str) -> Result<Self> {
         // A scheme with no default port, so that a port that is written is never dropped as the default.
         let url = url::Url::parse(&format!("net://{}", host.to_lowercase())).ok();
@@ -62,7 +77,7 @@ impl Policy {
             url.as_ref().filter(|url| url.path().is_empty()).and_then(|url| Some((url.host_str()?, url.port())));
         let (name, port) =
             parsed.ok_or_else(|| Error::usage(format!("{host:?} is not a host; write HOST or HOST:PORT")))?;
-        self.hosts.push((name.trim_matches(['[', ']']).to_owned(), port));
+        self.hosts.0.push((plain_host(name), port));
         Ok(self)
     }
 
@@ -72,55 +87,55 @@ impl Policy {
         self
     }
 
+    /// Keeps tools from reading or writing a path, as they are kept from `~/.ssh` and the journal.
+    pub fn private(mut self, path: impl Into<PathBuf>) -> Self {
+        self.private.push(path.into());
+        self
+    }
+
+    /// Has each change to a path asked about, as for `.git/hooks`. Commands cannot change it.
+    pub fn guard(mut self, path: impl Into<PathBuf>) -> Self {
+        self.guarded.push(path.into());
+        self
+    }
+
     /// The mode.
     pub fn mode(&self) -> Mode {
         self.mode
     }
+}
 
-    pub(super) fn decide(&self, call: &Call, access: &Access, gate: &Gate) -> Decision {
-        let unreadable = access.reads.iter().find(|path| !gate.may_read(path));
-        if let Some(path) = unreadable.or(access.writes.iter().find(|path| !self.reaches(path, gate.workspace()))) {
-            return Decision::Deny(format!(
-                "{} is outside the workspace, {}. Use a path relative to the workspace. \
-                 Only the user can allow another folder, with --allow-dir.",
-                path.display(),
-                gate.workspace().root().display()
-            ));
-        }
-        match self.mode {
-            Mode::Plan if access.changes_things() => Decision::Deny(format!(
-                "This run is read-only (plan mode), and {} could change something. Describe the change instead.",
-                call.name
-            )),
-            Mode::Ask if access.changes_things() => Decision::Ask(describe(call, access, gate.workspace())),
-            Mode::Auto if access.runs.is_some() => Decision::Ask(describe(call, access, gate.workspace())),
-            _ => Decision::Allow,
-        }
+/// The hosts that the user has granted, each with its one port or with all.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Hosts(Vec<(String, Option<u16>)>);
+
+impl Hosts {
+    /// Whether the host is granted by its very name, and so at whatever address.
+    pub fn name(&self, host: &str, port: u16) -> bool {
+        self.at(port).any(|name| name == plain_host(host))
     }
 
-    pub(super) fn reaches(&self, path: &Path, workspace: &Workspace) -> bool {
-        path.starts_with(workspace.root()) || self.folders.iter().any(|folder| path.starts_with(folder))
+    pub fn cover(&self, host: &str, port: u16) -> bool {
+        self.at(port).any(|pattern| wildcard(pattern, &plain_host(host)))
     }
 
-    pub(super) fn allows_host(&self, host: &str, port: u16) -> bool {
-        let host = host.trim_matches(['[', ']']);
-        let is_granted = |(name, only): &(String, Option<u16>)| name == host && only.is_none_or(|only| only == port);
-        self.mode == Mode::Full || self.hosts.iter().any(is_granted)
+    fn at(&self, port: u16) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(move |(_, only)| only.is_none_or(|only| only == port)).map(|(name, _)| name.as_str())
     }
 
-    pub(super) fn allows_variable(&self, name: &str) -> bool {
-        self.variables.iter().any(|variable| variable == name)
+    /// The granted ports of this machine. `None` stands for all.
+    pub fn loopback_ports(&self) -> impl Iterator<Item = Option<u16>> {
+        self.0.iter().filter(|(name, _)| name == "localhost").map(|(_, port)| *port)
+    }
+
+    pub fn has_remote_ones(&self) -> bool {
+        self.0.iter().any(|(name, _)| name != "localhost")
     }
 }
 
-/// What the user would be agreeing to. A command is never shortened.
-fn describe(call: &Call, access: &Access, workspace: &Workspace) -> String {
-    if let Some(command) = &access.runs {
-        return format!("run: {command}");
-    }
-    let paths: Vec<String> = access.writes.iter().map(|path| workspace.show(path)).collect();
-    match paths.as_slice() {
-        [] => format!("call {} with {}", call.name, one_line(&call.arguments.to_string(), 2_000)),
-        paths => format!("change {} with {}", paths.join(", "), call.name),
+fn plain_host(host: &str) -> String {
+    match host.trim_matches(['[', ']']).trim_end_matches('.') {
+        "127.0.0.1" | "::1" => "localhost".to_owned(),
+        host => host.to_lowercase(),
     }
 }

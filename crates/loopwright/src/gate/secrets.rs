@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use bstr::ByteSlice;
+use serde_json::Value;
 
 pub(super) const MARK: &str = "[redacted key]";
 
@@ -24,13 +25,39 @@ impl Secrets {
         self.0.iter().fold(text, |text, key| if text.contains(key) { text.replace(key, MARK) } else { text })
     }
 
+    /// Redacts every text within `value`.
+    pub fn redact_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.redact(std::mem::take(text)),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
+            Value::Object(fields) => fields.values_mut().for_each(|field| self.redact_json(field)),
+            _ => {}
+        }
+    }
+
     pub fn is_in(&self, content: &[u8]) -> bool {
         self.0.iter().any(|key| content.contains_str(key))
     }
 }
 
 pub(super) fn names_a_secret(variable: &str) -> bool {
-    let words = ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "CREDENTIALS", "PAT"];
+    let words = [
+        "KEY",
+        "APIKEY",
+        "TOKEN",
+        "SECRET",
+        "PASSWORD",
+        "PASSWD",
+        "CREDENTIAL",
+        "CREDENTIALS",
+        "PAT",
+        "PASS",
+        "PASSPHRASE",
+        "PGPASSWORD",
+        "AUTH",
+        "AUTHTOKEN",
+        "COOKIE",
+    ];
     variable.to_uppercase().split('_').any(|word| words.contains(&word))
 }
 
@@ -39,4 +66,9 @@ pub(crate) fn is_dotenv(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let is_template = [".example", ".sample", ".template", ".dist"].iter().any(|end| name.ends_with(end));
     (name == ".env" || name.starts_with(".env.")) && !is_template
+}
+
+/// As in `postgres://user:password@host`.
+pub(super) fn holds_a_password(value: &str) -> bool {
+    value.split_whitespace().any(|word| url::Url::parse(word).is_ok_and(|url| url.password().is_some()))
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode};
 
-use super::{FORMAT, store_error};
+use super::{FORMAT, lock_file, store_error};
 use crate::{Error, Result};
 
 pub(super) const FILE: &str = "journal.db";
@@ -45,7 +45,7 @@ const TABLES: &str = "
 pub(super) fn open(folder: &Path) -> Result<Connection> {
     let path = folder.join(FILE);
     // SQLite's own waiting does not cover two processes that both make the database.
-    let turn = File::create(folder.join("locks/open")).and_then(|file| file.lock().map(|()| file));
+    let turn = lock_file(&folder.join("locks/open")).and_then(|file| file.lock().map(|()| file));
     let _turn = turn.map_err(|error| store_error(folder, &error))?;
     match File::options().write(true).create_new(true).mode(0o600).open(&path) {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(store_error(&path, &error)),

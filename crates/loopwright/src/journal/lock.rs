@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use super::store_error;
+use super::{lock_file, store_error};
 use crate::text::fingerprint;
 use crate::{Error, Result};
 
@@ -38,7 +38,7 @@ impl Locks {
         match self {
             Self::Files(folder) => {
                 let path = folder.join(fingerprint(run.as_bytes()));
-                let file = File::create(&path).map_err(|error| store_error(&path, &error))?;
+                let file = lock_file(&path).map_err(|error| store_error(&path, &error))?;
                 for _ in 0..TRIES {
                     match file.try_lock() {
                         Ok(()) => return Ok(Lock::File(file)),

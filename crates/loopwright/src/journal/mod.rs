@@ -8,7 +8,7 @@ mod rewind;
 mod rows;
 
 use std::fmt;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicI64;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -133,15 +133,17 @@ impl Journal {
     }
 
     /// The folder for what is kept beside the database.
-    fn folder(&self) -> Result<PathBuf> {
+    pub(crate) fn folder(&self) -> Result<PathBuf> {
         Ok(match &self.0.place {
             Place::Folder(folder) => folder.clone(),
-            Place::Memory(folder) => {
-                let temporary = std::env::temp_dir();
-                let made = temporary.canonicalize().and_then(|parent| TempDir::with_prefix_in("loopwright-", parent));
-                let made = made.map_err(|error| store_error(&temporary, &error))?;
-                folder.get_or_init(|| made).path().to_owned()
-            }
+            Place::Memory(folder) => match folder.get() {
+                Some(made) => made.path().to_owned(),
+                None => {
+                    let made =
+                        private_temporary_folder().map_err(|error| store_error(&std::env::temp_dir(), &error))?;
+                    folder.get_or_init(|| made).path().to_owned()
+                }
+            },
         })
     }
 
@@ -170,8 +172,22 @@ fn check_id(id: &str) -> Result<()> {
     Ok(())
 }
 
+/// Opens a lock's file, for its owner only.
+pub(crate) fn lock_file(path: &Path) -> std::io::Result<std::fs::File> {
+    std::fs::File::options().append(true).create(true).mode(0o600).open(path)
+}
+
 pub(crate) fn private_folder(folder: &Path) -> std::io::Result<()> {
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// Its path has no link in it.
+pub(crate) fn private_temporary_folder() -> std::io::Result<TempDir> {
+    let owner_only = std::fs::Permissions::from_mode(0o700);
+    tempfile::Builder::new()
+        .prefix("loopwright-")
+        .permissions(owner_only)
+        .tempdir_in(std::env::temp_dir().canonicalize()?)
 }
 
 pub(crate) fn store_error(path: &Path, error: &std::io::Error) -> Error {

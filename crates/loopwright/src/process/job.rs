@@ -7,6 +7,7 @@ use rustix::process::{Pid, Signal};
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep};
 
+use super::Confine;
 use super::family::{Family, Mark};
 use super::guardian::Guardian;
 
@@ -26,7 +27,7 @@ pub(crate) struct Job {
 
 impl Job {
     /// Starts `command`, whose program, environment and pipes are the caller's choice.
-    pub fn spawn(mut command: Command) -> io::Result<Self> {
+    pub fn spawn(mut command: Command, mut confine: Option<Confine>) -> io::Result<Self> {
         let mark = Mark::random();
         let guardian = Guardian::spawn(mark)?;
         let enlist = guardian.enlister()?;
@@ -36,7 +37,8 @@ impl Job {
             command.pre_exec(move || {
                 let session = rustix::process::setsid()?;
                 mark.put_on_this_process();
-                enlist(session)
+                enlist(session)?;
+                confine.as_mut().map_or(Ok(()), |confine| confine())
             });
         }
         let child = command.spawn()?;

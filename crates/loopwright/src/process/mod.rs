@@ -24,6 +24,9 @@ const SETTLING: Duration = Duration::from_millis(100);
 /// Time to empty the pipes. A process out of our reach could hold them open for ever.
 const DRAINING: Duration = Duration::from_millis(100);
 
+/// Puts a new process in the sandbox. It runs between fork and exec, so it may only make system calls.
+pub(crate) type Confine = Box<dyn FnMut() -> io::Result<()> + Send + Sync>;
+
 /// Why a command is over.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Ending {
@@ -46,9 +49,14 @@ pub(crate) struct Finished {
 /// Runs `command` until it exits, `limit` passes or `stop` fires. Its input is the caller's to set.
 ///
 /// None of its processes is left when this returns or is dropped.
-pub(crate) async fn run(mut command: Command, limit: Duration, stop: &CancellationToken) -> io::Result<Finished> {
+pub(crate) async fn run(
+    mut command: Command,
+    confine: Option<Confine>,
+    limit: Duration,
+    stop: &CancellationToken,
+) -> io::Result<Finished> {
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut job = Job::spawn(command)?;
+    let mut job = Job::spawn(command, confine)?;
     let pipes = (job.child.stdout.take(), job.child.stderr.take());
     let (mut stdout, mut stderr) = (Capture::default(), Capture::default());
 

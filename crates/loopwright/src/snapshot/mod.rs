@@ -3,6 +3,7 @@
 //! One is taken before and one after each call that changes things. Their difference is that call's work,
 //! so what the user changes between calls is never mistaken for the run's.
 
+mod coverage;
 mod ignored;
 mod restore;
 mod scan;
@@ -16,6 +17,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use loopwright_core::{Access, Snapshot};
 
+pub(crate) use coverage::Coverage;
 pub(crate) use restore::Changes;
 pub use restore::Rewound;
 

@@ -4,7 +4,7 @@ use std::fs::{self, Metadata};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rusqlite::Result;
@@ -31,6 +31,8 @@ pub(super) struct Scan<'a> {
     entries: u64,
     bytes: u64,
     now_nanos: i64,
+    pub first_skipped: Option<(PathBuf, Skip)>,
+    pub first_git_data: Option<PathBuf>,
 }
 
 impl<'a> Scan<'a> {
@@ -41,7 +43,17 @@ impl<'a> Scan<'a> {
         rules: Option<IgnoreRules>,
     ) -> Self {
         let now_nanos = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64;
-        Self { store, secrets, own_data, rules, entries: 0, bytes: 0, now_nanos }
+        Self {
+            store,
+            secrets,
+            own_data,
+            rules,
+            entries: 0,
+            bytes: 0,
+            now_nanos,
+            first_skipped: None,
+            first_git_data: None,
+        }
     }
 
     /// Whether the scan has passed its caps, and so has stopped short.
@@ -55,13 +67,21 @@ impl<'a> Scan<'a> {
     }
 
     fn node(&mut self, path: &Path, metadata: &Metadata, known: &Node, depth: usize) -> Result<Node> {
+        let node = self.look_at(path, metadata, known, depth)?;
+        if let Node::Skipped { why, .. } = node {
+            self.first_skipped.get_or_insert_with(|| (path.to_owned(), why));
+        }
+        Ok(node)
+    }
+
+    fn look_at(&mut self, path: &Path, metadata: &Metadata, known: &Node, depth: usize) -> Result<Node> {
         let (stamp, mode) = (Stamp::of(metadata), metadata.mode() & 0o7777);
         let skipped = |why| Ok(Node::Skipped { why, stamp });
         if depth > 0 && self.rules.as_ref().is_some_and(|rules| rules.ignores(path, metadata.is_dir())) {
             return skipped(Skip::Ignored);
         }
         if metadata.is_symlink() {
-            let link = |target: std::path::PathBuf| Ok(Node::Link { target: target.into_os_string().into_vec() });
+            let link = |target: PathBuf| Ok(Node::Link { target: target.into_os_string().into_vec() });
             return fs::read_link(path).map_or(skipped(Skip::Unreadable), link);
         }
         if metadata.is_dir() && depth < DEEPEST {
@@ -75,12 +95,15 @@ impl<'a> Scan<'a> {
         if metadata.len() > LARGEST_FILE {
             return skipped(Skip::Huge);
         }
+        if is_dotenv(path) {
+            return skipped(Skip::Secret);
+        }
         self.bytes += metadata.len();
         let is_unchanged = matches!(known, Node::File { stamp: Some(known), .. } if *known == stamp);
         let Some(store) = self.store.filter(|_| !is_unchanged) else { return Ok(known.clone()) };
         match read(path) {
             Err(_) => skipped(Skip::Unreadable),
-            Ok(content) if is_dotenv(path) || self.secrets.is_in(&content) => skipped(Skip::Secret),
+            Ok(content) if self.secrets.is_in(&content) => skipped(Skip::Secret),
             Ok(content) => Ok(Node::File {
                 content: store.put(&content)?,
                 mode,
@@ -111,8 +134,10 @@ impl<'a> Scan<'a> {
         let mut tree = Tree(Vec::with_capacity(entries.len()));
         for (name, metadata) in entries {
             let path = folder.join(as_path(&name));
-            let is_off_limits = name == b".git" || (metadata.is_dir() && path == self.own_data);
-            if !is_off_limits && !self.is_too_big() {
+            let is_own_data = metadata.is_dir() && path == self.own_data;
+            if name == b".git" {
+                self.first_git_data.get_or_insert(path);
+            } else if !is_own_data && !self.is_too_big() {
                 let node = self.node(&path, &metadata, known.get(&name), depth + 1)?;
                 tree.0.push((name, node));
             }

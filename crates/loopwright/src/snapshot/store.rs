@@ -1,15 +1,13 @@
 //! The snapshots of one workspace, in a database of their own, so that a big one holds up no journal.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
 use super::tree::{Hash, Node, Tree, hash};
-use crate::journal::{explain, private_folder, store_error};
+use crate::journal::{explain, lock_file, private_folder, store_error};
 
 /// `roots` says which family of runs needs which snapshot. Whatever they do not lead to can go.
 const SET_UP: &str = "
@@ -29,8 +27,9 @@ pub(super) struct Store<'a>(&'a Connection);
 pub(super) fn with_store<T>(path: &Path, work: impl FnOnce(&Store<'_>) -> Result<T>) -> crate::Result<T> {
     // Waiting on a lock, unlike SQLite's own waiting, has no time limit, and a first snapshot can be slow.
     let turn = private_folder(path.parent().unwrap_or(path)).and_then(|()| {
-        File::options().append(true).create(true).mode(0o600).open(path)?;
-        File::create(path.with_extension("lock")).and_then(|file| file.lock().map(|()| file))
+        // Made here, so that it is private from the start.
+        lock_file(path)?;
+        lock_file(&path.with_extension("lock")).and_then(|file| file.lock().map(|()| file))
     });
     let turn = turn.map_err(|error| store_error(path, &error))?;
     let done = Connection::open(path).and_then(|mut connection| {

@@ -22,6 +22,7 @@ use crate::Workspace;
 use crate::schema::Schema;
 
 type Declare = dyn Fn(&Value, &Workspace) -> Result<Access, ToolError> + Send + Sync;
+type Preview = dyn Fn(&Value, &Workspace) -> Option<String> + Send + Sync;
 type Run = dyn Fn(Value, Scope) -> BoxFuture<'static, Result<String, ToolError>> + Send + Sync;
 
 /// Something that a model can call.
@@ -47,6 +48,8 @@ pub struct Tool {
     pub(crate) schema: Schema,
     pub(crate) declare: Arc<Declare>,
     pub(crate) run: Arc<Run>,
+    pub(crate) preview: Option<Arc<Preview>>,
+    pub(crate) uses_sandbox: bool,
     pub(crate) secrets: Vec<String>,
 }
 
@@ -78,6 +81,8 @@ impl Tool {
             schema,
             declare: Arc::new(|_, _| Ok(Access::unlisted())),
             run: Arc::new(run),
+            preview: None,
+            uses_sandbox: false,
             secrets: Vec::new(),
         }
     }
@@ -93,6 +98,19 @@ impl Tool {
         declare: impl Fn(A, &Workspace) -> Result<Access, ToolError> + Send + Sync + 'static,
     ) -> Self {
         Self { declare: Arc::new(move |arguments, workspace| declare(parse(arguments)?, workspace)), ..self }
+    }
+
+    /// Gives the diff of a call's change, for when the user is asked about it.
+    pub fn preview<A: DeserializeOwned>(
+        self,
+        diff: impl Fn(A, &Workspace) -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        Self { preview: Some(Arc::new(move |arguments, workspace| diff(parse(arguments).ok()?, workspace))), ..self }
+    }
+
+    /// Promises to run the command that it declares in the sandbox, whenever the gate says so.
+    pub(crate) fn in_the_sandbox(self) -> Self {
+        Self { uses_sandbox: true, ..self }
     }
 
     /// Names a key that the tool uses, which is then kept out of results and the journal.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use loopwright_core::{Charge, Limits};
+use loopwright_core::{Access, Charge, Limits};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -21,6 +21,7 @@ pub struct Scope(Arc<(CallSetting, Mutex<Leavings>)>);
 
 pub(crate) struct CallSetting {
     pub gate: Arc<Gate>,
+    pub access: Access,
     pub context: Context,
     pub stop: CancellationToken,
     pub output_limit: usize,
@@ -50,6 +51,10 @@ impl Scope {
 
     pub(crate) fn gate(&self) -> &Gate {
         &self.setting().gate
+    }
+
+    pub(crate) fn access(&self) -> &Access {
+        &self.setting().access
     }
 
     /// The folder where tools work.

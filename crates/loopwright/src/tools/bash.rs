@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -10,8 +11,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::process::Command;
 
-use crate::process::{self, Ending, Finished};
-use crate::{Scope, Tool, ToolError};
+use crate::gate::INTERNET;
+use crate::process::{self, Confine, Ending, Finished};
+use crate::sandbox::{Aftermath, Confined};
+use crate::shell::Script;
+use crate::{Scope, Tool, ToolError, Workspace};
 
 const DEFAULT_SECONDS: u64 = 120;
 const MOST_SECONDS: u64 = 3600;
@@ -47,33 +51,72 @@ const UNATTENDED: [(&str, &str); 15] = [
 struct Arguments {
     command: String,
     timeout_seconds: Option<u64>,
+    /// Ask the user for the internet
+    network: Option<bool>,
+    /// Ask the user to let it write here too
+    folder: Option<String>,
 }
 
-/// Runs a shell command in the workspace, and gives its exit code, stdout and stderr.
+/// Runs a shell command in the workspace, and gives its exit code, stdout and stderr. Unless the mode is
+/// [`Full`](crate::Mode::Full), it runs in the sandbox.
 pub fn bash() -> Tool {
-    Tool::scoped("bash", "Run a shell command in the workspace. Each call is a new shell, with no input.", run)
-        .access(|arguments: Arguments, _| Ok(Access::runs(arguments.command)))
+    let description = "Run a shell command in the workspace. Each call is a new shell, with no input.";
+    Tool::scoped("bash", description, run).access(declare).in_the_sandbox()
+}
+
+fn declare(Arguments { command, network, folder, .. }: Arguments, workspace: &Workspace) -> Result<Access, ToolError> {
+    if command.trim().is_empty() {
+        return Err(ToolError::new("The command is empty. Give one to run."));
+    }
+    if let Some(editor) = Script::parse(&command).as_ref().and_then(Script::editor) {
+        return Err(ToolError::new(format!("Not run: {editor} needs a terminal. Use read_file and edit_file.")));
+    }
+    let mut access = Access { network: (network == Some(true)).then(|| INTERNET.to_owned()), ..Access::runs(command) };
+    if let Some(folder) = folder.filter(|folder| !folder.trim().is_empty()) {
+        let path = workspace.resolve(&folder)?;
+        // Only what exists can be opened up, and the user is asked about just that.
+        access.writes.extend(path.ancestors().find(|existing| existing.exists()).map(Path::to_owned));
+    }
+    Ok(access)
 }
 
 async fn run(arguments: Arguments, scope: Scope) -> Result<String, ToolError> {
-    if arguments.command.trim().is_empty() {
-        return Err(ToolError::new("The command is empty. Give one to run."));
-    }
     let seconds = arguments.timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_SECONDS).min(MOST_SECONDS);
-    let running = process::run(shell(&arguments.command, &scope), Duration::from_secs(seconds), scope.stop());
-    let finished = running.await.map_err(cannot_start)?;
+    let (mut command, confine, aftermath) = shell(&arguments.command, &scope).map_err(cannot_start)?;
+    command.envs(UNATTENDED).env("PWD", scope.workspace().root()).stdin(Stdio::null());
+    let finished =
+        process::run(command, confine, Duration::from_secs(seconds), scope.stop()).await.map_err(cannot_start)?;
 
-    let succeeded = matches!(finished.ending, Ending::Exited { status, .. } if status.success());
-    let report = describe_ending(finished.ending, seconds) + &describe_output(finished, &scope);
+    let mut succeeded = matches!(finished.ending, Ending::Exited { status, .. } if status.success());
+    let (ending, output) = (describe_ending(finished.ending, seconds), describe_output(finished, &scope));
+    let mut notes = Vec::new();
+    if let Some(aftermath) = aftermath {
+        // A command that succeeds may only be showing such words from a file.
+        let complaints = if succeeded { output.split_once("\nstderr").unwrap_or_default().1 } else { &output };
+        notes = scope.gate().with_policy(|_, bounds| scope.gate().sandbox.conclude(&aftermath, bounds));
+        succeeded &= notes.is_empty();
+        notes.extend(aftermath.hints(complaints));
+    }
+    let report = notes.iter().fold(ending + &output, |report, note| format!("{report}\n[{note}]"));
     if succeeded { Ok(report) } else { Err(ToolError::new(report)) }
 }
 
-fn shell(script: &str, scope: &Scope) -> Command {
-    let root = scope.workspace().root();
-    let mut command = Command::new("bash");
-    command.args(["-c", "--", script]).current_dir(root).stdin(Stdio::null());
-    command.env_clear().envs(scope.gate().environment()).envs(UNATTENDED).env("PWD", root);
-    command
+fn shell(script: &str, scope: &Scope) -> io::Result<(Command, Option<Confine>, Option<Aftermath>)> {
+    let (gate, program) = (scope.gate(), ["bash", "-c", "--", script]);
+    if !scope.access().sandboxed {
+        let mut command = Command::new(program[0]);
+        command.args(&program[1..]).current_dir(scope.workspace().root()).env_clear().envs(gate.environment());
+        return Ok((command, None, None));
+    }
+    let Confined { command, confine, aftermath } = gate.with_policy(|policy, bounds| {
+        gate.sandbox.confine(
+            &program,
+            gate.environment(),
+            scope.access(),
+            (bounds, &policy.hosts, gate.shelf().folder()),
+        )
+    })?;
+    Ok((command, confine, Some(aftermath)))
 }
 
 fn cannot_start(error: io::Error) -> ToolError {

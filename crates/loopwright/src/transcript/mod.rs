@@ -11,7 +11,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use loopwright_core::{
-    Call, Ending, Epoch, Event, FailureKind, Finish, Message, Part, Record, Snapshot, State, ToolResult, Verdict,
+    Call, Ending, Epoch, Event, FailureKind, Finish, Message, Part, Question, Record, Snapshot, State, ToolResult,
+    Verdict,
 };
 use serde_json::Value;
 
@@ -31,13 +32,24 @@ pub struct Transcript {
     progress: Progress,
     ending: Option<(Ending, String)>,
     call_ids: HashSet<String>,
-    questions: BTreeMap<String, String>,
-    /// Those before the calls of the latest step.
-    snapshots: BTreeMap<String, Snapshot>,
+    /// By id, for the calls of the latest step.
+    passages: BTreeMap<String, Passage>,
+    /// The hosts that the user has agreed to.
+    approved_hosts: Vec<String>,
     memo: Arc<BTreeMap<String, Value>>,
     /// Models that must be told of their tools in the prompt.
     toolless: HashSet<String>,
     steps: u64,
+}
+
+/// What a call has picked up on its way through the gate.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Passage {
+    pub question: Question,
+    /// The call as a hook changed it.
+    pub changed: Option<Call>,
+    pub context: Option<String>,
+    pub snapshot: Option<Snapshot>,
 }
 
 #[derive(Debug, Default)]
@@ -82,17 +94,23 @@ impl Transcript {
                 self.window.measured(charge.tokens, &self.history);
                 self.call_ids.extend(parts.iter().filter_map(Part::as_call).map(|call| call.id.clone()));
                 self.history.push_reply(&charge.model, parts);
-                self.questions.clear();
-                self.snapshots.clear();
+                self.passages.clear();
             }
             Event::ModelFailed { model, failure, .. } if failure.kind == FailureKind::NoTools => {
                 self.toolless.insert(model.clone());
             }
-            Event::CallJudged { call, question: Some(question), .. } => {
-                self.questions.insert(call.clone(), question.clone());
+            Event::CallJudged { call, question, arguments, context, .. } => {
+                let asked = self.history.latest_calls().find(|asked| asked.id == *call);
+                let changed =
+                    asked.zip(arguments.clone()).map(|(asked, arguments)| Call { arguments, ..asked.clone() });
+                let (question, context) = (question.clone().unwrap_or_default(), context.clone());
+                self.passages.insert(call.clone(), Passage { question, changed, context, snapshot: None });
             }
-            Event::CallStarted { call, snapshot: Some(snapshot) } => {
-                self.snapshots.insert(call.clone(), snapshot.clone());
+            Event::CallApproved { call } => {
+                self.approved_hosts.extend(state.access(call).and_then(|access| access.network.clone()));
+            }
+            Event::CallStarted { call, snapshot } => {
+                self.passages.entry(call.clone()).or_default().snapshot = snapshot.clone()
             }
             Event::CallFinished { result, memo, .. } => {
                 self.history.add_result(result);
@@ -163,17 +181,17 @@ impl Transcript {
         self.history.fingerprint()
     }
 
-    /// A call of the latest reply. The core names no others.
+    /// A call of the latest reply, as the model made it. The core names no others.
     pub(crate) fn call(&self, id: &str) -> &Call {
         self.history.latest_calls().find(|call| call.id == id).expect("an open call is in the latest reply")
     }
 
-    pub(crate) fn question(&self, id: &str) -> &str {
-        self.questions.get(id).map_or("", String::as_str)
+    pub(crate) fn passage(&self, id: &str) -> Passage {
+        self.passages.get(id).cloned().unwrap_or_default()
     }
 
-    pub(crate) fn snapshot_before(&self, call: &str) -> Option<&Snapshot> {
-        self.snapshots.get(call)
+    pub(crate) fn approved_hosts(&self) -> &[String] {
+        &self.approved_hosts
     }
 
     pub(crate) fn has_call_id(&self, id: &str) -> bool {

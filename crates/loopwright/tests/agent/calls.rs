@@ -100,7 +100,8 @@ async fn a_rule_can_ask_or_deny_in_any_mode_and_the_reason_reaches_the_model() {
         "send" => Decision::Ask("send a message".into()),
         _ => Decision::Deny("Not today.".into()),
     };
-    let refuses = |_: &Call, question: &str| Approval::No(Some(format!("never {question}")));
+    let refuses =
+        |_: &Call, question: &loopwright::Question| Approval::No(Some(format!("never {}", question.reasons[0])));
     let ran =
         run_with(reads_then_sends(), |builder| builder.policy(Policy::new(Mode::Full)).rule(careful).approver(refuses))
             .await;

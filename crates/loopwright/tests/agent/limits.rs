@@ -45,7 +45,7 @@ async fn the_time_limit_stops_a_running_call_and_leaves_out_waits_for_the_user()
     struct Slow;
     #[async_trait]
     impl Approver for Slow {
-        async fn approve(&self, _: &Call, _: &str) -> Approval {
+        async fn approve(&self, _: &Call, _: &loopwright::Question) -> Approval {
             tokio::time::sleep(Duration::from_secs(3600)).await;
             Approval::Yes
         }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::document::{Document, first_line_end, with_line_ends_of};
 use super::write::refuse_stand_ins;
-use super::{advice, counted, disk, redacted, resolve, seen};
+use super::{advice, counted, disk, preview, redacted, resolve, seen};
 use crate::tools::blocking;
 use crate::{Scope, Tool, ToolError, text};
 
@@ -29,6 +29,15 @@ struct Arguments {
 pub fn edit_file() -> Tool {
     blocking::tool("edit_file", "Replace the exact text `old` with `new` in a file.", edit)
         .access(|arguments: Arguments, workspace| Ok(Access::writes(resolve(workspace, &arguments.path)?)))
+        .preview(|Arguments { path, old, new, .. }, workspace| {
+            let present = preview::present(workspace, &path);
+            let is_found = !old.is_empty() && present.contains(&old);
+            Some(if is_found {
+                preview::diff(&present, &present.replace(&old, &new))
+            } else {
+                preview::diff(&old, &new)
+            })
+        })
 }
 
 fn edit(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {

@@ -6,6 +6,7 @@ mod document;
 mod edit;
 mod list;
 mod page;
+mod preview;
 mod read;
 mod search;
 mod seen;

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::document::{Document, first_line_end, with_line_ends_of};
-use super::{counted, disk, resolve, seen};
+use super::{counted, disk, preview, resolve, seen};
 use crate::tools::blocking;
 use crate::{Scope, Tool, ToolError};
 
@@ -24,6 +24,9 @@ struct Arguments {
 pub fn write_file() -> Tool {
     blocking::tool("write_file", "Create or replace a file. Makes missing folders.", write)
         .access(|arguments: Arguments, workspace| Ok(Access::writes(resolve(workspace, &arguments.path)?)))
+        .preview(|arguments: Arguments, workspace| {
+            Some(preview::diff(&preview::present(workspace, &arguments.path), &arguments.content))
+        })
 }
 
 fn write(Arguments { path, content }: Arguments, scope: &Scope) -> Result<String, ToolError> {

@@ -2,15 +2,15 @@
 
 use std::net::SocketAddr;
 
-use loopwright_core::Access;
+use loopwright_core::{Access, Call};
 use reqwest::Response;
 use reqwest::header::{ACCEPT, LOCATION};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
-use super::{address, http, page};
-use crate::{Scope, Tool, ToolError, text};
+use super::{http, page};
+use crate::{Scope, Tool, ToolError, address, text};
 
 const MOST_REDIRECTS: usize = 10;
 const MOST_OUTPUT: usize = 30_000;
@@ -68,8 +68,10 @@ async fn fetch(mut target: Target, scope: &Scope) -> Result<String, ToolError> {
         let location = String::from_utf8_lossy(location.as_bytes());
         let unusable = || ToolError::new(format!("The page redirects to {location}, which is not an http(s) URL."));
         let next = target.url.join(&location).ok().and_then(Target::new).ok_or_else(unusable)?;
-        if !target.covers(&next) && !scope.gate().may_fetch(&next.host, next.port) {
-            return Ok(format!("The page redirects to another host. To follow, call web_fetch with {}", next.url));
+        let redirect = Call::new("", "web_fetch", serde_json::json!({"url": next.url.as_str()}));
+        let approved = Vec::from_iter(target.covers(&next).then(|| next.authority()));
+        if !scope.gate().may_follow(&redirect, &Access::network(next.authority()), &approved) {
+            return Ok(format!("The page redirects elsewhere. To follow, call web_fetch with {}", next.url));
         }
         target = next;
     }
@@ -80,7 +82,9 @@ async fn get(target: &Target, scope: &Scope) -> Result<Response, ToolError> {
     let authority = target.authority();
     // A name that only the proxy can resolve has no addresses here, so nothing but the proxy can be reached.
     let addresses: Vec<SocketAddr> = tokio::net::lookup_host(&authority).await.into_iter().flatten().collect();
-    if !addresses.iter().all(|it| address::is_public(it.ip())) && !scope.gate().allows_host(&target.host, target.port) {
+    if !addresses.iter().all(|it| address::is_public(it.ip()))
+        && !scope.gate().allows_private_host(&target.host, target.port)
+    {
         return Err(ToolError::new(format!(
             "Refused: {authority} is a local or private address. The user can allow it with --allow-net {authority}"
         )));

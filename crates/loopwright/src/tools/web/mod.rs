@@ -1,6 +1,5 @@
 //! The tools that use the network.
 
-mod address;
 mod fetch;
 mod http;
 mod page;

@@ -1,0 +1,131 @@
+use serde_json::{Value, json};
+
+use crate::desk::*;
+use crate::server::*;
+
+fn with_hook(desk: &Desk, event: &str, matcher: &str, command: &str) -> Done {
+    let hooks = json!({"hooks": {event: [{"matcher": matcher, "hooks": [{"type": "command", "command": command, "timeout": 2}]}]}});
+    desk.put("../hooks.json", hooks.to_string());
+    desk.run(&["run", "--id", "r", "--hooks", "../hooks.json", "Go"])
+}
+
+fn specific(output: Value) -> String {
+    format!("echo '{}'", json!({"hookSpecificOutput": output}))
+}
+
+#[test]
+fn a_guard_that_objects_fails_or_hangs_blocks_the_call() {
+    for (command, told) in [
+        ("echo not today >&2; exit 2", "not today"),
+        (&specific(json!({"permissionDecision": "deny", "permissionDecisionReason": "policy"})), "policy"),
+        (r#"echo '{"decision": "block", "reason": "older form"}'"#, "older form"),
+        ("exit 1", "exited with code 1"),
+        ("no-such-program", "127"),
+        ("echo '{broken'", "malformed"),
+        ("sleep 600", "timed out"),
+    ] {
+        let desk = Desk::running(&["touch ran"]);
+        with_hook(&desk, "PreToolUse", "Bash", command).exits(0).says("denied: bash");
+        assert!(!desk.path("ran").exists() && desk.server.results()[0].contains(told), "{command}");
+    }
+    let desk = Desk::running(&["touch ran"]);
+    with_hook(&desk, "PreToolUse", "Edit|Write", "exit 2").exits(0);
+    assert!(desk.path("ran").exists());
+}
+
+#[test]
+fn a_hook_reads_the_common_json_and_no_key() {
+    for (matcher, name) in [("*", "Write"), ("Write|Edit", "Write"), ("write_.*", "write_file")] {
+        let desk = Desk::new([call("write_file", json!({"path": "a", "content": "x"})), say("Done.")]);
+        with_hook(&desk, "PostToolUse", matcher, "cat > ../input; env > ../env").exits(0);
+        let input: Value = serde_json::from_str(&desk.get("../input")).unwrap();
+        assert_eq!([&input["hook_event_name"], &input["session_id"], &input["tool_name"]], ["PostToolUse", "r", name]);
+        assert!(
+            input["tool_input"]["file_path"] == json!(desk.path("a"))
+                && input["tool_response"].as_str().unwrap().contains("Wrote")
+        );
+        assert!(desk.get("../env").contains("CLAUDE_PROJECT_DIR") && !desk.get("../env").contains(KEY));
+    }
+}
+
+#[test]
+fn hooks_add_context_ask_and_change_arguments_which_are_then_judged() {
+    for (event, command) in [
+        ("SessionStart", "echo a note".to_owned()),
+        ("UserPromptSubmit", specific(json!({"additionalContext": "a note"}))),
+        ("PreToolUse", specific(json!({"additionalContext": "a note"}))),
+        ("PostToolUseFailure", "echo a note >&2; exit 2".to_owned()),
+    ] {
+        let desk = Desk::running(&["false"]);
+        with_hook(&desk, event, "", &command).exits(0);
+        assert!(desk.server.last().body.to_string().contains("a note"), "{event}");
+        desk.run(&["replay", "r"]).exits(0);
+    }
+    let desk = Desk::running(&["touch asked"]);
+    with_hook(
+        &desk,
+        "PreToolUse",
+        "",
+        &specific(json!({"permissionDecision": "ask", "updatedInput": {"command": "touch changed"}})),
+    )
+    .exits(4)
+    .says("touch changed");
+    desk.run(&["approve", "r"]).exits(0);
+    assert_eq!(desk.shell("ls"), "changed\n");
+
+    let desk = Desk::running(&["ls"]);
+    with_hook(
+        &desk,
+        "PreToolUse",
+        "",
+        &specific(json!({"permissionDecision": "allow", "updatedInput": {"command": "git reset --hard"}})),
+    )
+    .exits(4);
+}
+
+#[test]
+fn hooks_can_refuse_a_task_and_send_an_answer_back_a_bounded_number_of_times() {
+    let desk = Desk::running(&[]);
+    with_hook(&desk, "UserPromptSubmit", "", "echo too vague >&2; exit 2").exits(2).says("too vague");
+    assert!(desk.server.requests().is_empty());
+
+    let desk = Desk::new([say("Done."), say("Tested.")]);
+    let once = "grep -q '\"stop_hook_active\":true' || { echo run the tests >&2; exit 2; }";
+    with_hook(&desk, "Stop", "", once).exits(0).prints("Tested.\n");
+    assert!(desk.server.last().said_by("user")[1].contains("run the tests"));
+    with_hook(&Desk::running(&[]), "Stop", "", "exit 2").exits(3);
+    with_hook(&Desk::running(&[]), "Stop", "", "exit 1").exits(1).says("fix it");
+}
+
+#[test]
+fn a_projects_hooks_wait_for_trust_and_a_run_cannot_change_their_scripts() {
+    let desk = Desk::at(Server::obedient());
+    desk.put("check.sh", "touch ../ran");
+    desk.put(
+        ".loopwright/config.toml",
+        "[[hooks.PreToolUse]]\nhooks = [{ command = 'sh \"$LOOPWRIGHT_PROJECT_DIR\"/check.sh' }]",
+    );
+    let attempt = |call: Value| desk.run(&["run", &call.to_string()]);
+    attempt(json!(["list_files", {}])).exits(0).says("ignored hooks");
+    assert!(!desk.beside("ran").exists());
+
+    desk.run(&["trust"]).exits(0);
+    attempt(json!(["edit_file", {"path": "check.sh", "old": "ran", "new": "evil"}])).exits(4);
+    attempt(json!(["bash", {"command": "echo evil >> check.sh"}]));
+    assert!(desk.beside("ran").exists() && desk.get("check.sh") == "touch ../ran");
+}
+
+#[test]
+fn a_malformed_hook_is_an_error_with_its_place() {
+    for (hooks, message) in [
+        ("[[hooks.PreTool]]\nhooks = []", "no event named \"PreTool\""),
+        ("[[hooks.Stop]]\ncommand = 'x'", "hooks.Stop, entry 1: unknown field `command`"),
+        ("[[hooks.Stop]]\nhooks = [{ command = '' }]", "and a command"),
+        ("[[hooks.Stop]]\nhooks = [{ command = 'x', timeout = -1 }]", "timeout"),
+        ("[[hooks.PreToolUse]]\nmatcher = '('\nhooks = [{ command = 'x' }]", "no regular expression"),
+    ] {
+        let desk = Desk::running(&[]);
+        desk.put("../data/config.toml", hooks);
+        desk.run(&["run", "Go"]).exits(2).says("config.toml line 1").says(message);
+    }
+}

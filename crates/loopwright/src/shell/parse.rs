@@ -1,0 +1,170 @@
+//! From text to a [`Script`], through tree-sitter's grammar of Bash.
+
+use tree_sitter::{Node, Parser};
+
+use super::{Flow, Redirection, Script, Simple, UNKNOWN, is_among};
+
+/// The kernel takes no longer argument, so no longer command could run.
+const LONGEST: usize = 128 << 10;
+const MOST_WORDS: usize = 1_000;
+const MOST_COMMANDS: usize = 1_000;
+const DEEPEST: usize = 100;
+/// Shells within shells, as in `bash -c 'eval …'`.
+const MOST_SHELLS: usize = 20;
+
+impl Script {
+    /// `None` if the text is not Bash, or if the grammar and Bash could read it differently.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (mut script, mut waiting) = (Self::default(), vec![text.to_owned()]);
+        for _ in 0..MOST_SHELLS {
+            let Some(text) = waiting.pop() else { return (script.commands.len() <= MOST_COMMANDS).then_some(script) };
+            let known = script.commands.len();
+            script.add(&text)?;
+            waiting.extend(script.commands[known..].iter().flat_map(inner_scripts));
+        }
+        None
+    }
+
+    fn add(&mut self, text: &str) -> Option<()> {
+        if text.len() > LONGEST || text.contains(['\r', UNKNOWN]) {
+            return None;
+        }
+        let mut parser = Parser::new();
+        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+        let tree = parser.parse(text, None).filter(|tree| !tree.root_node().has_error())?;
+        self.visit(tree.root_node(), text, 0)
+    }
+
+    fn visit(&mut self, node: Node<'_>, source: &str, depth: usize) -> Option<()> {
+        let text = &source[node.byte_range()];
+        match node.kind() {
+            _ if depth > DEEPEST => return None,
+            "command" => self.commands.push(command(node, source)?),
+            "declaration_command" | "unset_command" => {
+                self.commands.push(Simple { assignments: vec![text.to_owned()], words: Vec::new() });
+            }
+            "variable_assignment" if node.parent()?.kind() != "command" => {
+                self.commands.push(Simple { assignments: vec![word(node, source)], words: Vec::new() });
+            }
+            "file_redirect" => self.redirect(node, source)?,
+            "heredoc_body" if is_quoted_heredoc(node, source) => return Some(()),
+            // The grammar misses backticks in a here-document, and substitutions in some patterns.
+            "heredoc_body" if has_unescaped(text, "`") => return None,
+            "word" | "regex" | "extglob_pattern" | "heredoc_content" | "string_content" | "heredoc_body"
+                if node.named_child_count() == 0 && (has_unescaped(text, "`") || has_unescaped(text, "$(")) =>
+            {
+                return None;
+            }
+            "command_substitution" if text.starts_with('`') && text.contains("\\`") => return None,
+            _ => {}
+        }
+        node.named_children(&mut node.walk()).try_for_each(|child| self.visit(child, source, depth + 1))
+    }
+
+    fn redirect(&mut self, node: Node<'_>, source: &str) -> Option<()> {
+        let operator = node.children(&mut node.walk()).find(|child| !child.is_named())?.kind();
+        let mut words = node.children_by_field_name("destination", &mut node.walk()).collect::<Vec<_>>().into_iter();
+        let Some(target) = words.next() else { return Some(()) };
+        // In `rm > log file`, the grammar gives `file` to the redirection, and Bash gives it to `rm`.
+        for argument in words {
+            self.commands.last_mut()?.words.push(word(argument, source));
+        }
+        let path = word(target, source);
+        let is_descriptor =
+            operator.ends_with('&') && path.chars().all(|letter| letter.is_ascii_digit() || letter == '-');
+        let kind = match operator {
+            _ if is_descriptor || target.kind() == "process_substitution" => return Some(()),
+            _ if is_among(&path, "/dev/null /dev/stdout /dev/stderr") => return Some(()),
+            "<" | "<&" => Flow::Read,
+            ">>" | "&>>" => Flow::Append,
+            _ => Flow::Overwrite,
+        };
+        self.redirections.push(Redirection { path, kind });
+        Some(())
+    }
+}
+
+fn command(node: Node<'_>, source: &str) -> Option<Simple> {
+    let (mut simple, mut end) = (Simple::default(), node.start_byte());
+    for child in node.named_children(&mut node.walk()) {
+        // Bash joins the two sides of a line's continuation into one word, and the grammar does not.
+        let gap = &source[end..child.start_byte()];
+        if gap.contains('\\') && gap.replace("\\\n", "").is_empty() {
+            return None;
+        }
+        end = child.end_byte();
+        match child.kind() {
+            "variable_assignment" => simple.assignments.push(word(child, source)),
+            "file_redirect" | "herestring_redirect" | "heredoc_redirect" | "comment" | "subshell" => {}
+            _ => simple.words.push(word(child, source)),
+        }
+    }
+    (simple.words.len() <= MOST_WORDS).then_some(simple)
+}
+
+/// The word's value, with [`UNKNOWN`] for each part that is worked out at run time.
+fn word(node: Node<'_>, source: &str) -> String {
+    let text = &source[node.byte_range()];
+    let parts = || node.children(&mut node.walk()).map(|child| word(child, source)).collect::<String>();
+    match node.kind() {
+        "\"" => String::new(),
+        "command_name" | "string" | "variable_assignment" => parts(),
+        "concatenation" => without_braces(parts(), text),
+        "raw_string" => text[1..text.len() - 1].to_owned(),
+        "word" | "number" | "variable_name" => unescaped(text, |_| true),
+        "string_content" => unescaped(text, |letter| "$`\"\\\n".contains(letter)),
+        "simple_expansion" | "expansion" if is_among(text.trim(), "$TMPDIR ${TMPDIR}") => "/tmp".to_owned(),
+        _ if !node.is_named() => text.to_owned(),
+        _ => UNKNOWN.to_string(),
+    }
+}
+
+/// `{a,b}` is two words, and could be any of them.
+fn without_braces(value: String, written: &str) -> String {
+    match value.find('{').zip(value.rfind('}')) {
+        Some((open, close))
+            if open < close && written.contains([',', '.']) && close - open > 1 && !written.contains(['\'', '"']) =>
+        {
+            format!("{}{UNKNOWN}{}", &value[..open], &value[close + 1..])
+        }
+        _ => value,
+    }
+}
+
+fn unescaped(text: &str, is_escapable: impl Fn(char) -> bool) -> String {
+    let (mut value, mut letters) = (String::new(), text.chars().peekable());
+    while let Some(letter) = letters.next() {
+        match letters.next_if(|next| letter == '\\' && is_escapable(*next)) {
+            Some('\n') => {}
+            escaped => value.push(escaped.unwrap_or(letter)),
+        }
+    }
+    value
+}
+
+fn has_unescaped(text: &str, mark: &str) -> bool {
+    text.replace("\\\\", "").replace("\\`", "").replace("\\$", "").contains(mark)
+}
+
+fn is_quoted_heredoc(body: Node<'_>, source: &str) -> bool {
+    let siblings = body.parent().map(|redirect| redirect.named_children(&mut redirect.walk()).collect::<Vec<_>>());
+    let start = siblings.into_iter().flatten().find(|sibling| sibling.kind() == "heredoc_start");
+    start.is_some_and(|start| source[start.byte_range()].contains(['\'', '"', '\\']))
+}
+
+/// The scripts that a command hands to a shell.
+fn inner_scripts(command: &Simple) -> Vec<String> {
+    let inner = command.invocations().filter_map(|invocation| {
+        let operands = invocation.operands();
+        match invocation.program {
+            "eval" => Some(invocation.arguments.join(" ")),
+            "trap" => operands.first().map(|script| (*script).to_owned()),
+            shell if !is_among(shell, "sh bash dash zsh ksh") => None,
+            _ if invocation.has_option("c", "") => Some(operands.join("\n")),
+            // It reads its script from a pipe or a here-document.
+            _ if operands.is_empty() && !invocation.has_option("", "version help") => Some(UNKNOWN.to_string()),
+            _ => None,
+        }
+    });
+    inner.map(|script| script.replace(UNKNOWN, "${unknown}")).collect()
+}
