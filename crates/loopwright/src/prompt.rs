@@ -7,8 +7,8 @@ use crate::text::one_line;
 pub const STANDARD: &str = "\
 You are an agent that does tasks on the user's computer by calling tools.
 - Act: do the work with tool calls. Do not describe commands for the user to run.
-- Never guess at files, dates, arithmetic or live facts: get them from a tool.
-- Read a file before you change it. Use paths relative to the workspace.
+- Never guess at files, dates, counts, arithmetic or live facts: get them from a tool.
+- Read a file before you change it. Write files with write_file. Use relative paths.
 - When a call fails, read the error and try another way.
 - Do every part of the task. Then answer briefly, in the user's language, with the facts that were asked for. \
 Report only what you really did.";
@@ -17,7 +17,7 @@ const ENTRIES_NAMED: usize = 30;
 /// A huge folder must not hold up the start.
 const ENTRIES_READ: usize = 2_000;
 
-/// The workspace, the system, and the top of the workspace's listing.
+/// The top of the workspace's listing. Its path is left out, because small models mistype it.
 pub fn surroundings(workspace: &Workspace) -> String {
     let entries = std::fs::read_dir(workspace.root()).into_iter().flatten().flatten().take(ENTRIES_READ);
     let mut names: Vec<String> = entries
@@ -28,10 +28,10 @@ pub fn surroundings(workspace: &Workspace) -> String {
         .filter(|name| !name.starts_with('.') || name == ".git/")
         .collect();
     names.sort();
-    let listing = match names.len() {
-        0 => "It is empty.".to_owned(),
-        1..=ENTRIES_NAMED => format!("Its top level holds: {}", names.join(", ")),
-        _ => format!("Its top level holds: {}, and more.", names[..ENTRIES_NAMED].join(", ")),
-    };
-    format!("The workspace is {} on {}. {listing}", workspace.root().display(), std::env::consts::OS)
+    let system = if cfg!(target_os = "macos") { "This is macOS. " } else { "" };
+    match names.len() {
+        0 => format!("{system}The current folder is empty."),
+        1..=ENTRIES_NAMED => format!("{system}The current folder holds: {}", names.join(", ")),
+        _ => format!("{system}The current folder holds: {}, and more.", names[..ENTRIES_NAMED].join(", ")),
+    }
 }

@@ -24,7 +24,7 @@ pub async fn agent(settings: &Settings, model: Arc<dyn Model>) -> Result<AgentBu
 
     let saved = serde_json::to_value(settings.to_save(model.name()));
     let saved = saved.map_err(|error| Stop::usage(format!("{error}; work from another folder")))?;
-    let tools = tools::offered(settings, expert)?;
+    let tools = tools::offered(settings, model.name(), expert)?;
     let hooks = hooks(settings)?;
     let mut builder = Agent::builder(model)
         .workspace(&settings.workspace)

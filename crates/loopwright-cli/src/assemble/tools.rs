@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use loopwright::Tool;
-use loopwright::model::Model;
+use loopwright::model::{Model, Name};
 use loopwright::testing::Scripted;
 use loopwright::tools::{self, SearchService, WeatherService};
 
@@ -11,9 +11,15 @@ use crate::settings::Settings;
 use crate::settings::variables::{BRAVE, GEOCODING, SEARXNG, Service, TAVILY, WEATHER};
 use crate::stop::{Result, Stop};
 
+/// It takes these in place of the work itself. `--tools` can still name them.
+const TOO_MUCH_FOR_A_SMALL_MODEL: [&str; 1] = ["update_plan"];
+
 /// The tools that can work with these settings, or those of them that `--tools` names.
-pub fn offered(settings: &Settings, expert: Option<Arc<dyn Model>>) -> Result<Vec<Tool>> {
+pub fn offered(settings: &Settings, model: &str, expert: Option<Arc<dyn Model>>) -> Result<Vec<Tool>> {
     let mut usable = built_in(weather(settings), search(settings));
+    if settings.options.tools.is_empty() && matches!(Name::parse(model), Ok(Name::Local(_))) {
+        usable.retain(|tool| !TOO_MUCH_FOR_A_SMALL_MODEL.contains(&tool.spec().name.as_str()));
+    }
     usable.extend(expert.map(tools::ask_cloud_expert));
     only(usable, &settings.options.tools)
 }

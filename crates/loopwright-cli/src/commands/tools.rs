@@ -16,7 +16,10 @@ pub fn tools(json: bool, place: &Place, flags: Vec<Setting>) -> Result<()> {
     let expert = settings.options.expert.as_ref().map(|name| models::connect(name, &settings)).transpose()?;
     let screen = Screen::of(&io::stdout());
     let is_denied = |tool: &Tool| settings.options.deny.iter().any(|rule| rule.covers_all_of(&tool.spec().name));
-    for tool in assemble::tools::offered(&settings, expert)?.iter().filter(|tool| !is_denied(tool)) {
+    for tool in assemble::tools::offered(&settings, settings.options.model.as_deref().unwrap_or_default(), expert)?
+        .iter()
+        .filter(|tool| !is_denied(tool))
+    {
         let spec = tool.spec();
         if json {
             terminal::print_json(spec)?;

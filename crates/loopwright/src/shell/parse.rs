@@ -85,18 +85,24 @@ impl Script {
 }
 
 fn command(node: Node<'_>, source: &str) -> Option<Simple> {
-    let (mut simple, mut end) = (Simple::default(), node.start_byte());
+    let (mut simple, mut end, mut word_end) = (Simple::default(), node.start_byte(), None);
     for child in node.named_children(&mut node.walk()) {
         // Bash joins the two sides of a line's continuation into one word, and the grammar does not.
         let gap = &source[end..child.start_byte()];
         if gap.contains('\\') && gap.replace("\\\n", "").is_empty() {
             return None;
         }
+        // So it does in `'r'\m`.
+        let goes_on = gap.is_empty() && Some(end) == word_end;
         end = child.end_byte();
         match child.kind() {
             "variable_assignment" => simple.assignments.push(word(child, source)),
             "file_redirect" | "herestring_redirect" | "heredoc_redirect" | "comment" | "subshell" => {}
-            _ => simple.words.push(word(child, source)),
+            _ => {
+                let start = simple.words.pop_if(|_| goes_on).unwrap_or_default();
+                simple.words.push(start + &word(child, source));
+                word_end = Some(end);
+            }
         }
     }
     (simple.words.len() <= MOST_WORDS).then_some(simple)

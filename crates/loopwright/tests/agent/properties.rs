@@ -1,5 +1,5 @@
 use loopwright::testing::Scripted;
-use loopwright::{Finish, Replay, tools};
+use loopwright::{Access, Finish, Mode, Policy, Replay, Tool, tools};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
@@ -48,6 +48,20 @@ const MARKUP: &[&str] = &[
 const SUMS: &[&str] =
     &["1", "0.5", "1e9", "(", ")", "+", "-", "*", "/", "//", "%", " of ", ",", "sqrt", "round", "log", "pi", "0x"];
 
+const SHELL: &[&str] = &[
+    "echo", " ", ";", "\n", "&&", "|", "(", ")", "$(", "`", "'", "\"", "\\", "#", "{ ", "; }", "a=", "<<E\n", "\nE\n",
+    "$", "!",
+];
+
+/// Whether the gate lets a command through when `echo` is all that is allowed.
+fn passes_as_an_echo(command: &str) -> bool {
+    let policy = Policy::new(Mode::Ask).allow("bash(echo *)".parse().unwrap());
+    let tool = Tool::new("bash", "Runs nothing.", async |_: Text| Ok(()));
+    let tool = tool.access(|Text { text }, _| Ok(Access::runs(text)));
+    let model = Scripted::new().call("bash", json!({"text": command})).say("Done.");
+    paused_runtime().block_on(run_with(model, |builder| builder.tool(tool).policy(policy))).outcome.problem().is_none()
+}
+
 proptest! {
     #![proptest_config(Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
@@ -83,6 +97,19 @@ proptest! {
     fn nothing_in_a_code_fence_runs(text in made_of(MARKUP)) {
         let example = format!("For example:\n````\n{text}\n<tool_call>{{\"name\":\"send\",\"arguments\":{{\"text\":\"x\"}}}}</tool_call>\n````");
         prop_assert_eq!(paused_runtime().block_on(run(Scripted::new().say(example).say("Done."))).log.len(), 0);
+    }
+
+    #[test]
+    fn what_the_gate_takes_for_an_echo_runs_nothing_else_in_bash(
+        before in proptest::collection::vec(proptest::sample::select(SHELL), 0..4),
+        after in proptest::collection::vec(proptest::sample::select(SHELL), 0..3),
+    ) {
+        let command = format!("echo {}marker{}", before.concat(), after.concat());
+        if passes_as_an_echo(&command) {
+            let script = format!("marker() {{ echo RAN >&3; }}; exec 3>&1 >/dev/null\n{command}");
+            let ran = std::process::Command::new("bash").args(["-c", &script]).output().unwrap().stdout;
+            prop_assert!(ran.is_empty(), "{}", command);
+        }
     }
 
     #[test]

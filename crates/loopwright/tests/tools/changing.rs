@@ -187,7 +187,9 @@ async fn an_edit_must_name_one_place_or_ask_for_all() {
 
 #[tokio::test]
 async fn links_do_not_lead_out_of_the_workspace() {
-    let (bench, outside) = (Bench::new(), Bench::new());
+    let refuse = |_: &loopwright::Call, _: &loopwright::Question| loopwright::Approval::No(None);
+    let bench = Bench::new().with(move |agent| agent.policy(loopwright::Policy::default()).approver(refuse));
+    let outside = Bench::new();
     outside.put("a", "private");
     symlink(outside.path(""), bench.path("out")).unwrap();
     symlink(outside.path("new"), bench.path("dangling")).unwrap();

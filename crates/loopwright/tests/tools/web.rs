@@ -83,7 +83,8 @@ async fn absurd_pages_are_bounded() {
 async fn a_local_server_is_refused_under_any_name_until_it_is_allowed() {
     let host = serve(Router::new().route("/", get(async || "private"))).await;
     for name in ["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]"] {
-        let refusal = fetch(allowing(&[]), &format!("http://{}", host.replace("127.0.0.1", name))).await;
+        let unguarded = offering(tools::web_fetch());
+        let refusal = fetch(unguarded, &format!("http://{}", host.replace("127.0.0.1", name))).await;
         assert!(refusal.failure().contains("--allow-net"), "{name}");
     }
     let by_name = host.replace("127.0.0.1", "localhost");
@@ -122,7 +123,10 @@ async fn every_redirect_is_checked() {
             .success()
             .ends_with(&format!("web_fetch with http://{other}/"))
     );
-    assert!(visit(allowing(&[&host]), "/away").await.failure().contains(&format!("--allow-net {other}")));
+    assert!(visit(allowing(&[&host]), "/away").await.success().contains("redirects elsewhere"));
+    let policy = Policy::new(loopwright::Mode::Full).allow_net(&host).unwrap();
+    let unasked = allowing(&[]).with(move |agent| agent.policy(policy.clone()));
+    assert!(visit(unasked, "/away").await.failure().contains(&format!("--allow-net {other}")));
     assert_eq!(visit(allowing(&[&host, &other]), "/away").await.success(), "elsewhere");
 }
 

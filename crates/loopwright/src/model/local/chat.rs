@@ -1,42 +1,66 @@
 //! How a request is put to a small model.
 //!
-//! Left free, a small model describes the command and does not run it. So every reply is forced to be
-//! one call, and answering is one more tool. The loop never sees that tool: its call comes back as text.
+//! Left free, a small model describes the command and does not run it. So every reply is forced to be one call,
+//! answering is one more tool, and each call opens with a thought. The loop sees none of this: the thought comes
+//! back as reasoning, and the answer as text.
 
 use loopwright_core::{Call, Finish, Message, Part, Tokens};
 use loopwright_local::{self as local, Chat, Constraint};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use super::examples;
 use crate::model::{Effort, Reply, Request};
 
-const ANSWER_TOOL: &str = "final_answer";
-const ANSWER_FIELD: &str = "answer";
+pub(super) const ANSWER_TOOL: &str = "final_answer";
+pub(super) const ANSWER_FIELD: &str = "answer";
+const THOUGHT_FIELD: &str = "thought";
+/// A thought that runs on is a model that is lost, and each token takes a tenth of a second.
+const LONGEST_THOUGHT: usize = 400;
+/// The likeliest reply has just failed twice, so the next must be another.
+const TEMPERATURE_WHEN_STUCK: f32 = 0.8;
 
 pub(super) fn from_request(request: &Request) -> Chat {
+    let chat = Chat {
+        system: request.system.clone(),
+        max_tokens: Some(request.max_output_tokens as usize),
+        thinking: request.effort.is_some_and(|effort| effort != Effort::None),
+        temperature: if repeats_itself(request) { TEMPERATURE_WHEN_STUCK } else { 0.0 },
+        ..Chat::default()
+    };
     let mut tools: Vec<local::Tool> = (request.tools.iter().cloned())
         .map(|tool| local::Tool { name: tool.name, description: tool.description, schema: tool.parameters })
         .collect();
-    let constraint = match &request.answer_schema {
-        _ if answers_by_call(request) => Constraint::Required,
-        Some(schema) if tools.is_empty() => Constraint::Json(schema.clone()),
-        _ => Constraint::Auto,
-    };
-    if answers_by_call(request) {
-        tools.push(answer_tool(request.answer_schema.as_ref()));
+    if !is_guided(request) {
+        let typed = request.answer_schema.clone().filter(|_| tools.is_empty());
+        let constraint = typed.map_or(Constraint::Auto, Constraint::Json);
+        return Chat { messages: turns(request, ""), tools, constraint, ..chat };
     }
-    Chat {
-        system: request.system.clone(),
-        messages: turns(request),
-        tools,
-        constraint,
-        max_tokens: Some(request.max_output_tokens as usize),
-        thinking: request.effort.is_some_and(|effort| effort != Effort::None),
-        ..Chat::default()
-    }
+
+    // Listed first, the shell is taken for everything, quoting mistakes included.
+    tools.sort_by_key(|tool| tool.name == "bash");
+    tools.push(answer_tool(request.answer_schema.as_ref()));
+    tools.iter_mut().for_each(ask_for_a_thought);
+    let mut messages = if request.answer_schema.is_none() { examples::for_tools(&request.tools) } else { Vec::new() };
+    let fixed_messages = messages.len();
+    messages.extend(turns(request, if fixed_messages > 0 { examples::NEW_TASK } else { "" }));
+    Chat { messages, fixed_messages, tools, constraint: Constraint::Required, ..chat }
 }
 
-fn answers_by_call(request: &Request) -> bool {
-    !request.tools.is_empty() && request.tools.iter().all(|tool| tool.name != ANSWER_TOOL)
+/// Not where a tool of the user's has taken one of our names.
+fn is_guided(request: &Request) -> bool {
+    let is_free = |tool: &loopwright_core::ToolSpec| {
+        tool.name != ANSWER_TOOL && tool.parameters["properties"].get(THOUGHT_FIELD).is_none()
+    };
+    !request.tools.is_empty() && request.tools.iter().all(is_free)
+}
+
+fn repeats_itself(request: &Request) -> bool {
+    let mut replies = request.messages.iter().rev().filter_map(|message| match message.as_ref() {
+        Message::Assistant { parts, .. } => Some(parts.iter().find_map(Part::as_call)),
+        Message::User { .. } => None,
+    });
+    let latest = replies.next().flatten().zip(replies.next().flatten());
+    latest.is_some_and(|(last, before)| last.name == before.name && last.arguments == before.arguments)
 }
 
 fn answer_tool(answer_schema: Option<&Value>) -> local::Tool {
@@ -53,13 +77,32 @@ fn answer_tool(answer_schema: Option<&Value>) -> local::Tool {
     local::Tool { name: ANSWER_TOOL.to_owned(), description, schema }
 }
 
-fn turns(request: &Request) -> Vec<local::Message> {
+fn ask_for_a_thought(tool: &mut local::Tool) {
+    let thought = json!({"type": "string", "maxLength": LONGEST_THOUGHT});
+    tool.schema["properties"] = with_first(THOUGHT_FIELD, thought, &tool.schema["properties"]);
+    let required = tool.schema["required"].as_array().cloned().unwrap_or_default();
+    tool.schema["required"] = [vec![json!(THOUGHT_FIELD)], required].concat().into();
+}
+
+fn with_first(name: &str, value: Value, object: &Value) -> Value {
+    let rest = object.as_object().cloned().unwrap_or_default();
+    std::iter::once((name.to_owned(), value)).chain(rest).collect::<Map<_, _>>().into()
+}
+
+/// A reply as a guided model writes it.
+pub(super) fn guided_turn(thought: &str, tool: &str, arguments: &Value) -> local::Message {
+    let call = local::Call { name: tool.to_owned(), arguments: with_first(THOUGHT_FIELD, json!(thought), arguments) };
+    local::Message::Assistant { text: String::new(), calls: vec![call] }
+}
+
+fn turns(request: &Request, opening: &str) -> Vec<local::Message> {
     let mut turns = Vec::new();
     for message in &request.messages {
         match message.as_ref() {
             // The surroundings go here, so that the system text can be cached on disk for every run.
-            Message::User { text, .. } if turns.is_empty() && !request.surroundings.is_empty() => {
-                turns.push(local::Message::User(format!("{}\n\n{text}", request.surroundings)));
+            Message::User { text, .. } if turns.is_empty() => {
+                let before = format!("{opening}{}", request.surroundings);
+                turns.push(local::Message::User(format!("{before}\n\n{text}").trim_start().to_owned()));
             }
             Message::User { results, text } => {
                 turns.extend(results.iter().map(|result| local::Message::ToolResult(result.text.clone())));
@@ -72,30 +115,38 @@ fn turns(request: &Request) -> Vec<local::Message> {
 }
 
 fn reply_turn(parts: &[Part], request: &Request) -> local::Message {
-    let calls = parts.iter().filter_map(Part::as_call);
-    let calls: Vec<_> =
-        calls.map(|call| local::Call { name: call.name.clone(), arguments: call.arguments.clone() }).collect();
-    let text = Part::text_of(parts);
-    if !calls.is_empty() || !answers_by_call(request) {
-        return local::Message::Assistant { text, calls };
+    let (text, calls) = (Part::text_of(parts), parts.iter().filter_map(Part::as_call).collect::<Vec<_>>());
+    let thought = parts.iter().rev().find_map(|part| match part {
+        Part::Thought { text, .. } => Some(text.as_str()),
+        _ => None,
+    });
+    match (&calls[..], thought.unwrap_or(&text)) {
+        ([call], thought) if is_guided(request) => guided_turn(thought, &call.name, &call.arguments),
+        ([], _) if is_guided(request) => {
+            let typed = request.answer_schema.as_ref().and_then(|_| serde_json::from_str(&text).ok());
+            guided_turn(thought.unwrap_or_default(), ANSWER_TOOL, &json!({ANSWER_FIELD: typed.unwrap_or(json!(text))}))
+        }
+        _ => {
+            let as_written = |call: &&Call| local::Call { name: call.name.clone(), arguments: call.arguments.clone() };
+            local::Message::Assistant { calls: calls.iter().map(as_written).collect(), text }
+        }
     }
-    let typed = request.answer_schema.as_ref().and_then(|_| serde_json::from_str(&text).ok());
-    let call =
-        local::Call { name: ANSWER_TOOL.to_owned(), arguments: json!({ANSWER_FIELD: typed.unwrap_or(json!(text))}) };
-    local::Message::Assistant { text: String::new(), calls: vec![call] }
 }
 
 pub(super) fn to_reply(reply: local::Reply, request: &Request) -> Reply {
     let mut parts = Vec::new();
     parts.extend((!reply.thinking.is_empty()).then(|| Part::thought(reply.thinking)));
     parts.extend((!reply.text.is_empty()).then(|| Part::text(reply.text)));
-    parts.extend(reply.calls.into_iter().map(|call| match &call.arguments[ANSWER_FIELD] {
-        _ if call.name != ANSWER_TOOL || !answers_by_call(request) => {
-            Part::Call(Call::new("", call.name, call.arguments))
-        }
-        Value::String(words) if request.answer_schema.is_none() => Part::text(words),
-        typed => Part::text(typed.to_string()),
-    }));
+    for local::Call { name, mut arguments } in reply.calls {
+        let own = arguments.as_object_mut().filter(|_| is_guided(request));
+        let thought = own.and_then(|arguments| arguments.shift_remove(THOUGHT_FIELD));
+        parts.extend(thought.as_ref().and_then(Value::as_str).map(Part::thought));
+        parts.push(match &arguments[ANSWER_FIELD] {
+            _ if name != ANSWER_TOOL || !is_guided(request) => Part::Call(Call::new("", name, arguments)),
+            Value::String(words) if request.answer_schema.is_none() => Part::text(words),
+            typed => Part::text(typed.to_string()),
+        });
+    }
     let local::Usage { prompt, cached, output } = reply.usage;
     Reply {
         parts,

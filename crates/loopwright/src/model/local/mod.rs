@@ -1,6 +1,7 @@
 //! The adapter for a model that runs in the process.
 
 mod chat;
+mod examples;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;

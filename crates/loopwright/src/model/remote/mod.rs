@@ -47,7 +47,8 @@ impl Model for Remote {
 
     async fn profile(&self) -> Profile {
         let profile = self.format.profile(&self.endpoint).await;
-        Profile { price: self.price.or(profile.price), ..profile }
+        let calls_in_fences = self.name.to_lowercase().contains("qwen2.5-coder");
+        Profile { price: self.price.or(profile.price), calls_in_fences, ..profile }
     }
 
     async fn reply(&self, request: &Request, deltas: &Deltas) -> Result<Reply, Failure> {

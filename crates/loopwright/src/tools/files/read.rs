@@ -21,7 +21,7 @@ struct Arguments {
     path: String,
     /// First line, from 1
     offset: Option<usize>,
-    /// Number of lines
+    /// Number of lines; default: all
     limit: Option<usize>,
     // Needed only within a line that is longer than a page, so the note there offers it and the schema does not.
     #[schemars(skip)]
