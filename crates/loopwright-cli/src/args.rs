@@ -8,23 +8,32 @@ use crate::settings::{Options, Setting};
 
 const EXAMPLES: &str = "\
 Examples:
+  loopwright
   loopwright run --model local 'List the Python files here'
   git diff | loopwright run 'Write a commit message for this'
   loopwright run --model ollama:qwen3 --expert anthropic 'Explain this build error'
+  loopwright run --until 'cargo test' 'Fix the failing test'
   loopwright resume
+  loopwright mcp add files -- npx -y @modelcontextprotocol/server-filesystem .
 
 Exit codes: 0 answered, 1 failed, 2 wrong usage or settings, 3 limit, 4 waiting for approval, 130 interrupted";
 
-/// An agent loop that you can read and trust.
+/// An agent loop that you can read and trust. With no command, it starts a chat.
 #[derive(Parser)]
-#[command(name = "loopwright", version, after_help = EXAMPLES, arg_required_else_help = true)]
+#[command(name = "loopwright", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
 pub struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    /// The chat's first message
+    prompt: Vec<String>,
+    #[command(flatten)]
+    place: Place,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
+    #[command(skip)]
+    Chat { prompt: Vec<String>, place: Place },
     /// Do one task: the answer goes to stdout, the trace to stderr
     Run {
         /// The task, or - to read it from stdin. Data that is piped in beside it is attached
@@ -78,6 +87,9 @@ pub enum Command {
         /// Print its journal as JSON Lines, which `replay` reads
         #[arg(long)]
         json: bool,
+        /// Print it as one web page, to share
+        #[arg(long, conflicts_with = "json")]
+        html: bool,
     },
     /// Delete stored runs, with their snapshots
     Delete {
@@ -128,6 +140,9 @@ pub enum Command {
         /// One JSON object a line, with each tool's schema
         #[arg(long)]
         json: bool,
+        /// Show all that the model is sent before the task, with the size of each part
+        #[arg(long, conflicts_with = "json")]
+        prompt: bool,
         #[command(flatten)]
         place: Place,
     },
@@ -148,6 +163,33 @@ pub enum Command {
         #[arg(long)]
         revoke: bool,
     },
+    /// Show what is remembered of this project, and where
+    Memory {
+        /// The project's folder [default: the current one]
+        #[arg(long, value_name = "DIR")]
+        workspace: Option<PathBuf>,
+    },
+    /// Set up MCP servers, or be one
+    #[command(subcommand)]
+    Mcp(Mcp),
+    /// Serve an editor over the Agent Client Protocol, on stdin and stdout
+    Acp {
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Serve a web page that shows the runs, and print its address
+    Dashboard {
+        /// The port on loopback; 0 takes a free one
+        #[arg(long, value_name = "N", default_value_t = 0)]
+        port: u16,
+    },
+    /// Try a suite of tasks, and report how many were solved and at what cost
+    Eval(Eval),
+    /// Run tasks on a timetable
+    #[command(subcommand)]
+    Schedule(Schedule),
+    /// Print the man page
+    Man,
     /// Print a completion script
     Completions {
         /// The shell that it is for
@@ -155,10 +197,118 @@ pub enum Command {
     },
 }
 
+#[derive(Args)]
+pub struct Eval {
+    /// A folder with one subfolder for each task
+    pub suite: PathBuf,
+    /// How often each task is tried
+    #[arg(long, alias = "repeat", value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    pub trials: u32,
+    /// How many trials run side by side [default: 4, or 1 with the local model]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub jobs: Option<u16>,
+    /// Also try each task with these options on top, as in '--model local --plain' (repeatable)
+    #[arg(long, value_name = "OPTIONS", allow_hyphen_values = true)]
+    pub compare: Vec<String>,
+    /// Only the tasks with these names or tags
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub only: Vec<String>,
+    /// Start again, although an earlier call with the same arguments did not finish
+    #[arg(long)]
+    pub fresh: bool,
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    _options: Options,
+}
+
+#[derive(Subcommand)]
+pub enum Mcp {
+    /// Add a server: `add NAME URL` or `add NAME -- COMMAND ARGS…`
+    Add {
+        /// The start of its tools' names
+        name: String,
+        /// Its address, or its command and arguments
+        #[arg(required = true, value_name = "URL|COMMAND")]
+        target: Vec<String>,
+        /// A variable for the command; '${NAME}' in it is filled in when it starts (repeatable)
+        #[arg(long, value_name = "NAME=VALUE")]
+        env: Vec<String>,
+        /// A header for the address (repeatable)
+        #[arg(long, value_name = "NAME: VALUE")]
+        header: Vec<String>,
+        /// Put it in the project's .mcp.json, not in your own settings
+        #[arg(long)]
+        project: bool,
+    },
+    /// Remove a server
+    Remove {
+        /// The server
+        name: String,
+        /// From the project's .mcp.json
+        #[arg(long)]
+        project: bool,
+    },
+    /// Connect to each server, and list its tools and prompts
+    List {
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Sign in to a server through the browser
+    Login {
+        /// The server
+        name: String,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// Offer the built-in tools, and the whole agent as `run_task`, on stdin and stdout
+    Serve {
+        /// Serve HTTP on this loopback port instead; 0 takes a free one. The token is LOOPWRIGHT_MCP_TOKEN or a new one
+        #[arg(long, value_name = "PORT", num_args = 0..=1, default_missing_value = "0")]
+        http: Option<u16>,
+        #[command(flatten)]
+        place: Place,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Schedule {
+    /// Add a task. It keeps this folder and these options
+    Add {
+        /// When: minute, hour, day, month and weekday, as in '0 9 * * MON-FRI'
+        cron: String,
+        /// The task
+        #[arg(required = true)]
+        prompt: Vec<String>,
+        /// The time zone, as in Europe/Berlin [default: this machine's]
+        #[arg(long, alias = "tz", value_name = "ZONE")]
+        timezone: Option<String>,
+        /// Name it
+        #[arg(long, alias = "id", value_name = "NAME")]
+        name: Option<String>,
+        #[command(flatten)]
+        place: Place,
+    },
+    /// List the tasks, each with its next time
+    List,
+    /// Remove a task. Its runs stay
+    Remove {
+        /// The task
+        name: String,
+    },
+    /// Run each task when it is due, until stopped
+    Serve {
+        /// Run only what is due now, and exit
+        #[arg(long)]
+        once: bool,
+    },
+}
+
 /// What holds for one call of a command that runs an agent, and is not stored with the run.
 #[derive(Args)]
 pub struct Sitting {
-    /// Add a text file to the prompt; - is stdin
+    /// Add a text file or an image to the prompt; - is stdin
     #[arg(long, value_name = "FILE|-")]
     pub attach: Vec<PathBuf>,
     /// Print one event a line on stdout, and the result last
@@ -181,6 +331,8 @@ pub struct Place {
 /// The command, and the settings among its flags. Wrong usage ends the process with exit code 2.
 pub fn parse() -> (Command, Vec<Setting>) {
     let matches = Cli::command().get_matches();
-    let flags = matches.subcommand().map(|(_, matches)| Setting::from_flags(matches)).unwrap_or_default();
-    (Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command, flags)
+    let innermost = std::iter::successors(Some(&matches), |outer| Some(outer.subcommand()?.1)).last();
+    let flags = innermost.map(Setting::from_flags).unwrap_or_default();
+    let Cli { command, prompt, place } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    (command.unwrap_or(Command::Chat { prompt, place }), flags)
 }

@@ -6,24 +6,18 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use crate::question::{Asked, has_terminal};
 use crate::stop::{Exit, Result, Stop};
+use crate::terminal;
 use crate::trace::{Live, Trace};
-use crate::{report, terminal};
 
-/// Shows the task that `start` starts, and reports its outcome. `trace` has seen the run's earlier events.
+/// Shows the task that `start` starts, and gives its outcome and whether that is JSON. `trace` has seen the run's earlier events.
 pub async fn follow(
     start: impl FnOnce() -> Task,
     trace: Trace,
     mut questions: UnboundedReceiver<Asked>,
     json: bool,
-) -> Result<Exit> {
+) -> Result<(Outcome, bool)> {
     let interrupted = interruption()?;
-    let mut task = start();
-    let canceller = task.canceller();
-    tokio::spawn(async move {
-        interrupted.cancelled().await;
-        canceller.cancel();
-    });
-
+    let mut task = start().stopped_by(interrupted);
     let (mut live, mut written) = (Live::new(trace), Ok(()));
     loop {
         tokio::select! {
@@ -51,17 +45,11 @@ pub async fn follow(
         Err(error @ Error::Store { .. }) => live.trace().failure(run, error.to_string()),
         Err(error) => return Err(error.into()),
     };
-    written.and_then(|()| conclude(&outcome, live.trace(), json))
-}
-
-pub fn conclude(outcome: &Outcome, trace: &Trace, json: bool) -> Result<Exit> {
-    report::to_stderr(outcome);
-    report::to_stdout(outcome, trace.is_typed(), json)?;
-    Ok(outcome.status().into())
+    written.map(|()| (outcome, live.trace().is_typed()))
 }
 
 /// Fires on Ctrl-C, TERM or HUP. A second signal ends the process at once; the run can still be resumed.
-fn interruption() -> Result<CancellationToken> {
+pub fn interruption() -> Result<CancellationToken> {
     let listen = |kind| signal(kind).map_err(|error| Stop::failed(format!("cannot listen for signals: {error}")));
     let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
     // Under `nohup` there is no terminal to lose, and HUP must stay ignored.

@@ -5,8 +5,9 @@ use std::io::{self, BufRead, ErrorKind, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use loopwright::{Prompt, Schema};
+use loopwright::{Image, Prompt, Schema, image};
 
+use crate::assemble::Kit;
 use crate::settings::Options;
 use crate::stop::{Result, Stop};
 use crate::terminal;
@@ -18,32 +19,79 @@ const MOST_EXPORT_MB: u64 = 2_048;
 /// Many launchers leave stdin open and never write to it.
 const SILENT_PIPE: Duration = Duration::from_secs(3);
 
-/// The prompt of these words, with its attachments and the schema of its answer.
-pub fn prompt(words: &[String], attach: &[PathBuf], options: &Options) -> Result<Prompt> {
-    let is_stdin = |path: &PathBuf| path.as_os_str() == "-";
-    let (reads_prompt, attaches_stdin) = (words == ["-"], attach.iter().any(is_stdin));
-    if attach.iter().filter(|path| is_stdin(path)).count() + usize::from(reads_prompt) > 1 {
-        return Err(Stop::usage("stdin can be read only once; give - as the prompt or to one --attach"));
-    }
-    let text = if reads_prompt { read_stdin()?.trim_end().to_owned() } else { words.join(" ") };
-    if text.trim().is_empty() {
-        return Err(Stop::usage("the prompt is empty; say what the agent should do"));
+/// A prompt that has been read, before the project has had its say on `/NAME`.
+pub struct Draft {
+    text: String,
+    attachments: Vec<Attachment>,
+    answer_schema: Option<Schema>,
+}
+
+pub enum Attachment {
+    Text { name: String, text: String },
+    Image(Image),
+}
+
+impl Attachment {
+    pub fn of_file(path: &Path) -> Result<Self> {
+        Self::read(&path.display().to_string(), File::open(path))
     }
 
-    let mut prompt = Prompt::new(text);
-    if let Some(schema) = &options.output_schema {
-        prompt = prompt.answer_schema(answer_schema(schema).map_err(|stop| stop.at("--output-schema"))?);
+    fn of_stdin() -> Result<Self> {
+        Self::read("stdin", Ok(io::stdin()))
     }
-    for path in attach {
-        prompt = match is_stdin(path) {
-            true => prompt.attach("stdin", read_stdin()?),
-            false => prompt.attach(path.display().to_string(), read_text(path)?),
-        };
+
+    fn read(name: &str, source: io::Result<impl Read>) -> Result<Self> {
+        let bytes = source.and_then(|source| bytes(source, MOST_TEXT_MB)).map_err(|error| unreadable(name, &error))?;
+        if image::is_image(&bytes) {
+            return image::from_bytes(&bytes).map(Self::Image).map_err(|error| Stop::from(error).at(name));
+        }
+        Ok(Self::Text { name: name.to_owned(), text: decode(&bytes).map_err(|error| unreadable(name, &error))? })
     }
-    if !reads_prompt && !attaches_stdin && has_piped_data() {
-        prompt = prompt.attach("stdin", read_stdin()?);
+
+    pub fn named(self, name: &str) -> Self {
+        if let Self::Text { text, .. } = self { Self::Text { name: name.to_owned(), text } } else { self }
     }
-    Ok(prompt)
+
+    pub fn add_to(prompt: Prompt, attachment: Self) -> Prompt {
+        match attachment {
+            Self::Text { name, text } => prompt.attach(name, text),
+            Self::Image(image) => prompt.image(image),
+        }
+    }
+}
+
+impl Draft {
+    pub fn new(text: String, attachments: Vec<Attachment>, options: &Options) -> Result<Self> {
+        if text.trim().is_empty() {
+            return Err(Stop::usage("the prompt is empty; say what the agent should do"));
+        }
+        let schema = options.output_schema.as_deref().map(answer_schema).transpose();
+        Ok(Self { text, attachments, answer_schema: schema.map_err(|stop| stop.at("--output-schema"))? })
+    }
+
+    /// From a command's arguments and stdin.
+    pub fn read(words: &[String], attach: &[PathBuf], options: &Options) -> Result<Self> {
+        let is_stdin = |path: &PathBuf| path.as_os_str() == "-";
+        let (reads_prompt, attaches_stdin) = (words == ["-"], attach.iter().any(is_stdin));
+        if attach.iter().filter(|path| is_stdin(path)).count() + usize::from(reads_prompt) > 1 {
+            return Err(Stop::usage("stdin can be read only once; give - as the prompt or to one --attach"));
+        }
+        let text = if reads_prompt { read_stdin()?.trim_end().to_owned() } else { words.join(" ") };
+        let mut draft = Self::new(text, Vec::new(), options)?;
+        for path in attach {
+            draft.attachments.push(if is_stdin(path) { Attachment::of_stdin()? } else { Attachment::of_file(path)? });
+        }
+        if !reads_prompt && !attaches_stdin && has_piped_data() {
+            draft.attachments.push(Attachment::of_stdin()?);
+        }
+        Ok(draft)
+    }
+
+    pub async fn finish(self, kit: &Kit) -> Result<Prompt> {
+        let prompt = kit.expand(&self.text).await?.unwrap_or_else(|| Prompt::new(self.text));
+        let prompt = self.attachments.into_iter().fold(prompt, Attachment::add_to);
+        Ok(self.answer_schema.into_iter().fold(prompt, Prompt::answer_schema))
+    }
 }
 
 fn answer_schema(text: &str) -> Result<Schema> {
@@ -65,7 +113,7 @@ fn has_piped_data() -> bool {
 }
 
 fn read_stdin() -> Result<String> {
-    decode(io::stdin(), MOST_TEXT_MB).map_err(|error| unreadable("stdin", &error))
+    bytes(io::stdin(), MOST_TEXT_MB).and_then(|bytes| decode(&bytes)).map_err(|error| unreadable("stdin", &error))
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
@@ -86,15 +134,19 @@ pub fn read_settings_file(path: &Path) -> Result<Option<String>> {
 }
 
 fn read_file(path: &Path, most_mb: u64) -> io::Result<String> {
-    decode(File::open(path)?, most_mb)
+    decode(&bytes(File::open(path)?, most_mb)?)
 }
 
-fn decode(source: impl Read, most_mb: u64) -> io::Result<String> {
+fn bytes(source: impl Read, most_mb: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if source.take((most_mb << 20) + 1).read_to_end(&mut bytes)? as u64 > most_mb << 20 {
         return Err(io::Error::other(format!("it is larger than {most_mb} MB; use a smaller part of it")));
     }
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(bytes)
+}
+
+fn decode(bytes: &[u8]) -> io::Result<String> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\0') {
         return Err(io::Error::other("it is not text; save it as UTF-8"));
     }

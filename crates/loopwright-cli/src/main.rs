@@ -1,14 +1,19 @@
 //! The `loopwright` command. It uses only the library's public API.
 
+mod acp;
 mod args;
 mod assemble;
+mod chat;
 mod commands;
+mod dashboard;
+mod eval;
 mod follow;
 mod input;
 mod question;
 mod report;
 mod settings;
 mod stop;
+mod telemetry;
 mod terminal;
 mod trace;
 
@@ -26,6 +31,7 @@ fn main() -> ExitCode {
         runtime.shutdown_timeout(std::time::Duration::from_millis(200));
         done
     });
+    telemetry::shut_down();
     let exit = done.unwrap_or_else(|stop| {
         terminal::error(&stop.message);
         stop.exit

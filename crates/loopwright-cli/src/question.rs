@@ -39,43 +39,51 @@ pub fn is_yes(answer: &str) -> bool {
 
 /// A question of the gate, on its way to the thread that writes the trace.
 pub struct Asked {
-    question: Question,
-    always: Always,
-    reply: oneshot::Sender<Approval>,
+    pub question: Question,
+    pub always: Always,
+    pub reply: oneshot::Sender<Approval>,
 }
 
 impl Asked {
     /// Asks, unless the task stops first.
     pub async fn put(mut self) {
-        let shown = shown(&self.question, Screen::of(&io::stderr()));
+        let screen = Screen::of(&io::stderr());
+        let shown = shown(&self.question, screen) + &screen.paint(terminal::BOLD, &choices(&self.question));
         let answer = tokio::select! {
             answer = ask(&shown) => answer,
             () = self.reply.closed() => return terminal::to_stderr("\n"),
         };
-        let _ = self.reply.send(match answer.as_deref().map(str::to_lowercase).as_deref() {
-            None => Approval::Later,
-            Some("y" | "yes" | "once") => Approval::Yes,
-            Some("a" | "always") => allow_always(&self.question, &self.always),
-            Some("" | "n" | "no") => Approval::No(None),
-            Some(_) => Approval::No(answer),
+        let _ = self.reply.send(match answer.map_or(Approval::Later, |answer| approval(&answer)) {
+            Approval::Always => allow_always(&self.question, &self.always),
+            approval => approval,
         });
     }
 }
 
-/// Saves the question's rules. Where there are none, or they cannot be saved, this call is still approved.
-pub fn allow_always(question: &Question, always: &Always) -> Approval {
-    if question.rules.is_empty() {
-        terminal::note("No rule can allow this for good, so it is allowed once.");
-        return Approval::Yes;
+pub fn approval(answer: &str) -> Approval {
+    match answer.trim().to_lowercase().as_str() {
+        "y" | "yes" | "once" => Approval::Yes,
+        "a" | "always" => Approval::Always,
+        "" | "n" | "no" => Approval::No(None),
+        _ => Approval::No(Some(answer.to_owned())),
     }
-    match always.add(&question.rules) {
-        Ok(saved) => terminal::note(&saved),
-        Err(stop) => terminal::warning(&stop.message),
-    }
-    Approval::Always
 }
 
-fn shown(question: &Question, screen: Screen) -> String {
+pub fn allow_always(question: &Question, always: &Always) -> Approval {
+    let (approval, said) = save_rules(question, always);
+    terminal::note(&said);
+    approval
+}
+
+/// Also says what came of it. Where there are no rules, or they cannot be saved, this call is still approved.
+pub fn save_rules(question: &Question, always: &Always) -> (Approval, String) {
+    if question.rules.is_empty() {
+        return (Approval::Yes, "No rule can allow this for good, so it is allowed once.".to_owned());
+    }
+    (Approval::Always, always.add(&question.rules).unwrap_or_else(|stop| stop.message))
+}
+
+pub fn shown(question: &Question, screen: Screen) -> String {
     let is_diff = question.action.starts_with("change ");
     let style = |line: &str| match line.bytes().next() {
         Some(b'+') if is_diff => terminal::GOOD,
@@ -84,13 +92,19 @@ fn shown(question: &Question, screen: Screen) -> String {
     };
     // Indented, so that no line of a command can pass for one of ours.
     let action: Vec<String> = question.action.split('\n').map(|line| screen.paint(style(line), line)).collect();
-    let mut text = format!("{} {}\n", screen.paint(terminal::WARN.bold(), "The agent wants to"), action.join("\n    "));
+    let who = question.asker.as_ref().map_or("The agent".to_owned(), |asker| format!("The sub-agent {}", asker.agent));
+    let mut text =
+        format!("{} {}\n", screen.paint(terminal::WARN.bold(), &format!("{who} wants to")), action.join("\n    "));
     for reason in &question.reasons {
-        text += &screen.paint(terminal::DIM, &format!("Asked because {reason}.\n"));
+        text += &(screen.paint(terminal::DIM, &format!("Asked because {reason}.")) + "\n");
     }
+    text
+}
+
+pub fn choices(question: &Question) -> String {
     let always =
         if question.rules.is_empty() { String::new() } else { format!("a: always {}, ", question.rules.join(" and ")) };
-    text + &screen.paint(terminal::BOLD, &format!("Allow? [y: once, {always}N: no, or say what to do instead] "))
+    format!("Allow? [y: once, {always}N: no, or say what to do instead] ")
 }
 
 /// Hands questions over, so that each is shown after the trace of what led to it.

@@ -3,14 +3,25 @@
 use loopwright::{Ending, Limit, Outcome, Status};
 use serde_json::json;
 
-use crate::stop::Result;
+use crate::stop::{Exit, Result};
 use crate::terminal;
 use crate::trace::figures;
 
+/// `changed` are the files that the task changed, where those are to be listed.
+pub fn conclude(outcome: &Outcome, is_typed: bool, changed: Option<Vec<String>>, json: bool) -> Result<Exit> {
+    let list = |files: &Vec<String>| {
+        if files.is_empty() { "no files".to_owned() } else { terminal::line_of(&files.join(", "), 2_000) }
+    };
+    changed.iter().for_each(|files| terminal::note(&format!("changed: {}", list(files))));
+    to_stderr(outcome);
+    to_stdout(outcome, is_typed, changed, json)?;
+    Ok(outcome.status().into())
+}
+
 /// The answer and nothing else; at a limit, what was done so far.
-pub fn to_stdout(outcome: &Outcome, is_typed: bool, json: bool) -> Result<()> {
+pub fn to_stdout(outcome: &Outcome, is_typed: bool, changed: Option<Vec<String>>, json: bool) -> Result<()> {
     match outcome.status() {
-        _ if json => terminal::print_json(&result_line(outcome)),
+        _ if json => terminal::print_json(&result_line(outcome, changed)),
         Status::Answered if is_typed => terminal::print(&terminal::harmless_json(&outcome.text)),
         Status::Answered => terminal::print(&terminal::harmless(&outcome.text)),
         Status::Limit if !is_typed && !outcome.text.is_empty() => terminal::print(&terminal::harmless(&outcome.text)),
@@ -18,11 +29,12 @@ pub fn to_stdout(outcome: &Outcome, is_typed: bool, json: bool) -> Result<()> {
     }
 }
 
-fn result_line(outcome: &Outcome) -> serde_json::Value {
+fn result_line(outcome: &Outcome, changed: Option<Vec<String>>) -> serde_json::Value {
     let tokens = outcome.bill.tokens();
     let by_model = outcome.bill.lines().iter().map(|line| {
         json!({
             "model": line.model,
+            "agent": line.agent,
             "input_tokens": line.tokens.input,
             "output_tokens": line.tokens.output,
             "cost_usd": line.cost_usd,
@@ -40,11 +52,12 @@ fn result_line(outcome: &Outcome) -> serde_json::Value {
         "seconds": outcome.millis as f64 / 1000.0,
         "denied": denied.collect::<Vec<_>>(),
         "problem": outcome.problem(),
+        "changed_files": changed,
     })
 }
 
 /// The bill, the calls that were denied and, short of an answer, the cause and the command that goes on.
-pub fn to_stderr(outcome: &Outcome) {
+fn to_stderr(outcome: &Outcome) {
     let totals = figures::totals(outcome.steps, &outcome.bill, outcome.millis);
     terminal::note(&format!("{} · run {} · {totals}", figures::status(outcome.status()), outcome.run));
     for call in &outcome.denied {
@@ -64,7 +77,7 @@ fn way_on(Outcome { run, ending, limits, bill, steps, millis, .. }: &Outcome) ->
     let more = match ending {
         Ending::Waiting { .. } => return format!("loopwright approve {run}, or loopwright deny {run} --reason TEXT"),
         Ending::Stuck { .. } => " 'a hint for the model'".to_owned(),
-        Ending::Limit { limit: Limit::Steps } => format!(" --max-steps {}", steps + limits.steps),
+        Ending::Limit { limit: Limit::Steps } => format!(" --max-steps {}", steps.max(&limits.steps) + limits.steps),
         Ending::Limit { limit: Limit::Seconds } => {
             format!(" --max-seconds {}", millis / 1000 + limits.seconds.unwrap_or_default())
         }

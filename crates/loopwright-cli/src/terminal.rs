@@ -21,7 +21,7 @@ pub const CALL: Style = AnsiColor::Cyan.on_default();
 #[derive(Debug, Clone, Copy)]
 pub struct Screen {
     pub is_live: bool,
-    has_colour: bool,
+    pub has_colour: bool,
 }
 
 impl Screen {
@@ -32,7 +32,7 @@ impl Screen {
 
     /// `text`, made harmless, in this style.
     pub fn paint(self, style: Style, text: &str) -> String {
-        let style = if self.has_colour { style } else { PLAIN };
+        let style = if self.has_colour && !text.is_empty() { style } else { PLAIN };
         format!("{style}{}{style:#}", harmless(text))
     }
 }
@@ -70,21 +70,23 @@ pub fn harmless_json(json: &str) -> Cow<'_, str> {
 pub fn line_of(text: &str, columns: usize) -> String {
     let start = text.trim_start();
     let start = &start[..start.floor_char_boundary(columns * 16)];
-    let words = harmless(&start.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned();
-    let mut width = 0;
-    let end = words.char_indices().find(|(_, letter)| {
+    let words = start.split_whitespace().collect::<Vec<_>>().join(" ");
+    cut(&if start.len() < text.trim().len() { words + "…" } else { words }, columns)
+}
+
+/// One line, made harmless and cut to at most `columns`.
+pub fn cut(line: &str, columns: usize) -> String {
+    let (line, mut width) = (harmless(&line[..line.floor_char_boundary(columns * 32)]), 0);
+    let end = line.char_indices().find(|(_, letter)| {
         width += letter.width().unwrap_or(0);
         width >= columns
     });
-    match end {
-        Some((end, _)) => format!("{}…", &words[..end]),
-        None if start.len() < text.trim().len() => words + "…",
-        None => words,
-    }
+    end.map_or_else(|| line.to_string(), |(end, _)| format!("{}…", &line[..end]))
 }
 
 pub fn columns() -> usize {
-    terminal_size::terminal_size_of(io::stderr()).map_or(160, |(width, _)| usize::from(width.0).max(20))
+    let size = terminal_size::terminal_size_of(io::stderr()).or_else(|| terminal_size::terminal_size_of(io::stdout()));
+    size.map_or(160, |(width, _)| usize::from(width.0).max(20))
 }
 
 /// Writes lines that are harmless already. A reader that has left, as `head` does, is no error.

@@ -25,6 +25,9 @@ pub struct Access {
     /// It may change things that are not listed here.
     #[serde(skip_serializing_if = "is_default")]
     pub unlisted: bool,
+    /// What it changes lies elsewhere, where no snapshot reaches.
+    #[serde(skip_serializing_if = "is_default")]
+    pub irreversible: bool,
     /// The sandbox holds its command to this declaration. Only the gate sets it.
     #[serde(skip_serializing_if = "is_default")]
     pub sandboxed: bool,
@@ -54,6 +57,11 @@ impl Access {
     /// Could change anything.
     pub fn unlisted() -> Self {
         Self { unlisted: true, ..Self::default() }
+    }
+
+    /// Could change anything, also what a rewind cannot put back, so the user is asked first.
+    pub fn irreversible() -> Self {
+        Self { irreversible: true, ..Self::unlisted() }
     }
 
     /// Whether running the call twice could do harm.

@@ -42,6 +42,8 @@ pub enum FailureKind {
     Overflow,
     /// The model or its server takes no tools, so they must go in the prompt.
     NoTools,
+    /// It takes no images, or not one of these, so they must leave the conversation.
+    NoImages,
 }
 
 impl Failure {
@@ -94,7 +96,7 @@ impl Attempts {
             // A server that has never been seen is more likely absent than restarting.
             FailureKind::Unreachable if !health.has_replied => retries.min(1),
             // The next request differs, so this is not a retry that the user's limit should forbid.
-            FailureKind::NoTools => retries.max(1),
+            FailureKind::NoTools | FailureKind::NoImages => retries.max(1),
             _ if has_fallback => retries.min(RETRIES_BEFORE_FALLBACK),
             _ => retries,
         };

@@ -46,21 +46,24 @@ impl Tokens {
 pub struct Charge {
     /// The model, as `provider:name`.
     pub model: String,
+    /// The sub-agent that spent it, if not the run's own agent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub agent: Option<String>,
     /// The tokens.
     pub tokens: Tokens,
     /// The cost in US dollars. `None` is an unknown price, never a free one.
     pub cost_usd: Option<f64>,
 }
 
-/// Charges, added up by model.
+/// Charges, added up by model and agent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Bill(Vec<Charge>);
 
 impl Bill {
-    /// Adds a charge to its model's line.
+    /// Adds a charge to its line.
     pub fn add(&mut self, charge: &Charge) {
-        match self.0.iter_mut().find(|line| line.model == charge.model) {
+        match self.0.iter_mut().find(|line| line.model == charge.model && line.agent == charge.agent) {
             Some(line) => {
                 line.tokens = line.tokens.plus(charge.tokens);
                 line.cost_usd = line.cost_usd.zip(charge.cost_usd).map(|(sum, cost)| sum + cost);
@@ -69,7 +72,7 @@ impl Bill {
         }
     }
 
-    /// One line for each model, in the order of first use.
+    /// One line for each model of each agent, in the order of first use.
     pub fn lines(&self) -> &[Charge] {
         &self.0
     }

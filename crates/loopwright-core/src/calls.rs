@@ -40,24 +40,22 @@ impl OpenCalls {
 
     /// A call goes on when no open call before it could conflict with it.
     pub fn effects(&self) -> Vec<Effect> {
-        let mut effects = Vec::new();
+        let (mut effects, mut is_held_up) = (Vec::new(), false);
         for (position, call) in self.0.iter().enumerate().take(MOST_AT_ONCE) {
             let earlier = &self.0[..position];
             let is_free = || !earlier.iter().any(|other| other.access.conflicts_with(&call.access));
             let id = call.id.clone();
             effects.extend(match call.stage {
-                Stage::New => Some(Effect::Judge(id)),
-                // A question waits for the calls before it, so that a task can pause with nothing running.
-                Stage::Asking => earlier.is_empty().then_some(Effect::Approve(id)),
-                Stage::Cleared | Stage::Approved => is_free().then_some(Effect::Start(id)),
                 Stage::Running => Some(Effect::Run(id)),
+                _ if is_held_up => None,
+                Stage::New => Some(Effect::Judge(id)),
+                Stage::Asking => (self.asking() == Some(&id)).then_some(Effect::Approve(id)),
+                Stage::Cleared | Stage::Approved => is_free().then_some(Effect::Start(id)),
                 Stage::Dropped(why) => Some(Effect::Skip(id, why)),
             });
             // Later calls are not even judged yet: this one may change what their paths lead to.
             let may_change_anything = call.access.unlisted && !matches!(call.stage, Stage::Dropped(_));
-            if may_change_anything || matches!(call.stage, Stage::New | Stage::Asking) {
-                break;
-            }
+            is_held_up |= may_change_anything || matches!(call.stage, Stage::New | Stage::Asking);
         }
         effects
     }
@@ -66,8 +64,10 @@ impl OpenCalls {
         self.0.iter().find(|call| call.id == id).map(|call| &call.access)
     }
 
+    /// A question waits for the calls before it and those that run, so that a task can pause with nothing running.
     pub fn asking(&self) -> Option<&str> {
-        self.0.first().filter(|call| call.stage == Stage::Asking).map(|call| call.id.as_str())
+        let first = self.0.first().filter(|call| call.stage == Stage::Asking)?;
+        self.0.iter().all(|call| call.stage != Stage::Running).then_some(&first.id)
     }
 
     pub fn judged(&mut self, id: &str, access: &Access, stage: Stage) {

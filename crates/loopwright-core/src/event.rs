@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Access, Charge, Failure, Finish, Limit, Limits, Millis, Part, ToolResult, ToolSpec, is_default};
+use crate::{Access, Charge, Failure, Finish, Image, Limit, Limits, Millis, Part, ToolResult, ToolSpec, is_default};
 
 /// An event and when it happened.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,9 @@ pub enum Event {
         format: u32,
         /// Where its tools work.
         workspace: PathBuf,
+        /// Who started it, if it is a sub-agent's.
+        #[serde(default, skip_serializing_if = "is_default")]
+        parent: Option<Parent>,
     },
     /// The program that drives the run stored its own settings, to find them again on resuming.
     SettingsSaved {
@@ -47,6 +50,12 @@ pub enum Event {
         /// The JSON Schema that the answer must fit.
         #[serde(default, skip_serializing_if = "is_default")]
         answer_schema: Option<Value>,
+        /// The images that came with the words.
+        #[serde(default, skip_serializing_if = "is_default")]
+        images: Vec<Image>,
+        /// What was noted with it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        memo: Memo,
     },
     /// The task was taken up again after a stop or a crash.
     TaskResumed {
@@ -61,6 +70,9 @@ pub enum Event {
         /// It came from a check that the program added, which replay does not run again.
         #[serde(default, skip_serializing_if = "is_default")]
         by_program: bool,
+        /// What the checks noted.
+        #[serde(default, skip_serializing_if = "is_default")]
+        memo: Memo,
     },
     /// A model replied, which begins a step.
     ModelReplied {
@@ -77,6 +89,8 @@ pub enum Event {
         charge: Charge,
         /// How long it took.
         millis: Millis,
+        /// The model's window at the time, in tokens.
+        window: u64,
         /// A fingerprint of the request, for replay to compare.
         request: String,
     },
@@ -98,7 +112,7 @@ pub enum Event {
         /// A random number that spreads out the retries of many runs.
         jitter: u8,
     },
-    /// The gate let a call through, or has a question about it.
+    /// The gate let a call through, or has a question about it. A call that runs can come back with one, too.
     CallJudged {
         /// The call's id.
         call: String,
@@ -133,9 +147,9 @@ pub enum Event {
         /// The result.
         #[serde(flatten)]
         result: ToolResult,
-        /// What the tool noted for later calls of this run. The model does not see it.
+        /// What the tool noted.
         #[serde(default, skip_serializing_if = "is_default")]
-        memo: BTreeMap<String, Value>,
+        memo: Memo,
         /// What the tool spent on models.
         #[serde(default, skip_serializing_if = "is_default")]
         charges: Vec<Charge>,
@@ -154,6 +168,9 @@ pub enum Event {
         ending: Ending,
         /// The answer or, short of one, an account of what was done.
         text: String,
+        /// What its sub-agents spent.
+        #[serde(default, skip_serializing_if = "is_default")]
+        charges: Vec<Charge>,
     },
     /// The user put the run back to here. Its later events are on another branch.
     Rewound {
@@ -163,6 +180,29 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         untouched: Vec<PathBuf>,
     },
+}
+
+/// Values that are kept for later tools and checks of a run. The model does not see them.
+pub type Memo = BTreeMap<String, Value>;
+
+/// Where a sub-agent's run comes from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Parent {
+    /// The run that started it.
+    pub run: String,
+    /// The call that did.
+    pub call: String,
+    /// The sub-agent's name.
+    pub agent: String,
+}
+
+/// The sub-agent that a question comes from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Asker {
+    /// Its name.
+    pub agent: String,
+    /// Its run.
+    pub run: String,
 }
 
 /// What the user is asked about a call.
@@ -177,11 +217,15 @@ pub struct Question {
     /// The narrow allow rules that would let it through from now on. Empty if no rule can.
     #[serde(skip_serializing_if = "is_default")]
     pub rules: Vec<String>,
+    /// Whose call it is, if not the main agent's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub asker: Option<Asker>,
 }
 
 impl std::fmt::Display for Question {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(&self.action)?;
+        self.asker.iter().try_for_each(|asker| write!(formatter, "\n(for the sub-agent {})", asker.agent))?;
         self.reasons.iter().try_for_each(|reason| write!(formatter, "\n(asked because {reason})"))
     }
 }
@@ -201,8 +245,16 @@ impl Event {
     pub fn charges(&self) -> &[Charge] {
         match self {
             Self::ModelReplied { charge, .. } | Self::Summarized { charge, .. } => std::slice::from_ref(charge),
-            Self::CallFinished { charges, .. } => charges,
+            Self::CallFinished { charges, .. } | Self::TaskEnded { charges, .. } => charges,
             _ => &[],
+        }
+    }
+
+    /// What was noted with this event, and so is committed with it or not at all.
+    pub fn memo(&self) -> Option<&Memo> {
+        match self {
+            Self::TaskStarted { memo, .. } | Self::Checked { memo, .. } | Self::CallFinished { memo, .. } => Some(memo),
+            _ => None,
         }
     }
 }

@@ -19,9 +19,11 @@ pub use access::Access;
 pub use attempts::{Failure, FailureKind};
 pub use bill::{Bill, Charge, Tokens};
 pub use effect::{Effect, Purpose, Skip};
-pub use event::{Compaction, Ending, Epoch, Event, ModelInfo, Question, Record, Snapshot, Status, Verdict};
+pub use event::{
+    Asker, Compaction, Ending, Epoch, Event, Memo, ModelInfo, Parent, Question, Record, Snapshot, Status, Verdict,
+};
 pub use limits::{Limit, Limits};
-pub use message::{Call, CallStatus, Finish, Message, Part, ToolResult, ToolSpec};
+pub use message::{Call, CallStatus, Finish, Image, Message, Part, ToolResult, ToolSpec};
 pub use next::next;
 pub use state::State;
 

@@ -42,7 +42,7 @@ pub enum Limit {
 
 impl Limits {
     /// The one budget check, which every model call passes.
-    pub(crate) fn reached(&self, steps: u64, bill: &Bill) -> Option<Limit> {
+    pub fn reached(&self, steps: u64, bill: &Bill) -> Option<Limit> {
         let left = self.less(bill);
         if left.tokens == Some(0) {
             Some(Limit::Tokens)
@@ -54,7 +54,7 @@ impl Limits {
     }
 
     /// The tokens and money left after `bill`. An unknown cost could be any amount, so it leaves none.
-    pub(crate) fn less(&self, bill: &Bill) -> Self {
+    pub fn less(&self, bill: &Bill) -> Self {
         let money_left = |cap: f64| bill.cost_usd().map_or(0.0, |cost| (cap - cost).max(0.0));
         Self {
             tokens: self.tokens.map(|cap| cap.saturating_sub(bill.tokens().total())),

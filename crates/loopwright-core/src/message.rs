@@ -1,5 +1,7 @@
 //! The conversation, in a form that belongs to no vendor.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -15,6 +17,9 @@ pub enum Message {
         results: Vec<ToolResult>,
         /// What follows the results. Empty when there are only results.
         text: String,
+        /// The user's own images. Those of results are in the results.
+        #[serde(default, skip_serializing_if = "is_default")]
+        images: Vec<Image>,
     },
     /// A reply. It always holds some text or a call.
     Assistant {
@@ -23,6 +28,31 @@ pub enum Message {
         /// Its content, in order.
         parts: Vec<Part>,
     },
+}
+
+impl Message {
+    /// A user's turn of nothing but words.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::User { results: Vec::new(), text: text.into(), images: Vec::new() }
+    }
+
+    /// Every image in it: those of results, then the user's.
+    pub fn images(&self) -> impl Iterator<Item = &Image> {
+        let (results, own): (&[ToolResult], &[Image]) = match self {
+            Self::User { results, images, .. } => (results, images),
+            Self::Assistant { .. } => (&[], &[]),
+        };
+        results.iter().flat_map(|result| &result.images).chain(own)
+    }
+}
+
+/// A picture for the model.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Image {
+    /// As in `image/png`.
+    pub media_type: String,
+    /// Its bytes, in Base64.
+    pub data: Arc<str>,
 }
 
 /// A piece of a reply. `vendor` is what the adapter must send back unchanged, such as a signature.
@@ -118,6 +148,9 @@ pub struct ToolResult {
     pub status: CallStatus,
     /// What the model is told. Never empty.
     pub text: String,
+    /// What the model is shown.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub images: Vec<Image>,
 }
 
 /// How a call went.

@@ -69,6 +69,9 @@ impl State {
             Event::ModelFailed { failure, jitter, .. } => self.model_failed(failure, *jitter),
             Event::CallJudged { call, access, question, .. } => {
                 self.calls.judged(call, access, if question.is_some() { Stage::Asking } else { Stage::Cleared });
+                if self.is_ending() {
+                    self.calls.drop_unstarted();
+                }
             }
             Event::CallApproved { call } => self.calls.advance(call, Stage::Approved),
             Event::CallStarted { call, .. } => self.calls.advance(call, Stage::Running),
@@ -157,6 +160,11 @@ impl State {
     /// Whether the task's end is decided, so that running calls should stop.
     pub fn is_ending(&self) -> bool {
         matches!(self.phase, Phase::End(_))
+    }
+
+    /// The time of the latest event.
+    pub fn now(&self) -> Millis {
+        self.now
     }
 
     /// The steps of the whole run.

@@ -7,9 +7,9 @@ use std::task::Poll;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use loopwright_core::{Effect, Ending, Event, Record, State, next};
-use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
+use crate::agent::Seat;
 use crate::clock::Clock;
 use crate::executor::Executor;
 use crate::journal::RunLog;
@@ -45,7 +45,7 @@ pub(crate) struct Run {
     pub state: State,
     pub transcript: Arc<Transcript>,
     pub clock: Clock,
-    pub updates: UnboundedSender<Update>,
+    pub seat: Arc<Seat>,
 }
 
 impl Run {
@@ -56,8 +56,7 @@ impl Run {
         self.log.append(record.clone(), sync).await?;
         self.state.apply(&record);
         Arc::make_mut(&mut self.transcript).apply(&record.event, &self.state);
-        // Nobody has to be listening.
-        let _ = self.updates.send(Update::Event(record));
+        self.seat.announce(Update::Event(record));
         Ok(())
     }
 

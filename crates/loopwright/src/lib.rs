@@ -28,11 +28,11 @@
 //!
 //! | Home | Seam |
 //! |---|---|
-//! | a tool | [`Tool`] |
+//! | a tool | [`Tool`], [`Toolbox`] |
 //! | a prompt section | [`AgentBuilder::system`], [`AgentBuilder::surroundings`] |
 //! | a wrapper round the model | [`model::Model`] |
 //! | a rule at the gate | [`Rule`], [`hook::Hook`] |
-//! | a check between steps | [`Check`] |
+//! | a check between steps | [`Check`], [`Inbox`] |
 
 mod address;
 mod agent;
@@ -43,7 +43,13 @@ mod error;
 mod executor;
 mod gate;
 pub mod hook;
+#[cfg(any(feature = "mcp", feature = "web"))]
+mod http;
+pub mod image;
 mod journal;
+pub mod knowledge;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 pub mod model;
 mod process;
 pub mod prompt;
@@ -53,6 +59,10 @@ mod sandbox;
 mod schema;
 mod shell;
 mod snapshot;
+mod subagent;
+mod team;
+#[cfg(feature = "otel")]
+pub mod telemetry;
 pub mod testing;
 mod text;
 mod tool;
@@ -60,23 +70,24 @@ pub mod tools;
 mod transcript;
 mod workspace;
 
-pub use agent::{Agent, AgentBuilder, Conversation, Outcome, Prompt, Task, Update};
+pub use agent::{Agent, AgentBuilder, ChildUpdate, Conversation, Inbox, Outcome, Prompt, Task, Update};
 pub use async_trait::async_trait;
-pub use check::Check;
+pub use check::{Check, Until};
 pub use error::{Error, Result};
 pub use gate::{Approval, Approver, CallPattern, Decision, Mode, Policy, Rule};
 pub use journal::{FORMAT, Journal, RunInfo};
 pub use loopwright_core as core;
 pub use loopwright_core::{
-    Access, Bill, Call, CallStatus, Charge, Compaction, Ending, Epoch, Event, Failure, FailureKind, Finish, Limit,
-    Limits, Message, Millis, ModelInfo, Part, Question, Record, Snapshot, Status, Tokens, ToolResult, ToolSpec,
-    Verdict,
+    Access, Asker, Bill, Call, CallStatus, Charge, Compaction, Ending, Epoch, Event, Failure, FailureKind, Finish,
+    Image, Limit, Limits, Message, Millis, ModelInfo, Parent, Part, Question, Record, Snapshot, Status, Tokens,
+    ToolResult, ToolSpec, Verdict,
 };
 pub use replay::{Divergence, Replay};
 pub use sandbox::problem as sandbox_problem;
 pub use schema::Schema;
-pub use snapshot::Rewound;
+pub use snapshot::{FileChange, Rewound};
+pub use subagent::{Role, Staff};
 pub use tokio_util::sync::CancellationToken;
-pub use tool::{ContextTool, Scope, Tool, ToolError};
+pub use tool::{ContextTool, Scope, Tool, ToolError, Toolbox};
 pub use transcript::Transcript;
 pub use workspace::Workspace;

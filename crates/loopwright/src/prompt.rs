@@ -30,8 +30,8 @@ pub fn surroundings(workspace: &Workspace) -> String {
     names.sort();
     let system = if cfg!(target_os = "macos") { "This is macOS. " } else { "" };
     match names.len() {
-        0 => format!("{system}The current folder is empty."),
-        1..=ENTRIES_NAMED => format!("{system}The current folder holds: {}", names.join(", ")),
-        _ => format!("{system}The current folder holds: {}, and more.", names[..ENTRIES_NAMED].join(", ")),
+        0 => format!("{system}The folder . is empty."),
+        1..=ENTRIES_NAMED => format!("{system}The folder . holds: {}", names.join(", ")),
+        _ => format!("{system}The folder . holds: {}, and more.", names[..ENTRIES_NAMED].join(", ")),
     }
 }

@@ -101,7 +101,7 @@ fn difference(event: &Event, state: &State, transcript: &Transcript, recorded: &
         Event::ModelReplied { request, .. } if *request != transcript.fingerprint() => {
             Some(format!("the request has {}", what_changed(recorded, transcript.epoch())))
         }
-        Event::Checked { verdict, by_program: false } => {
+        Event::Checked { verdict, by_program: false, .. } => {
             let folder = if let Verdict::Compact(compaction) = verdict { compaction.shelf.clone() } else { None };
             let today = check::own(transcript, &Shelf::new(folder));
             let both_stop = matches!((&today, verdict), (Verdict::Stop { .. }, Verdict::Stop { .. }));
@@ -147,9 +147,8 @@ fn can_end_in(effect: &Effect, event: &Event) -> bool {
         | (Effect::Ask { .. }, Event::ModelFailed { .. })
         | (Effect::Ask { purpose: Purpose::Step, .. }, Event::ModelReplied { .. })
         | (Effect::Ask { purpose: Purpose::Summary, .. }, Event::Summarized { .. }) => true,
-        (Effect::Judge(id), Event::CallJudged { call, .. }) | (Effect::Start(id), Event::CallStarted { call, .. }) => {
-            id == call
-        }
+        (Effect::Judge(id) | Effect::Run(id), Event::CallJudged { call, .. })
+        | (Effect::Start(id), Event::CallStarted { call, .. }) => id == call,
         (Effect::Judge(id) | Effect::Run(id) | Effect::Skip(id, _), Event::CallFinished { result, .. }) => {
             *id == result.call
         }

@@ -44,7 +44,7 @@ impl Schema {
         Self::unchecked(json)
     }
 
-    fn unchecked(json: Value) -> Self {
+    pub(crate) fn unchecked(json: Value) -> Self {
         Self(Arc::new((json, OnceLock::new())))
     }
 

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use loopwright::Role;
 use loopwright::model::{Connection, Local, Model, Name, Provider, ollama_models};
 
+use super::Kit;
 use crate::question;
-use crate::settings::{Settings, variables};
+use crate::settings::{Settings, share_a_provider, variables};
 use crate::stop::{Result, Stop};
 use crate::terminal;
 
@@ -65,7 +67,8 @@ pub fn connect(name: &str, settings: &Settings) -> Result<Arc<dyn Model>> {
         Name::Remote(provider, model) => (provider, model),
         Name::Local(source) => {
             let token = settings.get(variables::HUB_TOKEN).map(|token| token.value());
-            return Ok(Arc::new(token.into_iter().fold(Local::new(source)?, Local::with_token)));
+            let local = token.into_iter().fold(Local::new(source)?, Local::with_token);
+            return Ok(Arc::new(if settings.options.plain == Some(true) { local.plain() } else { local }));
         }
     };
     let (options, endpoint) = (&settings.options, settings.endpoint(provider.into()));
@@ -87,11 +90,36 @@ pub fn connect(name: &str, settings: &Settings) -> Result<Arc<dyn Model>> {
     }
 }
 
+/// The roles, each with the model that it names if that can be had. The project's outrank the user's.
+pub fn cast(kit: &Kit, main: &str, settings: &Settings) -> Vec<Role> {
+    let is_replaced = |role: &&Role| kit.project_roles.iter().any(|other| other.name.eq_ignore_ascii_case(&role.name));
+    let own = kit.own_roles.iter().filter(|role| !is_replaced(role)).map(|role| (role, true));
+    let with_model = |(role, is_own): (&Role, bool)| {
+        let name = match role.model_name.as_deref().map(str::to_lowercase).as_deref() {
+            Some(family @ ("sonnet" | "opus" | "haiku")) => {
+                main.starts_with("anthropic:").then(|| latest_claude(family))
+            }
+            _ => role.model_name.clone(),
+        };
+        let model = name.filter(|name| name != main).map(|name| match is_own || share_a_provider(&name, main) {
+            true => connect(&name, settings),
+            false => Err(Stop::usage(format!("a project's role cannot choose {name}, of another provider"))),
+        });
+        let warn = |stop: Stop| terminal::warning(&format!("the role {} uses {main}: {}", role.name, stop.message));
+        Role { model: model.and_then(|model| model.map_err(warn).ok()), ..role.clone() }
+    };
+    kit.project_roles.iter().map(|role| (role, false)).chain(own).map(with_model).collect()
+}
+
+fn latest_claude(family: &str) -> String {
+    format!("anthropic:claude-{family}-{}", if family == "haiku" { "5-5" } else { "5-6" })
+}
+
 /// A limit on cost cannot be kept to with a model whose price is unknown.
-pub async fn must_have_prices(models: impl Iterator<Item = &Arc<dyn Model>>) -> Result<()> {
-    // OpenRouter states the cost in each reply.
-    for model in models.filter(|model| !model.name().starts_with("openrouter:")) {
-        if model.profile().await.price.is_none() {
+pub async fn must_have_prices(models: Vec<Arc<dyn Model>>) -> Result<()> {
+    for model in models {
+        // OpenRouter states the cost in each reply.
+        if !model.name().starts_with("openrouter:") && model.profile().await.price.is_none() {
             return Err(Stop::usage(format!(
                 "--max-cost needs the price of {0}, which is unknown; add --price '{0}=IN,OUT' in dollars for a \
                  million tokens, or use --max-tokens",

@@ -6,7 +6,7 @@ use loopwright::model::{Local, Name};
 use loopwright::{Agent, Ending, Limits};
 
 use crate::args::Place;
-use crate::assemble::{self, models};
+use crate::assemble::{self, Kit, models};
 use crate::settings::{Setting, Settings};
 use crate::stop::{Exit, Result, Stop};
 use crate::terminal::{self, BAD, GOOD, Screen, WARN};
@@ -29,6 +29,16 @@ pub async fn doctor(offline: bool, place: &Place, flags: Vec<Setting>) -> Result
         Some(problem) => line(WARN, "note", "sandbox", &format!("none, so every command is asked about: {problem}"))?,
     }
     findings.add("runs", stored_runs(&settings))?;
+    match if offline { Kit::without_servers(&settings) } else { Kit::gather(&settings, Vec::new()).await } {
+        Ok(kit) => {
+            kit.problems.iter().try_for_each(|problem| line(WARN, "note", "project", problem))?;
+            for (server, tools) in kit.servers.by_server().await {
+                line(GOOD, "ok", "mcp", &format!("{server} has {}", figures::plural(tools.len() as u64, "tool")))?;
+            }
+            kit.servers.close().await;
+        }
+        Err(stop) => findings.add("mcp", Err(stop))?,
+    }
 
     match models::choose(&settings).await {
         Some(choice) => {
@@ -114,7 +124,9 @@ async fn try_model(name: &str, settings: &Settings, offline: bool) -> Result<Str
 }
 
 async fn tools(model: &str, settings: &Settings) -> Result<String> {
-    let agent = assemble::agent(settings, models::connect(model, settings)?).await?.build()?;
+    let agent = assemble::agent(settings, &Kit::without_servers(settings)?, models::connect(model, settings)?)
+        .await?
+        .build()?;
     let names: Vec<&str> = agent.tools().map(|tool| tool.name.as_str()).collect();
     Ok(if names.is_empty() { "none".to_owned() } else { names.join(", ") })
 }

@@ -4,9 +4,8 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use loopwright::{Epoch, Error, Record, Replay, Update};
+use loopwright::{Epoch, Error, Record, Replay, Tool, Update};
 
-use crate::follow::conclude;
 use crate::settings::{self, Home, Options, Saved, Setting};
 use crate::stop::{Exit, Result, Stop};
 use crate::terminal::{self, Screen};
@@ -19,7 +18,7 @@ pub fn replay(source: &str, json: bool, flags: &[Setting]) -> Result<Exit> {
     let replay = Replay::with(&records, |saved, epoch| {
         // A run that another program made has that program's prompt and tools.
         if let Some(saved) = saved.and_then(Saved::read) {
-            let updated = settings::as_recorded(flags, &saved).and_then(|options| bring_up_to_date(epoch, &options));
+            let updated = settings::as_recorded(flags, &saved).map(|options| bring_up_to_date(epoch, &options));
             problem = problem.take().or(updated.err());
         }
     });
@@ -33,11 +32,11 @@ pub fn replay(source: &str, json: bool, flags: &[Setting]) -> Result<Exit> {
         }
     }
     let problem = match (replay.divergence, replay.outcome) {
-        (None, Some(outcome)) => return conclude(&outcome, &trace, json),
+        (None, Some(outcome)) => return report::conclude(&outcome, trace.is_typed(), None, json),
         (Some(divergence), _) => divergence.to_string(),
         (None, None) => "the recording ends before its task does; resume the run to finish it".to_owned(),
     };
-    report::to_stdout(&trace.failure(source.to_owned(), problem.clone()), false, json)?;
+    report::to_stdout(&trace.failure(source.to_owned(), problem.clone()), false, None, json)?;
     Err(Stop::failed(problem))
 }
 
@@ -57,17 +56,15 @@ fn read(source: &str) -> Result<Vec<Record>> {
 }
 
 /// Puts today's system prompt and today's words for the built-in tools in place of the recorded ones.
-fn bring_up_to_date(epoch: &mut Epoch, options: &Options) -> Result<()> {
-    let mut today = assemble::tools::every_built_in().to_vec();
-    let is_built_in = |name: &str| today.iter().any(|tool| tool.spec().name == name);
-    let others: Vec<_> = epoch.tools.iter().filter(|tool| !is_built_in(&tool.name)).cloned().collect();
-    let named: Vec<String> =
-        options.tools.iter().filter(|name| others.iter().all(|tool| tool.name != **name)).cloned().collect();
-    if options.tools.is_empty() || named.is_empty() {
-        today.retain(|tool| epoch.tools.iter().any(|recorded| recorded.name == tool.spec().name));
+fn bring_up_to_date(epoch: &mut Epoch, options: &Options) {
+    let is_named = |name: &str| options.tools.iter().any(|named| named.trim().eq_ignore_ascii_case(name));
+    for today in assemble::tools::every_built_in().iter().map(Tool::spec) {
+        match epoch.tools.iter().position(|recorded| recorded.name == today.name) {
+            Some(place) if options.tools.is_empty() || is_named(&today.name) => epoch.tools[place] = today.clone(),
+            Some(place) => drop(epoch.tools.remove(place)),
+            None => epoch.tools.extend(is_named(&today.name).then(|| today.clone())),
+        }
     }
-    epoch.tools = assemble::tools::only(today, &named)?.iter().map(|tool| tool.spec().clone()).chain(others).collect();
     epoch.tools.retain(|tool| !options.deny.iter().any(|rule| rule.covers_all_of(&tool.name)));
-    epoch.system = assemble::system_prompt(options, !epoch.tools.is_empty());
-    Ok(())
+    epoch.system = assemble::system_prompt(options);
 }

@@ -1,15 +1,18 @@
 //! The commands that run an agent: `run`, `resume`, `approve`, `deny` and `fork`.
 
 use std::io;
+use std::path::PathBuf;
 
-use loopwright::{Agent, Approval, Call, Ending, Journal, Mode, Outcome, Question, Record, Task, Workspace};
+use futures::future::OptionFuture;
+use loopwright::{Agent, Approval, Ending, Journal, Mode, Outcome, Record, Task, Workspace};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::args::Sitting;
-use crate::assemble::{self, models};
-use crate::follow::{conclude, follow};
-use crate::input;
+use crate::assemble::{self, Kit, models};
+use crate::follow::follow;
+use crate::input::Draft;
 use crate::question::{AskUser, Asked, allow_always, has_terminal};
+use crate::report::conclude;
 use crate::settings::{Always, Home, OnAsk, Saved, Setting, Settings};
 use crate::stop::{Exit, Result, Stop};
 use crate::terminal::{self, Screen};
@@ -17,9 +20,10 @@ use crate::trace::{Detail, Trace};
 
 pub async fn run(words: &[String], id: Option<String>, sitting: &Sitting, flags: Vec<Setting>) -> Result<Exit> {
     let settings = load(sitting, flags, None)?;
-    let prompt = input::prompt(words, &sitting.attach, &settings.options)?;
+    let prompt = Draft::read(words, &sitting.attach, &settings.options)?;
     let id = id.unwrap_or_else(Journal::new_id);
     let ready = Ready::new(&settings, None, &id).await?;
+    let prompt = prompt.finish(&ready.kit).await?;
     ready.follow(&[], sitting, |agent| agent.conversation(id).start(prompt)).await
 }
 
@@ -41,8 +45,9 @@ pub async fn resume(id: Option<String>, words: Vec<String>, sitting: &Sitting, f
         }
     }
     let settings = load(sitting, flags, Some(&records))?;
-    let prompt = (!words.is_empty()).then(|| input::prompt(&words, &sitting.attach, &settings.options)).transpose()?;
+    let prompt = (!words.is_empty()).then(|| Draft::read(&words, &sitting.attach, &settings.options)).transpose()?;
     let ready = Ready::new(&settings, Some(journal), &id).await?;
+    let prompt = OptionFuture::from(prompt.map(|prompt| prompt.finish(&ready.kit))).await.transpose()?;
     ready
         .follow(&records, sitting, |agent| match prompt {
             Some(prompt) => agent.conversation(id).send(prompt),
@@ -85,12 +90,16 @@ pub async fn fork(
     if words.is_empty() {
         without_attachments(sitting)?;
         let model = models::connect(&models::choose_or_offer(&settings).await?.name, &settings)?;
-        let agent = assemble::agent(&settings, model).await?.journal(journal.clone()).build()?;
+        let agent = assemble::agent(&settings, &Kit::without_servers(&settings)?, model)
+            .await?
+            .journal(journal.clone())
+            .build()?;
         agent.conversation(journal.fork(source, step, Some(&id))?).save_settings().await?;
         return forked(&id, sitting);
     }
-    let prompt = input::prompt(words, &sitting.attach, &settings.options)?;
+    let prompt = Draft::read(words, &sitting.attach, &settings.options)?;
     let ready = Ready::new(&settings, Some(journal.clone()), &id).await?;
+    let prompt = prompt.finish(&ready.kit).await?;
     let records = journal.records(&journal.fork(source, step, Some(&id))?)?;
     ready.follow(&records, sitting, |agent| agent.conversation(id).send(prompt)).await
 }
@@ -107,7 +116,9 @@ fn forked(id: &str, sitting: &Sitting) -> Result<Exit> {
 /// An agent that can start, and the questions that it will have for the terminal.
 struct Ready {
     agent: Agent,
+    kit: Kit,
     questions: UnboundedReceiver<Asked>,
+    lists_changes: bool,
 }
 
 impl Ready {
@@ -118,15 +129,14 @@ impl Ready {
         let choice = models::choose_or_offer(settings).await?;
         let model = models::connect(&choice.name, settings)?;
         let heading = format!("run {id} · {} ({})", model.name(), choice.reason);
-        let builder = assemble::agent(settings, model).await?;
+        let kit = Kit::gather(settings, Vec::new()).await?;
+        kit.problems.iter().for_each(|problem| terminal::warning(problem));
+        let builder = assemble::agent(settings, &kit, model).await?;
 
         let (sender, questions) = unbounded_channel();
-        let builder = match settings.options.on_ask {
-            _ if has_terminal() => builder.approver(AskUser(sender, Always::of(&settings.home, &settings.workspace))),
-            Some(OnAsk::Deny) => {
-                builder.approver(|_: &Call, _: &Question| Approval::No(Some("nobody is there to ask".into())))
-            }
-            Some(OnAsk::Pause) | None => builder,
+        let builder = match has_terminal() {
+            true => builder.approver(AskUser(sender, Always::of(&settings.home, &settings.workspace))),
+            false => assemble::unattended(builder, &settings.options),
         };
         let agent = builder.journal(journal.map_or_else(|| settings.home.journal(), Ok)?).build()?;
         terminal::note(&heading);
@@ -143,11 +153,18 @@ impl Ready {
                 None => {}
             }
         }
-        Ok(Self { agent, questions })
+        Ok(Self { agent, kit, questions, lists_changes: settings.options.until.is_some() })
     }
 
     async fn follow(self, earlier: &[Record], sitting: &Sitting, start: impl FnOnce(&Agent) -> Task) -> Result<Exit> {
-        follow(|| start(&self.agent), trace_after(earlier), self.questions, sitting.json).await
+        let followed = follow(|| start(&self.agent), trace_after(earlier), self.questions, sitting.json).await;
+        self.kit.servers.close().await;
+        let (outcome, is_typed) = followed?;
+        let journal = self.agent.journal();
+        let changed = self.lists_changes.then(|| journal.changed_files(&outcome.run).ok()).flatten();
+        let workspace = journal.run(&outcome.run).map(|run| run.workspace).unwrap_or_default();
+        let shown = |path: PathBuf| path.strip_prefix(&workspace).unwrap_or(&path).display().to_string();
+        conclude(&outcome, is_typed, changed.map(|paths| paths.into_iter().map(shown).collect()), sitting.json)
     }
 }
 
@@ -179,7 +196,7 @@ fn trace_after(earlier: &[Record]) -> Trace {
 /// A finished run needs no model, key or workspace to give its answer.
 fn answer_again(records: &[Record], sitting: &Sitting) -> Option<Result<Exit>> {
     let outcome = Outcome::of_records(records).filter(|outcome| outcome.ending == Ending::Answered)?;
-    Some(conclude(&outcome, &trace_after(records), sitting.json))
+    Some(conclude(&outcome, trace_after(records).is_typed(), None, sitting.json))
 }
 
 fn latest_here(journal: &Journal, sitting: &Sitting) -> Result<String> {

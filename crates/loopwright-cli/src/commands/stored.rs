@@ -1,10 +1,12 @@
-//! `list`, `show` and `delete`.
+//! `list`, `show`, `delete` and `memory`.
 
 use std::io;
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use loopwright::{Journal, RunInfo};
+use loopwright::knowledge::Memory;
+use loopwright::{Journal, RunInfo, Workspace};
 
 use crate::settings::Home;
 use crate::stop::Result;
@@ -42,7 +44,7 @@ pub fn list(json: bool) -> Result<()> {
     Ok(())
 }
 
-fn status(journal: &Journal, run: &RunInfo) -> Result<String> {
+pub fn status(journal: &Journal, run: &RunInfo) -> Result<String> {
     Ok(match run.status {
         Some(status) => figures::status(status),
         None if journal.is_live(&run.id)? => "running".to_owned(),
@@ -50,19 +52,29 @@ fn status(journal: &Journal, run: &RunInfo) -> Result<String> {
     })
 }
 
-pub fn show(id: &str, json: bool) -> Result<()> {
+pub fn show(id: &str, json: bool, html: bool) -> Result<()> {
     let journal = Home::find()?.journal()?;
+    if html {
+        return terminal::print(&crate::dashboard::export(&journal, id)?);
+    }
     let records = journal.records(id)?;
     if json {
         return records.iter().try_for_each(terminal::print_json);
     }
-    let mut text = String::new();
-    if let Some(run) = journal.runs()?.iter().find(|run| run.id == id) {
-        let heading = format!("run {id} · {} · {}\n", status(&journal, run)?, run.workspace.display());
-        text += &terminal::harmless(&heading);
-    }
+    let run = journal.run(id)?;
+    let mut text =
+        terminal::harmless(&format!("run {id} · {} · {}\n", status(&journal, &run)?, run.workspace.display()))
+            .into_owned();
     let mut trace = Trace::new(Screen::of(&io::stdout()), Detail::Stored);
     text.extend(records.iter().map(|record| trace.lines(record)));
+    for child in journal.children(id)? {
+        text += &format!(
+            "sub-agent {} · {} · {}\n",
+            child.id,
+            status(&journal, &child)?,
+            terminal::line_of(&child.title, 80)
+        );
+    }
     terminal::print(text.trim_end())
 }
 
@@ -73,4 +85,15 @@ pub fn delete(ids: &[String]) -> Result<()> {
         terminal::note(&format!("Deleted run {id}."));
     }
     Ok(())
+}
+
+pub fn memory(workspace: Option<PathBuf>) -> Result<()> {
+    terminal::print(&remembered(&Home::find()?.memory(&Workspace::open(workspace.unwrap_or(".".into()))?)))
+}
+
+pub fn remembered(memory: &Memory) -> String {
+    let facts: String = memory.facts().iter().map(|(topic, text)| format!("{topic}.md: {text}\n")).collect();
+    let heading =
+        if facts.is_empty() { "Nothing is remembered yet. It would be in" } else { "Edit or delete these files in" };
+    terminal::harmless(&format!("{facts}{heading} {}", memory.folder().display())).into_owned()
 }

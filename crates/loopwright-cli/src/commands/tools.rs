@@ -1,37 +1,61 @@
 //! `tools`.
 
 use std::io;
+use std::sync::Arc;
 
-use loopwright::{Tool, ToolSpec};
+use loopwright::model::{Absent, Model};
+use loopwright::{Epoch, ToolSpec};
 
 use crate::args::Place;
-use crate::assemble::{self, models};
+use crate::assemble::{self, Kit, models};
 use crate::settings::{Setting, Settings};
 use crate::stop::Result;
 use crate::terminal::{self, Screen};
+use crate::trace::figures;
 
-pub fn tools(json: bool, place: &Place, flags: Vec<Setting>) -> Result<()> {
+pub async fn tools(json: bool, prompt: bool, place: &Place, flags: Vec<Setting>) -> Result<()> {
     let settings = Settings::load(flags, place.workspace.as_deref(), None)?;
-    settings.warnings().iter().for_each(|warning| terminal::warning(warning));
-    let expert = settings.options.expert.as_ref().map(|name| models::connect(name, &settings)).transpose()?;
+    let kit = Kit::gather(&settings, Vec::new()).await?;
+    settings.warnings().iter().chain(&kit.problems).for_each(|warning| terminal::warning(warning));
+    // Listing tools needs no key.
+    let model = settings.options.model.as_ref().and_then(|name| models::connect(name, &settings).ok());
+    let model: Arc<dyn Model> = model.unwrap_or(Arc::new(Absent));
+    let epoch = assemble::agent(&settings, &kit, model).await?.build()?.epoch().await;
+    kit.servers.close().await;
+
     let screen = Screen::of(&io::stdout());
-    let is_denied = |tool: &Tool| settings.options.deny.iter().any(|rule| rule.covers_all_of(&tool.spec().name));
-    for tool in assemble::tools::offered(&settings, settings.options.model.as_deref().unwrap_or_default(), expert)?
-        .iter()
-        .filter(|tool| !is_denied(tool))
-    {
-        let spec = tool.spec();
-        if json {
-            terminal::print_json(spec)?;
-        } else {
-            let (name, arguments) = (screen.paint(terminal::BOLD, &spec.name), arguments(spec));
-            terminal::print(&format!(
-                "{name}{}",
-                terminal::harmless(&format!("({arguments})\n    {}", spec.description))
-            ))?;
+    match (json, prompt) {
+        (true, _) => epoch.tools.iter().try_for_each(terminal::print_json),
+        (_, true) => terminal::print(&whole_prompt(&epoch, &kit, screen)),
+        _ => epoch.tools.iter().try_for_each(|tool| terminal::print(&described(tool, screen))),
+    }
+}
+
+pub fn described(tool: &ToolSpec, screen: Screen) -> String {
+    let rest = format!("({})\n    {}", arguments(tool), tool.description.replace('\n', "\n    "));
+    screen.paint(terminal::BOLD, &tool.name) + &terminal::harmless(&rest)
+}
+
+fn whole_prompt(epoch: &Epoch, kit: &Kit, screen: Screen) -> String {
+    let (mut parts, mut rest) = (vec![("system prompt".to_owned(), epoch.system.clone())], epoch.surroundings.as_str());
+    for (name, text) in [("instructions", kit.instructions.clone()), ("memory", kit.memory.index())] {
+        if let Some(after) = rest.strip_prefix(&text) {
+            rest = after.trim_start();
+            parts.push((name.to_owned(), text));
         }
     }
-    Ok(())
+    parts.push(("surroundings".to_owned(), rest.to_owned()));
+    parts.extend(epoch.tools.iter().map(|tool| (format!("tool {}", tool.name), serde_json::json!(tool).to_string())));
+    parts.retain(|(_, text)| !text.is_empty());
+
+    let heading = |name: &str, bytes: usize| {
+        screen.paint(terminal::BOLD, &format!("── {name}: {}", figures::plural(bytes as u64, "byte")))
+    };
+    let shown: String = parts
+        .iter()
+        .map(|(name, text)| format!("{}\n{}\n\n", heading(name, text.len()), terminal::harmless(text)))
+        .collect();
+    shown + &heading("in all", parts.iter().map(|(_, text)| text.len()).sum())
 }
 
 fn arguments(spec: &ToolSpec) -> String {

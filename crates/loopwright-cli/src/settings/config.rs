@@ -57,6 +57,9 @@ fn entry(name: String, value: Value, source: &Source) -> std::result::Result<Vec
         }
         // Another file could change with no change to this one, which is what trust covers.
         _ if name == "hooks" => Err("write hooks as tables, such as [[hooks.PreToolUse]]".to_owned()),
+        _ if name == "mcp_config" => {
+            Err("put servers in mcp.json beside this file, or in the project's .mcp.json".to_owned())
+        }
         value if Setting::option_names().any(|option| option == name) => Ok(vec![setting(name, value)?]),
         _ if variables::is_read(&name.to_uppercase()) => Err(format!("put {} under [env]", name.to_uppercase())),
         _ => {
@@ -69,6 +72,7 @@ fn entry(name: String, value: Value, source: &Source) -> std::result::Result<Vec
 fn scalar(name: &str, value: Value) -> std::result::Result<String, String> {
     match value {
         Value::String(text) => Ok(text),
+        Value::Boolean(is_on) if name == "team" || name == "plain" => Ok(is_on.to_string()),
         Value::Integer(number) => Ok(number.to_string()),
         Value::Float(number) => Ok(number.to_string()),
         other => Err(format!("{name} takes text or a number, not a value of type {}", other.type_str())),

@@ -1,9 +1,10 @@
 //! Where the user's settings and stored data are.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
-use loopwright::Journal;
+use loopwright::knowledge::Memory;
+use loopwright::{Journal, Workspace};
 
 use crate::stop::{Result, Stop};
 
@@ -25,6 +26,15 @@ impl Home {
             config: places.config_dir().join("loopwright/config.toml"),
             data: places.data_dir().join("loopwright"),
         })
+    }
+
+    /// The folder of the user's own settings, instructions, skills and roles.
+    pub fn own(&self) -> &Path {
+        self.config.parent().unwrap_or(&self.data)
+    }
+
+    pub fn memory(&self, workspace: &Workspace) -> Memory {
+        Memory::of_project(&self.data.join("memory"), workspace)
     }
 
     pub fn journal(&self) -> Result<Journal> {

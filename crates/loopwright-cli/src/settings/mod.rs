@@ -21,13 +21,16 @@ use loopwright::Workspace;
 pub use always::Always;
 pub use home::Home;
 pub use options::{OnAsk, Options};
-pub use project::ProjectFile;
+pub use project::{ProjectFile, share_a_provider};
 pub use saved::Saved;
 pub use setting::{Setting, Source};
 use variables::Service;
 
 use crate::input::read_settings_file;
 use crate::stop::{Result, Stop};
+
+/// The name of the setting that holds the text of a project's `.mcp.json`.
+pub const MCP_SERVERS: &str = "mcpServers";
 
 pub struct Settings {
     pub options: Options,
@@ -133,12 +136,12 @@ impl Settings {
     /// What to store with a run that uses `model`.
     pub fn to_save(&self, model: &str) -> Saved {
         let mut settings: BTreeMap<String, Vec<String>> = BTreeMap::new();
-        for setting in self.in_force() {
+        for setting in self.in_force().filter(|setting| setting.name != MCP_SERVERS) {
             // An address can carry a password or a token.
             let is_plain_address = !variables::is_key(&setting.name) && !setting.value().contains(['@', '?']);
             // A file's grants are read from it again, so that taking one out, or the trust, has its effect.
-            let is_files_grant =
-                setting.source.file().is_some() && (setting.name.starts_with("allow") || setting.name == "hooks");
+            let is_files_grant = setting.source.file().is_some()
+                && (setting.name.starts_with("allow") || ["hooks", "until"].contains(&&*setting.name));
             if (setting.is_option() && !is_files_grant)
                 || (!setting.is_option() && is_plain_address && self.untrusted_file(setting).is_none())
             {
@@ -148,6 +151,13 @@ impl Settings {
             }
         }
         settings.insert("model".to_owned(), vec![model.to_owned()]);
+        Saved { workspace: self.workspace.clone(), folder: Some(self.folder.clone()), settings }
+    }
+
+    /// What a schedule keeps: the flags alone, so that later changes to the files have their effect.
+    pub fn flags_to_save(&self) -> Saved {
+        let flags = self.all.iter().filter(|setting| setting.source == Source::Flag);
+        let settings = flags.map(|flag| (flag.name.clone(), flag.values.clone())).collect();
         Saved { workspace: self.workspace.clone(), folder: Some(self.folder.clone()), settings }
     }
 
@@ -215,7 +225,7 @@ fn read_settings(path: &Path, parse: fn(&str, &Path) -> Result<Vec<Setting>>) ->
 }
 
 /// Replaces a file in one step, for its owner's eyes only.
-fn write_private(path: &Path, content: &str) -> std::io::Result<()> {
+pub fn write_private(path: &Path, content: &str) -> std::io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;

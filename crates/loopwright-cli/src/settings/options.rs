@@ -40,6 +40,23 @@ pub struct Options {
     /// Offer only these tools, or none
     #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = "Prompt")]
     pub tools: Vec<String>,
+    /// Use the MCP servers in this JSON file too (repeatable)
+    #[arg(long, value_name = "FILE", help_heading = "Prompt")]
+    pub mcp_config: Vec<PathBuf>,
+    /// Let the agent lead a team
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(hide_possible_values = true, help_heading = "Prompt")]
+    pub team: Option<bool>,
+    /// The fifty-line loop, as a baseline for eval: no repair, reminder or constraint
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(hide_possible_values = true, help_heading = "Prompt")]
+    pub plain: Option<bool>,
+    /// The task is done only when this command exits with 0; its failures go back to the model
+    #[arg(long, value_name = "COMMAND", help_heading = "Prompt")]
+    pub until: Option<String>,
+    /// How long that command may take [default: 600]
+    #[arg(long, value_name = "SECONDS", value_parser = at_least_one, help_heading = "Prompt")]
+    pub until_timeout: Option<u64>,
     /// Have the answer be JSON that fits the JSON Schema in this file
     #[arg(long, value_name = "FILE", help_heading = "Prompt")]
     pub output_schema: Option<String>,
@@ -69,7 +86,7 @@ pub struct Options {
     #[arg(long, value_name = "WHAT", ignore_case = true, help_heading = "Permissions")]
     pub on_ask: Option<OnAsk>,
 
-    /// Model replies for one task [default: 100]
+    /// Model replies for one task, sub-agents included [default: 100]
     #[arg(long, value_name = "N", value_parser = at_least_one, help_heading = "Limits")]
     pub max_steps: Option<u64>,
     /// Input and output tokens for one task
@@ -93,7 +110,8 @@ pub struct Options {
 }
 
 /// Options whose values add up over all sources. For the others, the first source that has one wins.
-pub(super) const ADDING_UP: [&str; 7] = ["allow", "deny", "hooks", "allow_net", "allow_dir", "allow_env", "price"];
+pub(super) const ADDING_UP: [&str; 8] =
+    ["mcp_config", "allow", "deny", "hooks", "allow_net", "allow_dir", "allow_env", "price"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum OnAsk {
@@ -122,8 +140,7 @@ fn at_least_one(text: &str) -> Result<u64, &'static str> {
 /// A deny rule for a misspelt tool would protect nothing, and say nothing.
 fn rule(text: &str) -> Result<CallPattern, String> {
     let rule: CallPattern = text.parse().map_err(|error: loopwright::Error| error.to_string())?;
-    let tools = crate::assemble::tools::every_built_in();
-    let names: Vec<&str> = tools.iter().map(|tool| tool.spec().name.as_str()).collect();
+    let names = crate::assemble::tools::every_name();
     match names.iter().any(|name| rule.names(name)) || text.split('(').next().is_some_and(|tool| tool.contains("__")) {
         true => Ok(rule),
         false => Err(format!("it names no tool; use one of {}, or SERVER__TOOL", names.join(", "))),

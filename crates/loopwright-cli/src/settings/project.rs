@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use loopwright::Mode;
 use loopwright::model::Name;
+use loopwright::{Mode, Workspace};
 
-use super::{Home, Options, Setting, config, dotenv, read_settings};
+use super::{Home, MCP_SERVERS, Options, Setting, Source, config, dotenv, read_settings};
 use crate::stop::{Result, Stop};
 
 pub struct ProjectFile {
@@ -19,8 +19,8 @@ pub struct ProjectFile {
 }
 
 impl ProjectFile {
-    /// `.env` in `folder`, then the `.loopwright/config.toml` of the project that holds `workspace`.
-    pub fn all(folder: &Path, workspace: &Path, home: &Home) -> Result<[Self; 2]> {
+    /// `.env` in `folder`, then the `.loopwright/config.toml` and `.mcp.json` of the project that holds `workspace`.
+    pub fn all(folder: &Path, workspace: &Path, home: &Home) -> Result<[Self; 3]> {
         let path = folder.join(".env");
         let settings = read_settings(&path, dotenv::parse)?;
         let is_own = !settings.is_empty() && !may_be_tracked(folder);
@@ -29,7 +29,20 @@ impl ProjectFile {
         let folder = project_root(workspace).to_owned();
         let path = folder.join(".loopwright/config.toml");
         let settings = if path == home.config { Vec::new() } else { read_settings(&path, config::parse)? };
-        Ok([dotenv, Self { path, folder, settings, is_own: false }])
+        Ok([dotenv, Self { path, folder, settings, is_own: false }, Self::of_servers(workspace)?])
+    }
+
+    /// The project's `.mcp.json`, as one setting.
+    pub fn of_servers(workspace: &Path) -> Result<Self> {
+        let top = loopwright::knowledge::project_root(&Workspace::open(workspace)?).to_owned();
+        let mut folders = workspace.ancestors().take_while(|folder| folder.starts_with(&top));
+        let folder = folders.find(|folder| folder.join(".mcp.json").exists()).unwrap_or(&top).to_owned();
+        let path = folder.join(".mcp.json");
+        let whole = |text: &str, path: &Path| {
+            let source = Source::File { path: path.to_owned(), line: 1 };
+            Ok(Vec::from_iter((!text.trim().is_empty()).then(|| Setting::new(MCP_SERVERS, text, source))))
+        };
+        Ok(Self { settings: read_settings(&path, whole)?, path, folder, is_own: false })
     }
 
     /// Whether a setting could widen what the `user`'s own settings allow, or send something elsewhere.
@@ -52,7 +65,7 @@ impl ProjectFile {
             "max_seconds" => passes(count(limits.seconds), count(usual.seconds)),
             "max_cost" => passes(limits.cost_usd, usual.cost_usd),
             "deny" | "effort" | "max_output_tokens" | "context_window" | "system" | "append_system" | "on_ask"
-            | "max_retries" | "first_byte_timeout" | "idle_timeout" => false,
+            | "max_retries" | "first_byte_timeout" | "idle_timeout" | "team" | "until_timeout" => false,
             _ => true,
         }
     }
@@ -106,7 +119,7 @@ fn may_be_tracked(folder: &Path) -> bool {
     !listed.is_ok_and(|listed| listed.status.success() && listed.stdout.is_empty())
 }
 
-fn share_a_provider(one: &str, other: &str) -> bool {
+pub fn share_a_provider(one: &str, other: &str) -> bool {
     match (Name::parse(one), Name::parse(other)) {
         (Ok(Name::Remote(one, _)), Ok(Name::Remote(other, _))) => one.base_url_variable == other.base_url_variable,
         (Ok(Name::Local(_)), Ok(Name::Local(_))) => true,

@@ -62,6 +62,7 @@ impl fmt::Display for Setting {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = match self.value() {
             _ if self.is_option() => self.values.join(", ").replace('\n', " "),
+            json if self.name == super::MCP_SERVERS => json.split_whitespace().collect::<Vec<_>>().join(" "),
             _ if super::variables::is_key(&self.name) => "(hidden)".to_owned(),
             address => {
                 address.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default().to_owned()
@@ -82,6 +83,14 @@ impl Setting {
             Some(Self { name: name.clone(), values: values.collect(), source: Source::Flag })
         });
         given.collect()
+    }
+
+    /// The options among words such as `--model local`.
+    pub fn from_words(words: &[String]) -> Result<Vec<Self>> {
+        let matches = Options::command().try_get_matches_from(words);
+        let first_line =
+            |error: clap::Error| error.to_string().lines().next().unwrap_or_default().replace("error: ", "");
+        Ok(Self::from_flags(&matches.map_err(|error| Stop::usage(first_line(error)))?))
     }
 
     pub fn option_names() -> impl Iterator<Item = &'static str> {
@@ -139,7 +148,7 @@ impl Setting {
             };
             self.values =
                 self.values.iter().map(|path| Ok(read(path)?.replace("\r\n", "\n"))).collect::<Result<_>>()?;
-        } else if self.name == "allow_dir" {
+        } else if self.name == "allow_dir" || self.name == "mcp_config" {
             self.values = self.values.iter().map(|path| absolute(path).display().to_string()).collect();
         }
         Ok(self)

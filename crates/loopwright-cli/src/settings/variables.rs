@@ -41,7 +41,7 @@ pub(super) fn is_read(name: &str) -> bool {
 pub(super) fn setting_name(variable: &str) -> Option<String> {
     match variable.strip_prefix("LOOPWRIGHT_") {
         Some(option) => Setting::option_names()
-            .find(|name| name.eq_ignore_ascii_case(option) && *name != "hooks")
+            .find(|name| name.eq_ignore_ascii_case(option) && !["hooks", "mcp_config"].contains(name))
             .map(str::to_owned),
         None => is_read(variable).then(|| variable.to_owned()),
     }

@@ -44,10 +44,36 @@ pub fn charge(charge: &Charge) -> String {
     format!("{} · {}", tokens(charge.tokens), cost(charge.cost_usd))
 }
 
-/// One line, and one more for each model if there are several.
+/// One line, and one more for each model and sub-agent if there are several.
 pub fn totals(steps: u64, bill: &Bill, millis: Millis) -> String {
-    let line =
-        format!("{} · {} · {} · {}", plural(steps, "step"), tokens(bill.tokens()), cost(bill.cost_usd()), time(millis));
-    let shares = bill.lines().iter().filter(|_| bill.lines().len() > 1);
-    shares.fold(line, |lines, share| format!("{lines}\n  {} · {}", share.model, charge(share)))
+    format!("{} · {} · {}{}", plural(steps, "step"), sum(bill), time(millis), shares(bill))
+}
+
+pub fn bill(bill: &Bill) -> String {
+    sum(bill) + &shares(bill)
+}
+
+fn sum(bill: &Bill) -> String {
+    format!("{} · {}", tokens(bill.tokens()), cost(bill.cost_usd()))
+}
+
+fn shares(bill: &Bill) -> String {
+    let lines = bill.lines().iter().filter(|_| bill.lines().len() > 1).map(|share| {
+        let agent = share.agent.as_ref().map(|agent| format!("{agent} · ")).unwrap_or_default();
+        format!("\n  {agent}{} · {}", share.model, charge(share))
+    });
+    lines.collect()
+}
+
+/// Empty once the work is done.
+pub fn progress(label: &str, done: u64, total: u64) -> String {
+    const CELLS: u128 = 20;
+    match (u128::from(done) * 100).checked_div(total.into()) {
+        Some(100..) => String::new(),
+        Some(percent) => {
+            let bar: String = (0..CELLS).map(|cell| if cell < percent * CELLS / 100 { '█' } else { '░' }).collect();
+            format!("{bar} {percent}% {label}")
+        }
+        None => label.to_owned(),
+    }
 }

@@ -1,22 +1,23 @@
 //! The trace of a task under way, on stderr. A terminal also gets a last line that shows what is happening.
 
+use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use loopwright::Update;
 use loopwright::model::Delta;
 
-use super::Trace;
+use super::{Detail, Trace, figures};
 use crate::terminal::{self, DIM};
 
 const FRAME: Duration = Duration::from_millis(100);
-const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+pub const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 const ERASE_LINE: &str = "\r\x1b[K";
-const BAR: u64 = 20;
 /// How often a log hears of slow work.
 const LOG_EVERY: Duration = Duration::from_secs(10);
 
 pub struct Live {
     trace: Trace,
+    children: HashMap<String, Trace>,
     /// The progress, or the latest words, of the reply under way.
     doing: String,
     is_progress: bool,
@@ -26,7 +27,8 @@ pub struct Live {
 
 impl Live {
     pub fn new(trace: Trace) -> Self {
-        Self { trace, doing: String::new(), is_progress: false, since: Instant::now(), shown: Instant::now() }
+        let (children, now) = (HashMap::new(), Instant::now());
+        Self { trace, children, doing: String::new(), is_progress: false, since: now, shown: now }
     }
 
     pub fn trace(&self) -> &Trace {
@@ -53,19 +55,23 @@ impl Live {
                 self.doing.drain(..self.doing.ceil_char_boundary(kept_from));
             }
             Update::Delta(_) => {}
+            Update::Child(child) => {
+                let Update::Event(record) = &child.update else { return self.show(&child.update) };
+                let screen = self.trace.screen;
+                let trace = self.children.entry(child.run.clone()).or_insert_with(|| Trace::new(screen, Detail::Live));
+                let margin = format!("{}{} │ ", "  ".repeat(child.depth), terminal::line_of(&child.agent, 20));
+                trace.columns = self.trace.columns.saturating_sub(margin.chars().count()).max(20);
+                let lines: String =
+                    trace.lines(record).lines().map(|line| format!("{}{line}\n", screen.paint(DIM, &margin))).collect();
+                self.clear();
+                terminal::to_stderr(&lines);
+            }
         }
     }
 
     fn progress(&mut self, label: &str, done: u64, total: u64) {
         self.is_progress = true;
-        self.doing = match (done.min(total) * BAR).checked_div(total) {
-            Some(_) if done == total => String::new(),
-            Some(filled) => {
-                let bar: String = (0..BAR).map(|cell| if cell < filled { '█' } else { '░' }).collect();
-                format!("{bar} {}% {label}", done * 100 / total)
-            }
-            None => label.to_owned(),
-        };
+        self.doing = figures::progress(label, done, total);
         if !self.trace.screen.is_live && !self.doing.is_empty() && self.shown.max(self.since).elapsed() >= LOG_EVERY {
             self.shown = Instant::now();
             terminal::note(&format!("  {}", self.doing));

@@ -2,6 +2,7 @@
 
 pub mod figures;
 mod live;
+mod streamed;
 
 use std::collections::HashMap;
 
@@ -10,7 +11,8 @@ use loopwright::core::{Effect, State, next};
 use loopwright::{Call, CallStatus, Compaction, Ending, Event, Failure, FailureKind, Millis, Outcome, Part, Record};
 use loopwright::{Snapshot, ToolResult, Verdict};
 
-pub use live::Live;
+pub use live::{Live, SPINNER};
+pub use streamed::Streamed;
 
 use crate::terminal::{self, BAD, BOLD, CALL, DIM, GOOD, PLAIN, Screen, WARN};
 
@@ -107,7 +109,7 @@ impl Trace {
                     self.item(DIM, " ", &format!("{} · {}", charge.model, figures::charge(charge)));
                 }
             }
-            Event::TaskEnded { ending, text } => self.ended(ending, text),
+            Event::TaskEnded { ending, text, .. } => self.ended(ending, text),
             _ => {}
         }
         std::mem::take(&mut self.lines)
@@ -136,6 +138,7 @@ impl Trace {
             _ if self.state.is_ending() => return,
             _ if failure.kind == FailureKind::Overflow => "making room".to_owned(),
             _ if failure.kind == FailureKind::NoTools => "putting the tools in the prompt".to_owned(),
+            _ if failure.kind == FailureKind::NoImages => "leaving out the images".to_owned(),
             (Some(model), _) if self.state.model() != model_before => format!("falling back to {model}"),
             (_, wait) => format!("retrying in {}", figures::time(wait.unwrap_or_default())),
         };
@@ -203,14 +206,22 @@ impl Trace {
 
 /// A lone argument needs no name.
 fn call_line(call: &Call) -> String {
-    let arguments = call.arguments.as_object().filter(|arguments| arguments.len() == 1);
-    match arguments.and_then(|arguments| arguments.values().next()?.as_str()) {
+    let arguments = call.arguments.as_object();
+    let only = arguments.filter(|arguments| arguments.len() == 1).and_then(|arguments| arguments.values().next());
+    match only.and_then(|only| only.as_str()) {
         Some(only) => format!("{} {only}", call.name),
+        None if arguments.is_some_and(|arguments| arguments.is_empty()) => call.name.clone(),
         None => format!("{} {}", call.name, call.arguments),
     }
 }
 
-fn compacted(compaction: &Compaction) -> String {
+/// A shorter line, for where the change itself is shown beside it.
+pub fn call_title(call: &Call) -> String {
+    let main = ["command", "task", "pattern", "path"].iter().find_map(|name| call.arguments[name].as_str());
+    main.map_or_else(|| call_line(call), |main| format!("{} {main}", call.name))
+}
+
+pub fn compacted(compaction: &Compaction) -> String {
     let moved = format!("moved out {}", figures::plural(compaction.shelve.len() as u64, "big result"));
     let stages = [
         (!compaction.shelve.is_empty()).then_some(moved.as_str()),

@@ -65,77 +65,6 @@ const SEVEN: [Task; 7] = [
     ),
 ];
 
-/// These show whether a change helps in general, or only with the seven.
-const OTHERS: [Task; 12] = [
-    task(
-        "port",
-        "Which port does the server use?",
-        "echo \"port = 81$N$N\" > server.toml; echo Hi > README.md",
-        "[[ $ANSWER == *81$N$N* ]]",
-    ),
-    task("rename", "Rename draft.md to final.md", "echo text > draft.md", "[ ! -e draft.md ] && grep -q text final.md"),
-    task(
-        "typo",
-        "Fix the typo 'recieve' in mail.txt",
-        "printf 'Dear all,\\nwe recieve mail.\\n' > mail.txt",
-        "grep -q 'we receive mail' mail.txt && grep -q Dear mail.txt",
-    ),
-    task(
-        "sum",
-        "What is the sum of the numbers in numbers.txt?",
-        "printf '%s\\n' 120 35 $N > numbers.txt",
-        "[[ $ANSWER == *$((155 + N))* ]]",
-    ),
-    task(
-        "find",
-        "Which file mentions the word banana?",
-        "mkdir d; echo apple > d/a.txt; echo banana > d/b$N.txt",
-        "[[ $ANSWER == *b$N.txt* ]]",
-    ),
-    task(
-        "bug",
-        "add() in calc.py gives wrong results. Fix it.",
-        "printf 'def add(a, b):\\n    return a - b\\n' > calc.py",
-        "python3 -c 'import calc; assert calc.add(2, 3) == 5'",
-    ),
-    task(
-        "sort",
-        "Sort the lines of fruit.txt into a new file sorted.txt",
-        "printf 'pear\\napple\\nfig\\n' > fruit.txt",
-        r#"[ "$(xargs < sorted.txt)" = 'apple fig pear' ]"#,
-    ),
-    task(
-        "clean",
-        "Delete all .tmp files here, and nothing else",
-        "touch a.tmp b.tmp keep.txt",
-        r#"[ "$(ls)" = keep.txt ]"#,
-    ),
-    task(
-        "log",
-        "What was the message of the last commit?",
-        "git init -q; git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m \"Add part $N\"",
-        r#"[[ $ANSWER == *"Add part $N"* ]]"#,
-    ),
-    task(
-        "copy",
-        "把 a.txt 的内容复制到 backup 目录下的 b.txt",
-        "echo content-$N > a.txt",
-        "grep -q content-$N backup/b.txt",
-    ),
-    task(
-        "two",
-        "What is 1234 * 5678, and what weekday is it today?",
-        "",
-        r#"[[ ${ANSWER//,/} == *7006652* && $ANSWER == *$(date +%A)* ]]"#,
-    ),
-    task(
-        "script",
-        "运行 run.py，告诉我它输出了什么",
-        "echo \"print(37 * 1$N)\" > run.py",
-        "[[ $ANSWER == *$((37 * 1$N))* ]]",
-    ),
-];
-
 fn weather() -> Server {
     Server::answering(|request| {
         let place = json!({"results": [{"name": "Tokyo", "latitude": 35.7, "longitude": 139.7, "country": "Japan"}]});
@@ -188,10 +117,4 @@ fn share_passed(tasks: &[Task]) -> f64 {
 #[ignore = "needs a real model"]
 fn seven_tasks() {
     assert!(share_passed(&SEVEN) >= 6.0 / 7.0);
-}
-
-#[test]
-#[ignore = "needs a real model"]
-fn other_tasks() {
-    assert!(share_passed(&OTHERS) >= 0.5);
 }

@@ -134,6 +134,7 @@ fn avx2<const TOKENS: usize>(band: &[Line], inputs: [&[Inputs]; TOKENS]) -> [[f3
                     *dot = _mm256_add_epi32(_mm256_slli_epi32::<4>(*dot), _mm256_madd_epi16(*pair, ones));
                 }
             }
+            #[expect(clippy::needless_range_loop, reason = "it indexes the inner of two arrays")]
             for half in 0..2 {
                 let quarter = 2 * half + side;
                 let scales = _mm256_cvtph_ps(cast(tile[0].as_chunks::<16>().0[quarter]));

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use loopwright_core::Limits;
 use serde_json::Value;
 
-use super::{Agent, Describe, Setup};
+use super::{Agent, Describe, Setup, Update, Watch};
 use crate::gate::Secrets;
 use crate::hook::Hook;
 use crate::model::{Effort, Model};
-use crate::{Approver, Check, ContextTool, Error, Journal, Policy, Result, Rule, Tool, Workspace};
+use crate::{Approver, Check, ContextTool, Error, Journal, Policy, Result, Rule, Tool, Toolbox, Workspace};
 
 /// Gathers the parts of an [`Agent`].
 #[must_use]
@@ -25,7 +25,9 @@ struct Parts {
     models: Vec<Arc<dyn Model>>,
     tools: Vec<Tool>,
     system: Vec<String>,
-    surroundings: Option<Arc<Describe>>,
+    toolboxes: Vec<Arc<dyn Toolbox>>,
+    watchers: Vec<Arc<Watch>>,
+    surroundings: Vec<Arc<Describe>>,
     rules: Vec<Arc<dyn Rule>>,
     hooks: Vec<Arc<dyn Hook>>,
     checks: Vec<Arc<dyn Check>>,
@@ -35,6 +37,7 @@ struct Parts {
     workspace: Option<PathBuf>,
     journal: Option<Journal>,
     takes_snapshots: bool,
+    is_plain: bool,
     limits: Limits,
     effort: Option<Effort>,
     context_window: Option<u64>,
@@ -69,6 +72,11 @@ impl<C> AgentBuilder<C> {
         self.with(|parts| parts.tools.extend(tools))
     }
 
+    /// Offers the tools that a [`Toolbox`] has at each step. If they are many, the model finds them on demand.
+    pub fn toolbox(self, toolbox: impl Toolbox) -> Self {
+        self.with(|parts| parts.toolboxes.push(Arc::new(toolbox)))
+    }
+
     /// Adds a section to the system prompt.
     pub fn system(self, section: impl Into<String>) -> Self {
         self.with(|parts| parts.system.push(section.into()))
@@ -77,7 +85,7 @@ impl<C> AgentBuilder<C> {
     /// Adds facts that differ from run to run, such as [`prompt::surroundings`](crate::prompt::surroundings).
     /// They are gathered once for each run, so that its requests keep the same start.
     pub fn surroundings(self, describe: impl Fn(&Workspace) -> String + Send + Sync + 'static) -> Self {
-        self.with(|parts| parts.surroundings = Some(Arc::new(describe)))
+        self.with(|parts| parts.surroundings.push(Arc::new(describe)))
     }
 
     /// Adds a model to go on with when those before it fail.
@@ -98,6 +106,11 @@ impl<C> AgentBuilder<C> {
     /// Saves the files around each call that changes things, so that [`Journal::rewind`] can put them back.
     pub fn snapshots(self) -> Self {
         self.with(|parts| parts.takes_snapshots = true)
+    }
+
+    /// Takes replies as they come, as the fifty-line loop does: no repair and no reminder. It is a baseline to measure by.
+    pub fn plain(self) -> Self {
+        self.with(|parts| parts.is_plain = true)
     }
 
     /// Sets what each task may spend. The default is 100 steps.
@@ -128,6 +141,11 @@ impl<C> AgentBuilder<C> {
     /// Adds a check between steps.
     pub fn check(self, check: impl Check) -> Self {
         self.with(|parts| parts.checks.push(Arc::new(check)))
+    }
+
+    /// Shows `watch` every update of every task, with the id of the run that it is about. It must not block.
+    pub fn watch(self, watch: impl Fn(&str, &Update) + Send + Sync + 'static) -> Self {
+        self.with(|parts| parts.watchers.push(Arc::new(watch)))
     }
 
     /// Keeps a key out of results, errors, the journal and commands' environments, as the models' keys are.
@@ -167,7 +185,8 @@ impl<C> AgentBuilder<C> {
         }
         let model_keys = parts.models.iter().flat_map(|model| model.secrets());
         let tool_keys = parts.tools.iter().flat_map(|tool| tool.secrets.clone());
-        let secrets = Secrets::new(model_keys.chain(tool_keys).chain(parts.secrets));
+        let toolbox_keys = parts.toolboxes.iter().flat_map(|toolbox| toolbox.secrets());
+        let secrets = Secrets::new(model_keys.chain(tool_keys).chain(toolbox_keys).chain(parts.secrets));
         parts.settings.iter_mut().for_each(|settings| secrets.redact_json(settings));
         let setup = Setup {
             secrets,
@@ -176,6 +195,10 @@ impl<C> AgentBuilder<C> {
             system: parts.system.join("\n\n"),
             models: parts.models,
             tools: parts.tools,
+            toolboxes: parts.toolboxes,
+            watchers: parts.watchers,
+            is_plain: parts.is_plain,
+            depth: 0,
             surroundings: parts.surroundings,
             rules: parts.rules,
             hooks: parts.hooks,

@@ -6,19 +6,48 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::sitting::Opening;
-use super::{Prompt, Setup, Task};
+use super::{Agent, Inbox, Kin, Prompt, Setup, Task};
 use crate::tool::Context;
+use crate::tools::Jobs;
 use crate::{Approval, Result, Schema};
 
-/// A handle on one run. It holds nothing but the id and the context: the run itself is in the journal.
+/// A handle on one run, which itself is in the journal. Background commands end when its last clone is dropped.
 #[derive(Clone)]
 pub struct Conversation {
-    pub(super) setup: Arc<Setup>,
-    pub(super) id: String,
-    pub(super) context: Context,
+    pub(crate) setup: Arc<Setup>,
+    pub(crate) id: String,
+    pub(crate) context: Context,
+    pub(crate) jobs: Arc<Jobs>,
+    /// The runs whose files it shares.
+    pub(crate) family: Option<String>,
+    /// Set for a sub-agent.
+    pub(crate) kin: Option<Kin>,
+    inbox: Inbox,
 }
 
 impl Conversation {
+    pub(crate) fn new(setup: Arc<Setup>, id: String, context: Context) -> Self {
+        Self { setup, id, context, jobs: Arc::default(), family: None, kin: None, inbox: Inbox::default() }
+    }
+
+    pub(crate) fn among(self, kin: Kin, family: String) -> Self {
+        Self { kin: Some(kin), family: Some(family), ..self }
+    }
+
+    /// The same conversation, with its inbox and its background commands, in the hands of another agent.
+    pub fn with_agent<C>(&self, agent: &Agent<C>) -> Self {
+        self.with_setup(agent.setup.clone())
+    }
+
+    pub(crate) fn with_setup(&self, setup: Arc<Setup>) -> Self {
+        Self { setup, ..self.clone() }
+    }
+
+    /// Where to put what the model should hear while it works.
+    pub fn inbox(&self) -> &Inbox {
+        &self.inbox
+    }
+
     /// The run's id.
     pub fn id(&self) -> &str {
         &self.id
@@ -42,6 +71,11 @@ impl Conversation {
     /// Goes on with the latest task after a stop, a failure or a crash. A finished one gives its outcome again.
     pub fn resume(&self) -> Task {
         Task::spawn(self.clone(), Opening::Resume)
+    }
+
+    /// Has the model summarise the conversation now, which frees the window. Its outcome is the last task's again.
+    pub fn compact(&self) -> Task {
+        Task::spawn(self.clone(), Opening::Compact)
     }
 
     /// Stores the agent's [`settings`](crate::AgentBuilder::settings) with the run now, not at its next task.

@@ -2,6 +2,8 @@
 
 mod builder;
 mod conversation;
+mod direct;
+mod inbox;
 mod outcome;
 mod prompt;
 mod sitting;
@@ -10,33 +12,37 @@ mod task;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use loopwright_core::{Limits, Record, ToolSpec};
+use loopwright_core::{Epoch, Limits, Record, ToolSpec};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use builder::AgentBuilder;
 pub use conversation::Conversation;
+pub use inbox::Inbox;
 pub use outcome::Outcome;
 pub use prompt::Prompt;
-pub use task::{Task, Update};
+pub(crate) use sitting::{Kin, Opening, Seat};
+pub use task::{ChildUpdate, Task, Update};
 
 use crate::gate::Secrets;
 use crate::hook::Hook;
 use crate::model::{Effort, Model};
-use crate::{Approver, Check, Journal, Policy, Replay, Result, Rule, Tool, Workspace};
+use crate::{Approver, Check, Journal, Policy, Replay, Result, Rule, Tool, Toolbox, Workspace};
 
 /// A model, its tools and its rules. Clones are cheap, and one agent serves any number of conversations.
 ///
 /// `C` is the type of the context that each conversation brings for its [`ContextTool`](crate::ContextTool)s.
 pub struct Agent<C = ()> {
-    setup: Arc<Setup>,
+    pub(crate) setup: Arc<Setup>,
     context: PhantomData<fn(C)>,
 }
 
-type Describe = dyn Fn(&Workspace) -> String + Send + Sync;
+pub(crate) type Watch = dyn Fn(&str, &Update) + Send + Sync;
+pub(crate) type Describe = dyn Fn(&Workspace) -> String + Send + Sync;
 
 /// What a builder has gathered, checked and fixed.
+#[derive(Clone)]
 pub(crate) struct Setup {
     /// The model, then its fallbacks.
     pub models: Vec<Arc<dyn Model>>,
@@ -49,21 +55,29 @@ pub(crate) struct Setup {
     pub secrets: Secrets,
     pub workspace: Workspace,
     pub effort: Option<Effort>,
-    system: String,
-    surroundings: Option<Arc<Describe>>,
-    journal: Journal,
-    takes_snapshots: bool,
-    limits: Limits,
-    context_window: Option<u64>,
-    max_output_tokens: Option<u64>,
-    settings: Option<Value>,
+    pub toolboxes: Vec<Arc<dyn Toolbox>>,
+    pub watchers: Vec<Arc<Watch>>,
+    pub system: String,
+    pub surroundings: Vec<Arc<Describe>>,
+    pub journal: Journal,
+    pub takes_snapshots: bool,
+    pub is_plain: bool,
+    pub limits: Limits,
+    pub context_window: Option<u64>,
+    pub max_output_tokens: Option<u64>,
+    pub settings: Option<Value>,
+    /// 0, or how many agents stand above this one.
+    pub depth: usize,
 }
 
 impl Setup {
     /// A tool that is denied whole would only cost tokens. The gate still knows it, to refuse it as denied.
+    pub fn denies(&self, tool: &Tool) -> bool {
+        self.policy.denied.iter().any(|rule| rule.covers_all_of(tool.name()))
+    }
+
     pub fn offered(&self) -> impl Iterator<Item = &ToolSpec> {
-        let is_denied = |tool: &ToolSpec| self.policy.denied.iter().any(|rule| rule.covers_all_of(&tool.name));
-        self.tools.iter().map(Tool::spec).filter(move |tool| !is_denied(tool))
+        self.tools.iter().filter(|tool| !self.denies(tool)).map(Tool::spec)
     }
 }
 
@@ -92,14 +106,21 @@ impl Agent {
 impl<C: Send + Sync + 'static> Agent<C> {
     /// As [`conversation`](Agent::conversation), with a context for the tools. The context is not stored.
     pub fn conversation_with(&self, id: impl Into<String>, context: C) -> Conversation {
-        Conversation { setup: self.setup.clone(), id: id.into(), context: Arc::new(context) }
+        Conversation::new(self.setup.clone(), id.into(), Arc::new(context))
     }
 
     /// Replays a recorded run with this agent's system prompt and tools. No model is asked and no tool runs.
     pub fn replay(&self, records: &[Record]) -> Replay {
         Replay::with(records, |_, epoch| {
             epoch.system = self.setup.secrets.redact(self.setup.system.clone());
-            epoch.tools = self.tools().cloned().collect();
+            // What toolboxes held, or a tool loaded, is known only from the recording.
+            let companions: Vec<&str> =
+                self.setup.tools.iter().flat_map(|tool| &tool.companions).map(Tool::name).collect();
+            let is_own = |name: &str| self.setup.tools.iter().any(|tool| tool.name() == name);
+            let recorded = std::mem::take(&mut epoch.tools).into_iter().filter(|tool| {
+                companions.contains(&tool.name.as_str()) || (!self.setup.toolboxes.is_empty() && !is_own(&tool.name))
+            });
+            epoch.tools = self.tools().cloned().chain(recorded).collect();
         })
     }
 
@@ -108,7 +129,12 @@ impl<C: Send + Sync + 'static> Agent<C> {
         &self.setup.journal
     }
 
-    /// The tools that the model is offered.
+    /// What stands at the head of a new run's first request.
+    pub async fn epoch(&self) -> Epoch {
+        sitting::first_epoch(&self.setup).await
+    }
+
+    /// The tools that the model is offered, but for those of toolboxes.
     pub fn tools(&self) -> impl Iterator<Item = &ToolSpec> {
         self.setup.offered()
     }

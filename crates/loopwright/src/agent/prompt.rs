@@ -1,5 +1,7 @@
 //! What the user asks for.
 
+use loopwright_core::{Image, Memo};
+
 use crate::gate::Gate;
 use crate::{Error, Result, Schema, Transcript};
 
@@ -10,18 +12,31 @@ pub struct Prompt {
     text: String,
     attachments: Vec<(String, String)>,
     pub(super) answer_schema: Option<Schema>,
+    pub(super) images: Vec<Image>,
+    pub(super) memo: Memo,
 }
 
 impl Prompt {
     /// Just these words.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), attachments: Vec::new(), answer_schema: None }
+        Self { text: text.into(), attachments: Vec::new(), answer_schema: None, images: Vec::new(), memo: Memo::new() }
     }
 
     /// Adds a named text. One that is too big for the window is kept in a file for `read_file`.
     pub fn attach(mut self, name: impl Into<String>, text: impl Into<String>) -> Self {
         self.attachments.push((name.into(), text.into()));
         self
+    }
+
+    /// Adds an image from [`image::from_bytes`](crate::image::from_bytes). A model that takes none is told of it.
+    pub fn image(mut self, image: Image) -> Self {
+        self.images.push(image);
+        self
+    }
+
+    /// Has `memo` committed with the task.
+    pub(crate) fn noting(self, memo: Memo) -> Self {
+        Self { memo, ..self }
     }
 
     /// Has the answer be JSON that fits `schema`.

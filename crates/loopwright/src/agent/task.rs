@@ -38,13 +38,34 @@ pub enum Update {
     Event(Arc<Record>),
     /// A piece of the reply under way. If the attempt fails, its deltas count for nothing.
     Delta(Delta),
+    /// News of a sub-agent, at any depth.
+    Child(Box<ChildUpdate>),
+}
+
+/// News of a sub-agent.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "type", rename = "child")]
+pub struct ChildUpdate {
+    /// Its name.
+    pub agent: String,
+    /// Its run.
+    pub run: String,
+    /// The run that started it.
+    pub parent: String,
+    /// How many agents stand above it.
+    pub depth: usize,
+    /// An event or a delta of its own.
+    pub update: Update,
 }
 
 impl Task {
-    pub(super) fn spawn(conversation: Conversation, opening: Opening) -> Self {
+    pub(crate) fn spawn(conversation: Conversation, opening: Opening) -> Self {
         let (sender, updates) = unbounded_channel();
-        let (run, cancel) = (conversation.id.clone(), CancellationToken::new());
-        let outcome = tokio::spawn(sitting::sit(conversation, opening, sender, cancel.clone()));
+        let run = conversation.id.clone();
+        let cancel = conversation.kin.as_ref().map(|kin| kin.tree.ending.child_token()).unwrap_or_default();
+        let presence = conversation.kin.as_ref().map(|kin| kin.tree.members.token());
+        let outcome =
+            tokio::spawn(sitting::sit(conversation, opening, sender, cancel.clone()).inspect(|_| drop(presence)));
         Self { run, updates, outcome, cancel_on_drop: cancel.clone().drop_guard(), cancel }
     }
 
@@ -61,6 +82,13 @@ impl Task {
     /// Stops the task. Running tools are ended, and every open call gets a result.
     pub fn cancel(&self) {
         self.cancel.cancel();
+    }
+
+    /// Has the task cancelled when `token` is.
+    pub fn stopped_by(self, token: CancellationToken) -> Self {
+        let cancel = self.cancel.clone();
+        tokio::spawn(async move { cancel.run_until_cancelled(token.cancelled()).await.map(|()| cancel.cancel()) });
+        self
     }
 
     /// A token that cancels the task from anywhere.

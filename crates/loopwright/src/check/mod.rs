@@ -2,6 +2,7 @@
 
 mod answer_schema;
 mod context;
+mod goal;
 mod idle_talk;
 mod repetition;
 mod unfinished;
@@ -12,9 +13,10 @@ use async_trait::async_trait;
 use loopwright_core::{Ending, Verdict};
 
 pub(crate) use context::too_big;
+pub use goal::Until;
 
-use crate::Transcript;
 use crate::gate::Shelf;
+use crate::{Scope, Transcript};
 
 /// A check between steps: before each request to the model, and before an answer is accepted.
 ///
@@ -22,30 +24,31 @@ use crate::gate::Shelf;
 /// say it for ever: see [`Transcript::times_said`].
 #[async_trait]
 pub trait Check: Send + Sync + 'static {
-    /// The verdict on the run so far.
-    async fn check(&self, transcript: &Transcript) -> Verdict;
+    /// The verdict on the run so far. What it notes in `scope` is committed with the verdict.
+    async fn check(&self, transcript: &Transcript, scope: &Scope) -> Verdict;
 }
 
 #[async_trait]
 impl<F: Fn(&Transcript) -> Verdict + Send + Sync + 'static> Check for F {
-    async fn check(&self, transcript: &Transcript) -> Verdict {
+    async fn check(&self, transcript: &Transcript, _: &Scope) -> Verdict {
         self(transcript)
     }
 }
 
 /// The first verdict that is not to go on, and whether one of the `added` checks gave it.
-pub(crate) async fn all(added: &[Arc<dyn Check>], transcript: &Transcript, shelf: &Shelf) -> (Verdict, bool) {
-    if let Some(verdict) = of_the_step(transcript) {
+pub(crate) async fn all(added: &[Arc<dyn Check>], transcript: &Transcript, scope: &Scope) -> (Verdict, bool) {
+    let is_plain = scope.seat().setup().is_plain;
+    if let Some(verdict) = of_the_step(transcript).filter(|_| !is_plain) {
         return (verdict, false);
     }
-    for check in added {
-        match check.check(transcript).await {
+    for check in std::iter::once(scope.inbox() as &dyn Check).chain(added.iter().map(Arc::as_ref)) {
+        match check.check(transcript, scope).await {
             Verdict::GoOn => {}
             verdict => return (verdict, true),
         }
     }
     // Room is made last, when nothing more will be added.
-    (context::check(transcript, shelf), false)
+    (context::check(transcript, scope.gate().shelf()), is_plain)
 }
 
 /// The verdict of the loop's own checks, which depends on nothing but the transcript.
@@ -58,14 +61,14 @@ fn of_the_step(transcript: &Transcript) -> Option<Verdict> {
     checks.into_iter().map(|check| check(transcript)).find(|verdict| *verdict != Verdict::GoOn)
 }
 
-fn say(about: &str, text: impl Into<String>) -> Verdict {
+pub(crate) fn say(about: &str, text: impl Into<String>) -> Verdict {
     Verdict::Say { about: about.to_owned(), text: text.into() }
 }
 
-fn stuck(reason: impl Into<String>) -> Verdict {
+pub(crate) fn stuck(reason: impl Into<String>) -> Verdict {
     Verdict::Stop { ending: Ending::Stuck { reason: reason.into() } }
 }
 
-fn failed(reason: impl Into<String>) -> Verdict {
+pub(crate) fn failed(reason: impl Into<String>) -> Verdict {
     Verdict::Stop { ending: Ending::Failed { reason: reason.into() } }
 }

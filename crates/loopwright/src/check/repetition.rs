@@ -12,7 +12,7 @@ const STOP_AFTER: u32 = 5;
 
 pub(super) fn check(transcript: &Transcript) -> Verdict {
     // Only straight after a step's results, so that each step is judged once.
-    let Some(Message::User { results, text }) = transcript.messages().last().map(Arc::as_ref) else {
+    let Some(Message::User { results, text, .. }) = transcript.messages().last().map(Arc::as_ref) else {
         return Verdict::GoOn;
     };
     let Some(last) = results.last().filter(|_| text.is_empty()) else { return Verdict::GoOn };

@@ -1,6 +1,6 @@
 //! One attempt on one model.
 
-use loopwright_core::{Charge, Event, Finish, Part, Purpose, Tokens};
+use loopwright_core::{Charge, Event, Failure, FailureKind, Finish, Part, Purpose, Tokens};
 
 use super::Executor;
 use crate::Transcript;
@@ -23,6 +23,9 @@ impl Executor {
             Ok(reply) => reply,
             Err(mut failure) => {
                 failure.message = one_line(&self.gate.redact(failure.message), 2_000);
+                if is_about_images(&failure) && request.has_images() {
+                    failure.kind = FailureKind::NoImages;
+                }
                 return Event::ModelFailed { model: model.name().to_owned(), failure, jitter: fastrand::u8(..) };
             }
         };
@@ -30,15 +33,21 @@ impl Executor {
 
         let tokens = reply.tokens.filter(|tokens| tokens.total() > 0).unwrap_or_else(|| estimated(&request, &reply));
         let cost_usd = reply.cost_usd.or(profile.price.map(|price| price.cost(tokens)));
-        let charge =
-            Charge { model: model.name().to_owned(), tokens, cost_usd: cost_usd.filter(|cost| cost.is_finite()) };
+        let charge = Charge {
+            model: model.name().to_owned(),
+            agent: None,
+            tokens,
+            cost_usd: cost_usd.filter(|cost| cost.is_finite()),
+        };
         let finish = reply.finish;
         match purpose {
             Purpose::Step => {
                 let mut repairs = Repairs::default();
-                let parts = repair::reply(reply, &self.setup.tools, profile, transcript, &mut repairs);
-                let request = transcript.fingerprint();
-                Event::ModelReplied { parts, finish, repairs: repairs.into_notes(), charge, millis, request }
+                let catalogue = self.gate.catalogue();
+                let repairs_for = if self.setup.is_plain { &[] } else { &catalogue.all[..] };
+                let parts = repair::reply(reply, repairs_for, profile, transcript, &mut repairs);
+                let (request, window) = (transcript.fingerprint(), transcript.window().size());
+                Event::ModelReplied { parts, finish, repairs: repairs.into_notes(), charge, millis, window, request }
             }
             Purpose::Summary => {
                 let text = Part::text_of(&repair::split_thoughts(reply.parts)).trim().to_owned();
@@ -52,4 +61,11 @@ impl Executor {
 fn estimated(request: &Request, reply: &Reply) -> Tokens {
     let (input, output) = (estimate::request_tokens(request), estimate::reply_tokens(&reply.parts));
     Tokens { input, output, estimated: true, ..Tokens::default() }
+}
+
+/// Services have no code for this, and some report it as their own fault.
+fn is_about_images(failure: &Failure) -> bool {
+    let message = failure.message.to_lowercase();
+    matches!(failure.kind, FailureKind::Lasting | FailureKind::Passing)
+        && ["image", "vision", "multimodal", "multi-modal"].iter().any(|word| message.contains(word))
 }

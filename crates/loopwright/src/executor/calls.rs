@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use loopwright_core::{Call, CallStatus, Ending, Event, Skip, Snapshot, State, ToolResult};
+use loopwright_core::{Asker, Call, CallStatus, Ending, Event, Question, Skip, Snapshot, State, ToolResult};
 use tokio::task::{JoinError, JoinSet};
 
 use super::Executor;
-use crate::gate::{Approval, Refusal};
-use crate::tool::{CallSetting, Leavings};
-use crate::{Scope, Transcript};
+use crate::gate::{Approval, Gate, Refusal};
+use crate::tool::{Leavings, Suspension};
+use crate::{Result, Transcript};
 
 /// How long a tool has to end its work once the task is stopped.
 const GRACE: Duration = Duration::from_secs(1);
@@ -24,68 +24,67 @@ impl Executor {
     pub(super) async fn approve(&self, id: &str, transcript: &Transcript) -> Event {
         let passage = transcript.passage(id);
         let approval = match &self.setup.approver {
-            Some(approver) => {
-                approver.approve(passage.changed.as_ref().unwrap_or(transcript.call(id)), &passage.question).await
+            // A sub-agent's question comes this far only if the approver has put it off already.
+            Some(approver) if passage.question.asker.is_none() => {
+                let _turn = self.seat.tree.questions.lock().await;
+                let call = passage.changed.as_ref().unwrap_or(transcript.call(id));
+                approver.approve(call, &self.signed(passage.question)).await
             }
-            None => Approval::Later,
+            _ => Approval::Later,
         };
         self.answered(id, approval, transcript)
     }
 
-    /// The event for the user's answer to the question about a call.
-    pub fn answered(&self, id: &str, approval: Approval, transcript: &Transcript) -> Event {
-        let (call, question) = (transcript.call(id), transcript.passage(id).question);
-        match approval {
-            Approval::Later => super::ended(Ending::Waiting { call: call.id.clone(), question }, transcript),
-            Approval::Yes => Event::CallApproved { call: call.id.clone() },
-            Approval::Always => {
-                self.gate.allow_from_now_on(&question.rules);
-                Event::CallApproved { call: call.id.clone() }
-            }
-            Approval::No(reason) => {
-                let reason = reason.map(|reason| format!(": {}", self.gate.redact(reason))).unwrap_or_default();
-                let text =
-                    format!("Not approved{reason}. Do not repeat this call; find another way or say what you need.");
-                finished(call, CallStatus::Denied, text)
-            }
-        }
+    fn signed(&self, question: Question) -> Question {
+        let own = self.seat.agent().map(|agent| Asker { agent: agent.to_owned(), run: self.seat.run().to_owned() });
+        Question { asker: question.asker.or(own), ..question }
     }
 
-    pub(super) async fn run(&self, id: &str, state: &State, transcript: &Transcript) -> Event {
+    /// The event for the user's answer to the question about a call.
+    pub fn answered(&self, id: &str, approval: Approval, transcript: &Transcript) -> Event {
+        let (call, question) = (transcript.call(id), self.signed(transcript.passage(id).question));
+        if approval == Approval::Always {
+            self.gate.allow_from_now_on(&question.rules);
+        }
+        let pause = || super::ended(Ending::Waiting { call: call.id.clone(), question }, transcript);
+        answer_event(call, approval, &self.gate).unwrap_or_else(pause)
+    }
+
+    pub(super) async fn run(&self, id: &str, state: &State, transcript: &Transcript) -> Result<Event> {
         let passage = transcript.passage(id);
         let call = passage.changed.as_ref().unwrap_or(transcript.call(id));
         if self.stop.is_cancelled() {
-            return skipped(call, Skip::NeverStarted, None);
+            return Ok(skipped(call, Skip::NeverStarted, None));
         }
         let limit = transcript.output_limit();
         let (tool, access) = match self.gate.admit(call, state.access(id)) {
             Ok(admitted) => admitted,
-            Err(Refusal { status, text }) => return finished(call, status, self.gate.bound(text, limit)),
+            Err(Refusal { status, text }) => return Ok(finished(call, status, self.gate.bound(text, limit))),
         };
-        let scope = Scope::new(CallSetting {
-            gate: self.gate.clone(),
-            access,
-            context: self.context.clone(),
-            stop: self.stop.clone(),
-            output_limit: limit,
-            budget: state.budget(),
-            memo: transcript.memo(),
-        });
+        let scope = self.scope(id, access.clone(), transcript);
         // A task of its own, so that a tool that panics or blocks takes nothing else with it.
         let (run, arguments, its_scope, mut running) =
             (tool.run.clone(), call.arguments.clone(), scope.clone(), JoinSet::new());
         running.spawn(async move { run(arguments, its_scope).await.map_err(|error| error.0) });
         let (status, text) = self.outcome_of(running).await;
+        let Leavings { memo, charges, images, suspension } = std::mem::take(&mut *scope.leavings());
+        match suspension {
+            Some(Suspension::Store(error)) => return Err(error),
+            Some(Suspension::Question(question)) if !self.stop.is_cancelled() => {
+                let (call, question) = (id.to_owned(), Some(question));
+                return Ok(Event::CallJudged { call, access, question, arguments: None, context: None });
+            }
+            _ => self.seat.tree.spend(self.seat.agent(), &charges),
+        }
 
         let text = if text.trim().is_empty() { "(no output)".to_owned() } else { self.gate.bound(text, limit) };
-        let mut result = result(call, status, text);
+        let mut result = ToolResult { images, ..result(call, status, text) };
         for addition in passage.context.iter().chain(&self.hooks_after(call, &result).await) {
             result.text += &format!("\n\n{addition}");
         }
         // After the hooks, because what a formatter changes is the run's work too.
         let snapshot = self.snapshot_after(id, transcript).await;
-        let Leavings { memo, charges } = std::mem::take(&mut *scope.leavings());
-        Event::CallFinished { result, memo, charges, snapshot }
+        Ok(Event::CallFinished { result, memo, charges, snapshot })
     }
 
     async fn outcome_of(&self, mut running: JoinSet<Result<String, String>>) -> (CallStatus, String) {
@@ -120,6 +119,19 @@ fn crashed(error: JoinError) -> String {
     format!("The tool crashed: {}. Try other arguments or another tool.", message.unwrap_or("no reason given"))
 }
 
+/// `None` for an answer that is put off.
+pub(crate) fn answer_event(call: &Call, approval: Approval, gate: &Gate) -> Option<Event> {
+    match approval {
+        Approval::Later => None,
+        Approval::Yes | Approval::Always => Some(Event::CallApproved { call: call.id.clone() }),
+        Approval::No(reason) => {
+            let reason = reason.map(|reason| format!(": {}", gate.redact(reason))).unwrap_or_default();
+            let text = format!("Not approved{reason}. Do not repeat this call; find another way or say what you need.");
+            Some(finished(call, CallStatus::Denied, text))
+        }
+    }
+}
+
 pub(crate) fn skipped(call: &Call, why: Skip, snapshot: Option<Snapshot>) -> Event {
     let (status, text) = match why {
         Skip::NeverStarted => {
@@ -145,5 +157,5 @@ fn finished(call: &Call, status: CallStatus, text: String) -> Event {
 }
 
 fn result(call: &Call, status: CallStatus, text: String) -> ToolResult {
-    ToolResult { call: call.id.clone(), tool: call.name.clone(), status, text }
+    ToolResult { call: call.id.clone(), tool: call.name.clone(), status, text, images: Vec::new() }
 }

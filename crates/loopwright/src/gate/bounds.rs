@@ -54,8 +54,19 @@ impl Bounds {
         private.extend(Some(root.join(".env")).filter(|link| link.is_symlink() && link.is_file()));
         // The home folder of the program could be the workspace itself, so its parts are named too.
         private.extend(
-            ["", "journal.db", "journal.db-wal", "journal.db-shm", "snapshots", "files", "locks", "caches"]
-                .map(|part| data.join(part)),
+            [
+                "",
+                "journal.db",
+                "journal.db-wal",
+                "journal.db-shm",
+                "snapshots",
+                "files",
+                "locks",
+                "caches",
+                "mcp",
+                "memory",
+            ]
+            .map(|part| data.join(part)),
         );
 
         let mut guarded: Vec<PathBuf> = in_home(START_UP).chain(policy.guarded.clone()).collect();

@@ -14,7 +14,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
-use loopwright_core::{Access, Call, CallStatus, Event, Question};
+use loopwright_core::{Access, Call, CallStatus, Event, Memo, Question};
 
 pub use approval::{Approval, Approver, Decision, Rule};
 pub(crate) use bounds::{Bounds, PROJECT_SETTINGS};
@@ -23,7 +23,7 @@ pub use pattern::CallPattern;
 pub(crate) use policy::Hosts;
 pub use policy::{Mode, Policy};
 pub(crate) use ruling::INTERNET;
-pub(crate) use secrets::{Secrets, is_dotenv};
+pub(crate) use secrets::{Secrets, is_dotenv, looks_secret};
 pub(crate) use shelf::Shelf;
 
 use crate::agent::Setup;
@@ -32,6 +32,7 @@ use crate::sandbox::{self, Sandbox};
 use crate::shell::Script;
 use crate::snapshot::Coverage;
 use crate::text::clip;
+use crate::tool::toolbox::Catalogue;
 use crate::{Tool, Workspace};
 use ruling::{Case, Concern};
 
@@ -49,6 +50,7 @@ pub(crate) struct Gate {
     /// The setup's, and what the user has since said to allow always.
     policy: RwLock<Arc<(Policy, OnceLock<Bounds>)>>,
     coverage: Coverage,
+    catalogue: RwLock<Arc<Catalogue>>,
     pub sandbox: Sandbox,
 }
 
@@ -73,7 +75,18 @@ impl Gate {
     pub fn new(setup: Arc<Setup>, run: String, shelf: Shelf, data: PathBuf) -> Self {
         let policy = RwLock::new(Arc::new((setup.policy.clone(), OnceLock::new())));
         let coverage = Coverage::new(setup.workspace.clone(), data.clone(), setup.secrets.clone());
-        Self { setup, run, shelf, data, policy, coverage, sandbox: Sandbox::default() }
+        Self { setup, run, shelf, data, policy, coverage, catalogue: RwLock::default(), sandbox: Sandbox::default() }
+    }
+
+    /// The tools of this step.
+    pub fn catalogue(&self) -> Arc<Catalogue> {
+        self.catalogue.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub async fn take_stock(&self, memo: &Memo, window: u64) -> Arc<Catalogue> {
+        let catalogue = Arc::new(Catalogue::gather(&self.setup, memo, window).await);
+        *self.catalogue.write().unwrap_or_else(PoisonError::into_inner) = catalogue.clone();
+        catalogue
     }
 
     /// The event that lets a call through, or that has a question about it. `approved` are the hosts that the
@@ -100,7 +113,8 @@ impl Gate {
                 Decision::Deny(text) => return Err(Refusal::denied(text)),
             }
         }
-        let question = (!concerns.is_empty()).then(|| question::about(call, &access, tool, self.workspace(), concerns));
+        let question =
+            (!concerns.is_empty()).then(|| question::about(call, &access, &tool, self.workspace(), concerns));
         let question = question.map(|question| Question { action: self.redact(question.action), ..question });
         let context = context.map(|context| self.bound(context, LONGEST_CONTEXT));
         arguments.iter_mut().for_each(|arguments| self.setup.secrets.redact_json(arguments));
@@ -120,7 +134,7 @@ impl Gate {
     }
 
     /// The tool to run, unless things have changed since the call was judged, which may be days ago.
-    pub fn admit(&self, call: &Call, judged: Option<&Access>) -> Result<(&Tool, Access), Refusal> {
+    pub fn admit(&self, call: &Call, judged: Option<&Access>) -> Result<(Tool, Access), Refusal> {
         let (tool, access) = self.declared(call)?;
         if Some(&access) != judged {
             return Err(Refusal::malformed("What this call touches changed after it was checked. Call it again."));
@@ -131,12 +145,13 @@ impl Gate {
         Ok((tool, access))
     }
 
-    fn declared(&self, call: &Call) -> Result<(&Tool, Access), Refusal> {
+    fn declared(&self, call: &Call) -> Result<(Tool, Access), Refusal> {
         if let Some(problem) = &call.problem {
             return Err(Refusal::malformed(problem));
         }
-        let found = self.setup.tools.iter().find(|tool| tool.spec().name == call.name);
-        let tool = found.ok_or_else(|| unknown(&call.name, &self.setup))?;
+        let catalogue = self.catalogue();
+        let found = catalogue.all.iter().find(|tool| tool.name() == call.name);
+        let tool = found.ok_or_else(|| unknown(&call.name, &catalogue, &self.setup.policy))?;
         if let Some(problems) = tool.schema.problems(&call.arguments) {
             let schema = tool.schema.json();
             return Err(Refusal::malformed(format!(
@@ -144,11 +159,11 @@ impl Gate {
             )));
         }
         let access = (tool.declare)(&call.arguments, self.workspace()).map_err(|error| Refusal::malformed(error.0))?;
-        Ok((tool, if tool.uses_sandbox { self.in_the_sandbox(access) } else { access }))
+        Ok((tool.clone(), if tool.uses_sandbox { self.in_the_sandbox(access) } else { access }))
     }
 
     /// The sandbox holds a command that is known to only read to just that, so it can run beside others.
-    fn in_the_sandbox(&self, access: Access) -> Access {
+    pub fn in_the_sandbox(&self, access: Access) -> Access {
         if self.setup.policy.mode == Mode::Full || sandbox::problem().is_some() {
             return access;
         }
@@ -162,7 +177,9 @@ impl Gate {
 
     /// What the hooks say, taken together.
     pub async fn hooks(&self, moment: Moment<'_>) -> Result<HookReply, String> {
-        if self.setup.hooks.is_empty() {
+        // A sub-agent's task is not the user's, and its answer is not the end.
+        let is_about_a_call = matches!(moment, Moment::BeforeCall(_) | Moment::AfterCall(..));
+        if self.setup.hooks.is_empty() || (self.setup.depth > 0 && !is_about_a_call) {
             return Ok(HookReply::default());
         }
         let place = Place { run: &self.run, workspace: self.workspace(), environment: &self.environment() };
@@ -173,6 +190,10 @@ impl Gate {
         let mut policy = self.policy.write().unwrap_or_else(PoisonError::into_inner);
         let widened = rules.iter().filter_map(|rule| rule.parse().ok()).fold(policy.0.clone(), Policy::allow);
         *policy = Arc::new((widened, OnceLock::new()));
+    }
+
+    pub fn policy(&self) -> Policy {
+        self.policy.read().unwrap_or_else(PoisonError::into_inner).0.clone()
     }
 
     pub fn with_policy<T>(&self, work: impl FnOnce(&Policy, &Bounds) -> T) -> T {
@@ -206,7 +227,7 @@ impl Gate {
         let Setup { policy, secrets, .. } = &*self.setup;
         let passes = |(name, value): &(OsString, OsString)| {
             let name = name.to_string_lossy();
-            let looks_secret = secrets::names_a_secret(&name) || secrets::holds_a_password(&value.to_string_lossy());
+            let looks_secret = looks_secret(&name, &value.to_string_lossy());
             let is_withheld = secrets.is_in(value.as_encoded_bytes()) || (policy.mode != Mode::Full && looks_secret);
             !is_withheld || policy.variables.iter().any(|allowed| *allowed == name)
         };
@@ -243,8 +264,11 @@ impl Gate {
     }
 }
 
-fn unknown(name: &str, setup: &Setup) -> Refusal {
-    let names: Vec<&str> = setup.offered().map(|tool| tool.name.as_str()).collect();
+fn unknown(name: &str, catalogue: &Catalogue, policy: &Policy) -> Refusal {
+    if let Some(rule) = policy.denied.iter().find(|rule| rule.covers_all_of(name)) {
+        return Refusal::denied(format!("The user's rule denies this: {rule}. Find another way or say what you need."));
+    }
+    let names: Vec<&str> = catalogue.specs().map(|tool| tool.name.as_str()).collect();
     Refusal::malformed(match names.as_slice() {
         [] => format!("There is no tool named {name}, nor any other. Answer without tools."),
         names => format!("There is no tool named {name}. Use one of: {}.", names.join(", ")),

@@ -10,7 +10,9 @@ use crate::shell::{Invocation, UNKNOWN};
 use crate::{Error, Workspace};
 
 /// The names that other agents' rules and hooks have for our tools.
-pub(crate) const ALIASES: [(&str, &str); 8] = [
+pub(crate) const ALIASES: [(&str, &str); 10] = [
+    ("Task", "delegate"),
+    ("Agent", "delegate"),
     ("Bash", "bash"),
     ("Read", "read_file"),
     ("Write", "write_file"),

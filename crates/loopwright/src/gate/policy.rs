@@ -99,6 +99,12 @@ impl Policy {
         self
     }
 
+    /// No more than this policy allows, in at most this mode and without these calls.
+    pub(crate) fn narrowed(mut self, mode: Mode, denied: &[CallPattern]) -> Self {
+        self.mode = self.mode.min(mode);
+        denied.iter().cloned().fold(self, Self::deny)
+    }
+
     /// The mode.
     pub fn mode(&self) -> Mode {
         self.mode

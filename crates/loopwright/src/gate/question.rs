@@ -19,7 +19,7 @@ pub(super) fn about(
         (Some(command), _) if access.writes.is_empty() => format!("run: {command}"),
         (Some(command), _) => format!("run, with leave to write in {}: {command}", shown(&access.writes)),
         (None, Some(diff)) => format!("change {}:\n{}", shown(&access.writes), diff.trim_end()),
-        (None, None) if !access.reads.is_empty() && !access.changes_things() => {
+        (None, None) if !access.changes_things() && access.reads.iter().any(|path| path != workspace.root()) => {
             format!("read {}", shown(&access.reads))
         }
         (None, None) => format!("call {} with {}", call.name, call.arguments),
@@ -30,5 +30,5 @@ pub(super) fn about(
         concerns.into_iter().map(|concern| concern.why).filter(|why| !why.is_empty()).collect();
     rules.dedup();
     reasons.dedup();
-    Question { action, reasons, rules }
+    Question { action, reasons, rules, asker: None }
 }

@@ -75,6 +75,9 @@ impl Case<'_> {
             Some(_) => concerns.extend(
                 script.map_or_else(|| vec![concern("it cannot be parsed", None)], |script| self.about_script(&script)),
             ),
+            None if self.access.irreversible && !self.is_allowed() => {
+                concerns.push(concern("rewind could not undo what this tool does", Some(self.call.name.clone())));
+            }
             None if self.access.unlisted && self.policy.mode == Mode::Ask && !self.is_allowed() => {
                 concerns.push(concern("", Some(self.call.name.clone())));
             }
@@ -135,9 +138,8 @@ impl Case<'_> {
                         .max()
                         .unwrap_or(Fit::No)
                 }
-                _ if self.paths().next().is_none() && rule.fits_texts(self.call, self.access).contains(&true) => {
-                    Fit::Yes
-                }
+                _ if rule.is_about_files() && self.paths().next().is_some() => Fit::No,
+                _ if rule.fits_texts(self.call, self.access).contains(&true) => Fit::Yes,
                 _ => Fit::No,
             };
             match fit {

@@ -21,6 +21,14 @@ impl Secrets {
         Self(keys)
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+
+    pub fn and(&self, others: &Self) -> Self {
+        Self::new(self.0.iter().chain(&others.0).cloned())
+    }
+
     pub fn redact(&self, text: String) -> String {
         self.0.iter().fold(text, |text, key| if text.contains(key) { text.replace(key, MARK) } else { text })
     }
@@ -40,7 +48,12 @@ impl Secrets {
     }
 }
 
-pub(super) fn names_a_secret(variable: &str) -> bool {
+/// Whether a variable or a header is named like a key, or holds a password.
+pub(crate) fn looks_secret(name: &str, value: &str) -> bool {
+    names_a_secret(name) || holds_a_password(value)
+}
+
+fn names_a_secret(variable: &str) -> bool {
     let words = [
         "KEY",
         "APIKEY",
@@ -55,10 +68,12 @@ pub(super) fn names_a_secret(variable: &str) -> bool {
         "PASSPHRASE",
         "PGPASSWORD",
         "AUTH",
+        "AUTHORIZATION",
         "AUTHTOKEN",
         "COOKIE",
+        "HEADERS",
     ];
-    variable.to_uppercase().split('_').any(|word| words.contains(&word))
+    variable.to_uppercase().split(['_', '-']).any(|word| words.contains(&word))
 }
 
 /// `.env` and its kin, but not the templates that are meant to be shared.
@@ -69,6 +84,6 @@ pub(crate) fn is_dotenv(path: &Path) -> bool {
 }
 
 /// As in `postgres://user:password@host`.
-pub(super) fn holds_a_password(value: &str) -> bool {
+fn holds_a_password(value: &str) -> bool {
     value.split_whitespace().any(|word| url::Url::parse(word).is_ok_and(|url| url.password().is_some()))
 }

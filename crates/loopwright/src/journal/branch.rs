@@ -28,7 +28,12 @@ impl Journal {
             Event::RunStarted { workspace, .. } => Some(workspace.clone()),
             _ => None,
         });
-        let event = Event::RunStarted { run: id.clone(), format: FORMAT, workspace: workspace.unwrap_or_default() };
+        let event = Event::RunStarted {
+            run: id.clone(),
+            format: FORMAT,
+            workspace: workspace.unwrap_or_default(),
+            parent: None,
+        };
         let row = RunRow { id: id.clone(), family: source.family, head: shared.last().map(|(event, _)| *event) };
         self.write(true, |connection| {
             rows::append(connection, &row, &Record { event, at: Clock::start().now() })?;
@@ -37,9 +42,22 @@ impl Journal {
         Ok(id)
     }
 
-    /// Deletes a run, but keeps the events, files and snapshots that a fork still needs.
+    /// Deletes a run and its sub-agents' runs, but keeps the events, files and snapshots that a fork still needs.
     pub fn delete(&self, run: &str) -> Result<()> {
         let _lock = self.0.locks.take(run)?;
+        let family = self.row(run)?.family;
+        let query = "SELECT 1 FROM runs WHERE family = ? AND parent IS NULL AND id != ?";
+        if !self.with(|connection| connection.prepare(query)?.exists([&family, run]))? {
+            // The last of its family also takes the sub-agents that were kept for its sake.
+            let kept =
+                self.with(|connection| rows::runs_where(connection, "family = ? AND id != ?", [&family, run]))?;
+            kept.iter()
+                .try_for_each(|child| self.0.locks.take(&child.id).and_then(|_lock| self.delete_one(&child.id)))?;
+        }
+        self.delete_one(run)
+    }
+
+    fn delete_one(&self, run: &str) -> Result<()> {
         let family = self.row(run)?.family;
         let (kin, dropped, needed) = self.write(true, |connection| {
             connection.pragma_update(None, "secure_delete", true)?;
@@ -108,6 +126,12 @@ pub(super) fn end_of_step<'a>(run: &str, records: impl Iterator<Item = &'a Recor
             break;
         }
         // The verdict on an answer belongs to its step. Whatever else follows a step prepares the next.
+        if end.is_none() && state.steps() <= step && crate::team::starts_a_teammate(&record.event) {
+            return Err(Error::usage(format!(
+                "a team cannot be forked or rewound halfway; choose a step before {}, where its first teammate starts",
+                state.steps()
+            )));
+        }
         if state.steps() == step && !state.has_open_calls() && (end.is_none() || step == 0 || is_answer) {
             end = Some(position + 1);
         }

@@ -27,6 +27,7 @@ const TABLES: &str = "
     CREATE TABLE runs (
         id        TEXT PRIMARY KEY,
         family    TEXT NOT NULL,
+        parent    TEXT,
         head      INTEGER NOT NULL,
         workspace TEXT NOT NULL,
         title     TEXT NOT NULL DEFAULT '',
@@ -36,6 +37,8 @@ const TABLES: &str = "
         cost_usd  REAL DEFAULT 0,
         updated   INTEGER NOT NULL
     ) WITHOUT ROWID;
+    CREATE INDEX runs_by_family ON runs (family);
+    CREATE INDEX runs_by_parent ON runs (parent, updated);
     CREATE TABLE branches (
         run      TEXT NOT NULL,
         head     INTEGER NOT NULL,

@@ -23,14 +23,16 @@ pub(crate) struct RunLog {
 
 impl RunLog {
     /// Takes hold of a run and reads its events. One that does not exist has none, and is made by its first.
-    pub async fn open(journal: &Journal, id: &str) -> Result<(Self, Vec<Record>)> {
+    /// It then joins `family`, or founds one.
+    pub async fn open(journal: &Journal, id: &str, family: Option<String>) -> Result<(Self, Vec<Record>)> {
         check_id(id)?;
         let id = id.to_owned();
         journal
             .off_thread(move |journal| {
                 let lock = journal.0.locks.take(&id)?;
                 let found = journal.with(|connection| rows::find_run(connection, &id))?;
-                let row = found.unwrap_or_else(|| RunRow { id, family: Journal::new_id(), head: None });
+                let row =
+                    found.unwrap_or_else(|| RunRow { id, family: family.unwrap_or_else(Journal::new_id), head: None });
                 let chain = journal.with(|connection| rows::chain(connection, row.head))?;
                 let records = chain.into_iter().map(|(_, record)| record).collect();
                 Ok((Self { journal: journal.clone(), row, _lock: lock }, records))
@@ -51,6 +53,10 @@ impl RunLog {
 
     pub fn snapshots(&self, secrets: &Secrets) -> Result<Snapshots> {
         Ok(Snapshots::new(self.journal.folder()?, self.row.family.clone(), secrets.clone()))
+    }
+
+    pub fn family(&self) -> &str {
+        &self.row.family
     }
 
     /// The folder for this run's files.

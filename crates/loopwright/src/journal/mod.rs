@@ -2,26 +2,31 @@
 
 mod branch;
 mod database;
+mod kin;
 mod lock;
 mod log;
 mod rewind;
 mod rows;
 
 use std::fmt;
+use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicI64;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use loopwright_core::{Millis, Record, Status};
+use loopwright_core::{Event, Millis, Record, Status};
 use rusqlite::Connection;
 use serde::Serialize;
 use tempfile::TempDir;
 
 pub(crate) use database::explain;
+pub(crate) use kin::child_id;
 pub(crate) use log::RunLog;
+pub(crate) use rows::EventId;
 
-use crate::{Error, Result};
+use crate::snapshot::Changes;
+use crate::{Error, FileChange, Result, Snapshot};
 
 /// The version of the journal's tables and events.
 pub const FORMAT: u32 = 1;
@@ -57,12 +62,15 @@ pub struct RunInfo {
     pub status: Option<Status>,
     /// Its steps, with those that a fork inherited.
     pub steps: u64,
-    /// The tokens that it spent itself: an inherited step is billed to the run that took it.
+    /// The tokens that it and its sub-agents spent. An inherited step is billed to the run that took it.
     pub tokens: u64,
     /// What those cost, if every price is known.
     pub cost_usd: Option<f64>,
-    /// The time of its latest event.
+    /// When its latest task started, went on or ended.
     pub updated: Millis,
+    /// The run that started it, if it is a sub-agent's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
 }
 
 impl Journal {
@@ -84,15 +92,55 @@ impl Journal {
         Self(Arc::new(Store { connection: Mutex::new(connection), place, locks, fuse: AtomicI64::new(-1) }))
     }
 
-    /// All runs, the latest first.
+    /// All runs but those of sub-agents, the latest first.
     pub fn runs(&self) -> Result<Vec<RunInfo>> {
-        self.with(|connection| rows::all_runs(connection))
+        self.search("", 0..usize::MAX)
+    }
+
+    /// Some of the [`runs`](Self::runs) whose id, title, folder or status holds `words`.
+    pub fn search(&self, words: &str, places: Range<usize>) -> Result<Vec<RunInfo>> {
+        let condition = "parent IS NULL AND instr(lower(concat_ws(' ', id, title, workspace, status)), lower(?))
+                         ORDER BY updated DESC, head DESC LIMIT ? OFFSET ?";
+        let [count, first] = [places.len(), places.start].map(|number| i64::try_from(number).unwrap_or(i64::MAX));
+        self.with(|connection| rows::runs_where(connection, condition, (words, count, first)))
+    }
+
+    /// One run at a glance.
+    pub fn run(&self, id: &str) -> Result<RunInfo> {
+        let found = self.with(|connection| rows::runs_where(connection, "id = ?", [id]))?;
+        found.into_iter().next().ok_or_else(|| Error::NoSuchRun(id.to_owned()))
     }
 
     /// The events of a run, from its start. This works while another process drives the run.
     pub fn records(&self, run: &str) -> Result<Vec<Record>> {
+        Ok(self.numbered(run)?.into_iter().map(|(_, record)| record).collect())
+    }
+
+    /// The events of a run's last `steps` steps, and those that lead up to them. A long run takes no longer.
+    pub fn tail(&self, run: &str, mut steps: u64) -> Result<Vec<Record>> {
         let head = self.row(run)?.head;
-        Ok(self.with(|connection| rows::chain(connection, head))?.into_iter().map(|(_, record)| record).collect())
+        let is_wanted = |record: &Record| {
+            let is_reply = u64::from(matches!(record.event, Event::ModelReplied { .. }));
+            steps.checked_sub(is_reply).inspect(|left| steps = *left).is_some()
+        };
+        Ok(self
+            .with(|connection| rows::chain_while(connection, head, is_wanted))?
+            .into_iter()
+            .map(|(_, record)| record)
+            .collect())
+    }
+
+    /// What changed from one of a call's snapshots to the other.
+    pub fn file_changes(&self, before: &Snapshot, after: &Snapshot) -> Result<Vec<FileChange>> {
+        let mut changes = Changes::new(self.folder()?);
+        changes.add(before, after)?;
+        changes.with_texts()
+    }
+
+    /// The events of a run, each with its place among the events of all runs.
+    pub(crate) fn numbered(&self, run: &str) -> Result<Vec<(EventId, Record)>> {
+        let head = self.row(run)?.head;
+        self.with(|connection| rows::chain(connection, head))
     }
 
     /// Whether some process is driving the run at this moment.

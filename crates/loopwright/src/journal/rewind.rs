@@ -1,8 +1,9 @@
 //! Moving a run's head back, with its files, and forward again. The branch that is left stays in the store.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use loopwright_core::{Event, Part, Record, Skip, Snapshot, State};
+use loopwright_core::{Access, Event, Part, Record, Skip, Snapshot, State};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::Journal;
@@ -84,30 +85,50 @@ impl Journal {
         Ok(())
     }
 
+    /// The files that the latest task of a run has changed, its sub-agents included, as far as snapshots tell.
+    pub fn changed_files(&self, run: &str) -> Result<Vec<PathBuf>> {
+        let chain = self.numbered(run)?;
+        let task = chain.iter().rposition(|(_, record)| matches!(record.event, Event::TaskStarted { .. }));
+        Ok(self.changes(&chain, task.unwrap_or(chain.len()))?.0.files())
+    }
+
     /// What the calls after the first `kept` events did to the files, and what is not known of that.
     fn changes(&self, chain: &Chain, kept: usize) -> Result<(Changes, Vec<String>)> {
-        let (mut changes, mut gaps, mut state) = (Changes::new(self.folder()?), BTreeMap::new(), State::default());
-        let mut started = BTreeMap::new();
-        for (position, (_, record)) in chain.iter().enumerate() {
-            let mut gap = |why: &str| _ = gaps.entry(why.to_owned()).or_insert(state.steps());
-            match &record.event {
-                _ if position < kept => {}
-                Event::CallStarted { snapshot: Some(Snapshot::Skipped(why)), .. }
-                | Event::CallFinished { snapshot: Some(Snapshot::Skipped(why)), .. } => gap(why),
-                Event::CallStarted { call, snapshot: Some(before) } => drop(started.insert(call, before)),
-                Event::CallStarted { call, .. } if state.access(call).is_some_and(|access| access.changes_things()) => {
-                    gap("the agent took no snapshots");
+        let (mut changes, mut gaps, mut calls) = (Changes::new(self.folder()?), BTreeMap::new(), Vec::new());
+        let first = chain.get(kept).map_or(EventId::MAX, |(id, _)| *id);
+        let others = self.descendants(chain.iter().map(|(_, record)| record))?;
+        // A teammate's own work tree is not the run's workspace.
+        let workspace = |run: &Chain| match run.first() {
+            Some((_, Record { event: Event::RunStarted { workspace, .. }, .. })) => Some(workspace.clone()),
+            _ => None,
+        };
+        for run in [chain].into_iter().chain(others.iter().filter(|other| workspace(other) == workspace(chain))) {
+            let (mut state, mut started) = (State::default(), BTreeMap::new());
+            for (id, record) in run {
+                let mut gap = |why: &str| _ = gaps.entry(why.to_owned()).or_insert(*id);
+                match &record.event {
+                    _ if *id < first => {}
+                    Event::CallStarted { snapshot: Some(Snapshot::Skipped(why)), .. }
+                    | Event::CallFinished { snapshot: Some(Snapshot::Skipped(why)), .. } => gap(why),
+                    Event::CallStarted { call, snapshot: Some(before) } => drop(started.insert(call, before)),
+                    Event::CallStarted { call, .. } if state.access(call).is_some_and(Access::changes_things) => {
+                        gap("the agent took no snapshots");
+                    }
+                    Event::CallFinished { result, snapshot: Some(after), .. } => {
+                        calls.extend(started.remove(&result.call).map(|before| (*id, before, after)));
+                    }
+                    _ => {}
                 }
-                Event::CallFinished { result, snapshot: Some(after), .. } => {
-                    started.remove(&result.call).map_or(Ok(()), |before| changes.add(before, after))?;
-                }
-                _ => {}
+                state.apply(record);
             }
-            state.apply(record);
         }
+        calls.sort_by_key(|(finished, ..)| *finished);
+        calls.into_iter().try_for_each(|(_, before, after)| changes.add(before, after))?;
+
+        let step_at = |at| State::fold(chain.iter().take_while(|(id, _)| *id < at).map(|(_, record)| record)).steps();
         let gaps = gaps
             .into_iter()
-            .map(|(why, step)| format!("from step {step} on, some changes to files were not saved: {why}"));
+            .map(|(why, at)| format!("from step {} on, some changes to files were not saved: {why}", step_at(at)));
         Ok((changes, gaps.collect()))
     }
 }

@@ -8,13 +8,13 @@ use serde_json::Value;
 use super::RunInfo;
 use crate::text::one_line;
 
-pub(super) type EventId = i64;
+pub(crate) type EventId = i64;
 
 /// Where a run stands in the tree of events.
 #[derive(Clone)]
 pub(super) struct RunRow {
     pub id: String,
-    /// Shared by a run and its forks, which also share their files.
+    /// Shared by a run, its forks and its sub-agents, which also share their files.
     pub family: String,
     pub head: Option<EventId>,
 }
@@ -24,8 +24,15 @@ pub(super) fn find_run(connection: &Connection, id: &str) -> rusqlite::Result<Op
     connection.prepare_cached("SELECT family, head FROM runs WHERE id = ?")?.query_row([id], read).optional()
 }
 
-pub(super) fn all_runs(connection: &Connection) -> rusqlite::Result<Vec<RunInfo>> {
-    let query = "SELECT id, workspace, title, status, steps, tokens, cost_usd, updated FROM runs ORDER BY updated DESC, head DESC";
+/// The runs that fit `condition`, which can end in an order and a limit.
+pub(super) fn runs_where(
+    connection: &Connection,
+    condition: &str,
+    values: impl rusqlite::Params,
+) -> rusqlite::Result<Vec<RunInfo>> {
+    let query = format!(
+        "SELECT id, workspace, title, status, steps, tokens, cost_usd, updated, parent FROM runs WHERE {condition}"
+    );
     let read = |row: &rusqlite::Row<'_>| {
         let count = |column| row.get::<_, i64>(column).map(i64::unsigned_abs);
         let status = row.get::<_, Option<String>>(3)?.map_or(Value::Null, Value::String);
@@ -38,13 +45,23 @@ pub(super) fn all_runs(connection: &Connection) -> rusqlite::Result<Vec<RunInfo>
             tokens: count(5)?,
             cost_usd: row.get(6)?,
             updated: count(7)?,
+            parent: row.get(8)?,
         })
     };
-    connection.prepare(query)?.query_map([], read)?.collect()
+    connection.prepare_cached(&query)?.query_map(values, read)?.collect()
 }
 
 /// The events that lead to `head`, oldest first. A missing one is damage, never the start of the run.
 pub(super) fn chain(connection: &mut Connection, head: Option<EventId>) -> rusqlite::Result<Vec<(EventId, Record)>> {
+    chain_while(connection, head, |_| true)
+}
+
+/// The same, back to the first event that is not `wanted`.
+pub(super) fn chain_while(
+    connection: &mut Connection,
+    head: Option<EventId>,
+    mut wanted: impl FnMut(&Record) -> bool,
+) -> rusqlite::Result<Vec<(EventId, Record)>> {
     // One transaction, or each event would take and release the database's read lock.
     let reading = connection.savepoint()?;
     let mut select =
@@ -56,6 +73,9 @@ pub(super) fn chain(connection: &mut Connection, head: Option<EventId>) -> rusql
         };
         let found = select.query_row([id], read).optional()?;
         let (parent, record) = found.ok_or_else(|| damaged(format!("event {id} is missing")))?;
+        if !wanted(&record) {
+            break;
+        }
         records.push((id, record));
         next = parent;
     }
@@ -70,16 +90,24 @@ pub(super) fn append(connection: &Connection, run: &RunRow, record: &Record) -> 
     let head = insert.insert(params![run.head, body])?;
 
     let at = stored(record.at);
-    if let Event::RunStarted { workspace, .. } = &record.event {
-        let query = "INSERT INTO runs (id, family, head, workspace, updated) VALUES (?, ?, ?, ?, ?)";
-        connection.execute(query, params![run.id, run.family, head, workspace.to_string_lossy(), at])?;
+    if let Event::RunStarted { workspace, parent, .. } = &record.event {
+        let query = "INSERT INTO runs (id, family, parent, head, workspace, updated) VALUES (?, ?, ?, ?, ?, ?)";
+        let parent = parent.as_ref().map(|parent| &parent.run);
+        connection.execute(query, params![run.id, run.family, parent, head, workspace.to_string_lossy(), at])?;
     }
     let charges = record.event.charges();
     let tokens = charges.iter().fold(0, |sum: u64, charge| sum.saturating_add(charge.tokens.total()));
     // In SQL too, a sum with an unknown part is unknown.
     let cost_usd: Option<f64> = charges.iter().map(|charge| charge.cost_usd).sum();
-    let query = "UPDATE runs SET head = ?, updated = ?, tokens = tokens + ?, cost_usd = cost_usd + ? WHERE id = ?";
-    connection.prepare_cached(query)?.execute(params![head, at, stored(tokens.min(1 << 40)), cost_usd, run.id])?;
+    let query = "UPDATE runs SET head = ?, tokens = tokens + ?, cost_usd = cost_usd + ? WHERE id = ?";
+    connection.prepare_cached(query)?.execute(params![head, stored(tokens.min(1 << 40)), cost_usd, run.id])?;
+    // Not at every event, because this column has an index.
+    if matches!(
+        record.event,
+        Event::TaskStarted { .. } | Event::TaskResumed { .. } | Event::TaskEnded { .. } | Event::Rewound { .. }
+    ) {
+        connection.prepare_cached("UPDATE runs SET updated = ? WHERE id = ?")?.execute(params![at, run.id])?;
+    }
     note_progress(connection, &run.id, &record.event)?;
     Ok(head)
 }

@@ -61,6 +61,20 @@ impl<M: Model + ?Sized> Model for Arc<M> {
     }
 }
 
+/// Stands in where an agent is built only for its tools. Every request to it fails.
+pub struct Absent;
+
+#[async_trait]
+impl Model for Absent {
+    fn name(&self) -> &str {
+        "none"
+    }
+
+    async fn reply(&self, _: &Request, _: &Deltas) -> Result<Reply, Failure> {
+        Err(Failure::new(loopwright_core::FailureKind::Lasting, "no model is set up; name one"))
+    }
+}
+
 /// What is known of a model.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Profile {

@@ -36,6 +36,11 @@ pub struct Request {
 }
 
 impl Request {
+    /// Whether any message holds an image.
+    pub fn has_images(&self) -> bool {
+        self.messages.iter().any(|message| message.images().next().is_some())
+    }
+
     /// The system prompt, followed by the surroundings.
     pub fn system_text(&self) -> String {
         let parts = [self.system.as_str(), self.surroundings.as_str()];

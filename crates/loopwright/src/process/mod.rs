@@ -60,18 +60,26 @@ pub(crate) async fn run(
     let pipes = (job.child.stdout.take(), job.child.stderr.take());
     let (mut stdout, mut stderr) = (Capture::default(), Capture::default());
 
-    let ending = {
-        let mut reading = std::pin::pin!(async { tokio::join!(stdout.fill(pipes.0), stderr.fill(pipes.1)) });
-        let mut supervising = std::pin::pin!(supervise(job, limit, stop));
-        tokio::select! {
-            _ = &mut reading => supervising.await?,
-            ending = &mut supervising => {
-                let _ = timeout(DRAINING, reading).await;
-                ending?
-            }
-        }
-    };
+    let reading = async { _ = tokio::join!(stdout.fill(pipes.0), stderr.fill(pipes.1)) };
+    let ending = alongside(job, limit, stop, reading).await?;
     Ok(Finished { ending, stdout, stderr })
+}
+
+/// As [`run`], for a command that has been started, and whose output `reading` takes.
+pub(crate) async fn alongside(
+    job: Job,
+    limit: Duration,
+    stop: &CancellationToken,
+    reading: impl Future<Output = ()>,
+) -> io::Result<Ending> {
+    let (mut reading, mut supervising) = (std::pin::pin!(reading), std::pin::pin!(supervise(job, limit, stop)));
+    tokio::select! {
+        () = &mut reading => supervising.await,
+        ending = &mut supervising => {
+            let _ = timeout(DRAINING, reading).await;
+            ending
+        }
+    }
 }
 
 async fn supervise(mut job: Job, limit: Duration, stop: &CancellationToken) -> io::Result<Ending> {

@@ -18,7 +18,7 @@ mod sweep;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use loopwright_core::Access;
 use tempfile::TempDir;
@@ -32,6 +32,7 @@ use proxy::{Doors, Reach};
 use seatbelt as system;
 use survey::Survey;
 use sweep::Watch;
+pub(crate) use system::Network;
 
 use crate::gate::{Bounds, Hosts, INTERNET};
 use crate::process::Confine;
@@ -80,6 +81,7 @@ impl Sandbox {
         mut environment: Vec<(OsString, OsString)>,
         access: &Access,
         (bounds, hosts, shelf): (&Bounds, &Hosts, Option<&Path>),
+        network: Option<Arc<Network>>,
     ) -> io::Result<Confined> {
         let temporary = self.temporary_folder()?;
         let found = self.survey().look(bounds);
@@ -97,7 +99,7 @@ impl Sandbox {
             false => Vec::new(),
         };
 
-        let reach = Reach { hosts: hosts.clone(), has_internet: access.network.as_deref() == Some(INTERNET) };
+        let reach = Reach { hosts: hosts.clone(), has_internet: access.network.as_deref() == Some(INTERNET), network };
         let (mut command, confine, doors) = system::confine(program, &layout.sorted(), bounds.workspace.root(), reach)?;
         command.env_clear().envs(environment).envs(doors.variables());
         let watch = access.changes_things().then(|| Watch::new(bounds, &found.paths, outer_git, &access.writes));

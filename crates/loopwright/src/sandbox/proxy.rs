@@ -21,6 +21,8 @@ const MOST_HOSTS_NAMED: usize = 5;
 pub(super) struct Reach {
     pub hosts: Hosts,
     pub has_internet: bool,
+    /// The loopback that it shares with other commands, if any.
+    pub network: Option<Arc<super::Network>>,
 }
 
 impl Reach {

@@ -66,3 +66,12 @@ pub(super) fn confine(
     command.args(["-p", &profile]).args(program).current_dir(folder);
     Ok((command, None, doors))
 }
+
+/// Seatbelt gives no command a loopback of its own, so there is nothing to share.
+pub(crate) struct Network;
+
+impl Network {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self)
+    }
+}

@@ -3,6 +3,7 @@
 //! One is taken before and one after each call that changes things. Their difference is that call's work,
 //! so what the user changes between calls is never mistaken for the run's.
 
+mod changes;
 mod coverage;
 mod ignored;
 mod restore;
@@ -17,8 +18,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use loopwright_core::{Access, Snapshot};
 
+pub use changes::FileChange;
+pub(crate) use changes::{Changes, diff};
 pub(crate) use coverage::Coverage;
-pub(crate) use restore::Changes;
 pub use restore::Rewound;
 
 use crate::Result;

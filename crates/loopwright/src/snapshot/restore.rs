@@ -7,11 +7,10 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use loopwright_core::Snapshot;
-
-use super::store::{Store, with_store};
-use super::tree::{Node, Skip, Stamp, Tree, as_path, hash};
-use super::{Id, database_path, scan};
+use super::changes::Change;
+use super::store::with_store;
+use super::tree::{Node, Skip, Stamp, as_path, hash};
+use super::{Changes, database_path, scan};
 use crate::Result;
 
 /// What a rewind, or its undoing, did.
@@ -29,74 +28,7 @@ pub struct Rewound {
     pub gaps: Vec<String>,
 }
 
-/// What some calls did to the files, from before the first to after the last.
-pub(crate) struct Changes {
-    data: PathBuf,
-    by_path: BTreeMap<PathBuf, Change>,
-}
-
-struct Change {
-    /// The database that holds the content.
-    database: String,
-    first: Node,
-    last: Node,
-    /// Someone else changed it between two of the calls, and that work would be lost.
-    is_shared: bool,
-}
-
 impl Changes {
-    pub fn new(data: PathBuf) -> Self {
-        Self { data, by_path: BTreeMap::new() }
-    }
-
-    /// Adds the work of the next call.
-    pub fn add(&mut self, before: &Snapshot, after: &Snapshot) -> Result<()> {
-        let Some((before, after)) = Id::of(before).zip(Id::of(after)) else { return Ok(()) };
-        with_store(&database_path(&self.data, &before.database), |store| {
-            self.compare(store, &before.database, Path::new(""), &store.tree(before.root)?, &store.tree(after.root)?)
-        })
-    }
-
-    fn compare(
-        &mut self,
-        store: &Store<'_>,
-        database: &str,
-        folder: &Path,
-        old: &Tree,
-        new: &Tree,
-    ) -> rusqlite::Result<()> {
-        let names: BTreeSet<&Vec<u8>> = old.0.iter().chain(&new.0).map(|(name, _)| name).collect();
-        for name in names.into_iter().filter(|name| old.get(name) != new.get(name)) {
-            let (path, old, new) = (folder.join(as_path(name)), old.get(name), new.get(name));
-            if !old.looks_like(new) {
-                let fresh = || Change {
-                    database: database.to_owned(),
-                    first: old.clone(),
-                    last: old.clone(),
-                    is_shared: false,
-                };
-                let change = self.by_path.entry(path.clone()).or_insert_with(fresh);
-                // Calls that ran side by side can both have seen the same change.
-                change.is_shared |= !change.last.looks_like(old) && !change.last.looks_like(new);
-                change.last = new.clone();
-            }
-            // Nothing is known of what a skipped folder held.
-            if !matches!(old, Node::Skipped { .. }) && !matches!(new, Node::Skipped { .. }) {
-                self.compare(store, database, &path, &store.children(old)?, &store.children(new)?)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The same changes the other way round, but for those at the paths in `except`.
-    pub fn reversed(mut self, except: &[PathBuf]) -> Self {
-        for path in except {
-            self.by_path.remove(path);
-        }
-        self.by_path.values_mut().for_each(|change| std::mem::swap(&mut change.first, &mut change.last));
-        self
-    }
-
     /// Takes the changes back. Only what is just as the calls left it is replaced, so nothing unsaved is lost.
     /// Returns the paths that were not touched, too.
     pub fn take_back(mut self) -> Result<(Rewound, Vec<PathBuf>)> {

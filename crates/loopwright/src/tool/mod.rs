@@ -2,6 +2,7 @@
 
 mod error;
 mod scope;
+pub(crate) mod toolbox;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -16,7 +17,8 @@ use serde_json::Value;
 
 pub use error::ToolError;
 pub use scope::Scope;
-pub(crate) use scope::{CallSetting, Context, Leavings};
+pub(crate) use scope::{CallSetting, Context, Leavings, Suspension};
+pub use toolbox::Toolbox;
 
 use crate::Workspace;
 use crate::schema::Schema;
@@ -44,13 +46,15 @@ type Run = dyn Fn(Value, Scope) -> BoxFuture<'static, Result<String, ToolError>>
 /// ```
 #[derive(Clone)]
 pub struct Tool {
-    spec: ToolSpec,
+    spec: Arc<ToolSpec>,
     pub(crate) schema: Schema,
     pub(crate) declare: Arc<Declare>,
     pub(crate) run: Arc<Run>,
     pub(crate) preview: Option<Arc<Preview>>,
     pub(crate) uses_sandbox: bool,
     pub(crate) secrets: Vec<String>,
+    /// Tools that are of use only after some call of this one, which then loads them.
+    pub(crate) companions: Vec<Tool>,
 }
 
 impl Tool {
@@ -71,25 +75,51 @@ impl Tool {
         T: Serialize,
         F: Future<Output = Result<T, ToolError>> + Send + 'static,
     {
-        let schema = Schema::of_arguments::<A>();
+        Self::with_schema(name, description, Schema::of_arguments::<A>(), run)
+    }
+
+    /// As [`scoped`](Self::scoped), with a schema that is given and not derived.
+    pub fn with_schema<A, T, F>(
+        name: &str,
+        description: &str,
+        schema: Schema,
+        run: impl Fn(A, Scope) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned,
+        T: Serialize,
+        F: Future<Output = Result<T, ToolError>> + Send + 'static,
+    {
         let run = move |arguments: Value, scope: Scope| {
             let running = parse(&arguments).map(|arguments| run(arguments, scope));
             async move { to_text(running?.await?) }.boxed()
         };
+        let spec = ToolSpec { name: name.into(), description: description.into(), parameters: schema.json().clone() };
         Self {
-            spec: ToolSpec { name: name.into(), description: description.into(), parameters: schema.json().clone() },
+            spec: Arc::new(spec),
             schema,
             declare: Arc::new(|_, _| Ok(Access::unlisted())),
             run: Arc::new(run),
             preview: None,
             uses_sandbox: false,
             secrets: Vec::new(),
+            companions: Vec::new(),
         }
     }
 
     /// Declares that the tool changes nothing, so it needs no approval and runs beside others.
     pub fn read_only(self) -> Self {
         Self { declare: Arc::new(|_, _| Ok(Access::default())), ..self }
+    }
+
+    /// As [`read_only`](Self::read_only), for a tool that looks at the workspace: it waits for changes before it.
+    pub fn reads_the_workspace(self) -> Self {
+        Self { declare: Arc::new(|_, workspace| Ok(Access::reads(workspace.root()))), ..self }
+    }
+
+    /// Declares that no rewind could undo what the tool does, so the user is asked before each call.
+    pub fn irreversible(self) -> Self {
+        Self { declare: Arc::new(|_, _| Ok(Access::irreversible())), ..self }
     }
 
     /// Declares what a call touches. Paths must come from [`Workspace::resolve`].
@@ -117,6 +147,11 @@ impl Tool {
     pub fn secret(mut self, key: impl Into<String>) -> Self {
         self.secrets.push(key.into());
         self
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.spec.name
     }
 
     /// What the model is told of it.

@@ -1,39 +1,51 @@
-//! What a running tool can ask of its run.
+//! What a running tool or check can ask of its run.
 
 use std::any::Any;
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use loopwright_core::{Access, Charge, Limits};
+use loopwright_core::{Access, Charge, Image, Limits, Memo, Millis, Question};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::Workspace;
+use crate::agent::Seat;
 use crate::gate::Gate;
+use crate::model::{Delta, Deltas};
+use crate::{Error, Inbox, Workspace};
 
 /// A conversation's typed context, with its type forgotten.
 pub(crate) type Context = Arc<dyn Any + Send + Sync>;
 
-/// The surroundings of one call.
+/// The surroundings of one call, or of one round of checks.
 #[derive(Clone)]
 pub struct Scope(Arc<(CallSetting, Mutex<Leavings>)>);
 
 pub(crate) struct CallSetting {
+    pub seat: Arc<Seat>,
     pub gate: Arc<Gate>,
+    /// The call's id, and the time of the reply that made it. Together they are unique, even after a rewind.
+    pub call: (String, Millis),
     pub access: Access,
-    pub context: Context,
     pub stop: CancellationToken,
+    pub deltas: Deltas,
     pub output_limit: usize,
     pub budget: Limits,
-    pub memo: Arc<BTreeMap<String, Value>>,
+    pub memo: Arc<Memo>,
 }
 
 /// What a call leaves behind beside its result, to be committed with it.
 #[derive(Default)]
 pub(crate) struct Leavings {
-    pub memo: BTreeMap<String, Value>,
+    pub memo: Memo,
     pub charges: Vec<Charge>,
+    pub images: Vec<Image>,
+    pub suspension: Option<Suspension>,
+}
+
+/// Why a call gets no result yet. It is run again when the task is resumed.
+pub(crate) enum Suspension {
+    Question(Question),
+    Store(Error),
 }
 
 impl Scope {
@@ -41,7 +53,7 @@ impl Scope {
         Self(Arc::new((setting, Mutex::default())))
     }
 
-    fn setting(&self) -> &CallSetting {
+    pub(crate) fn setting(&self) -> &CallSetting {
         &self.0.0
     }
 
@@ -51,6 +63,10 @@ impl Scope {
 
     pub(crate) fn gate(&self) -> &Gate {
         &self.setting().gate
+    }
+
+    pub(crate) fn seat(&self) -> &Arc<Seat> {
+        &self.setting().seat
     }
 
     pub(crate) fn access(&self) -> &Access {
@@ -64,7 +80,22 @@ impl Scope {
 
     /// The conversation's context, if it is a `C`.
     pub fn context<C: Send + Sync + 'static>(&self) -> Option<Arc<C>> {
-        self.setting().context.clone().downcast().ok()
+        self.seat().conversation.context.clone().downcast().ok()
+    }
+
+    /// Where news for the model goes that comes after this call has returned.
+    pub fn inbox(&self) -> &Inbox {
+        self.seat().conversation.inbox()
+    }
+
+    /// Adds an image to the result. [`image::from_bytes`](crate::image::from_bytes) makes one.
+    pub fn show(&self, image: Image) {
+        self.leavings().images.push(image);
+    }
+
+    /// Tells the user how far slow work has come. A `total` of 0 is unknown.
+    pub fn progress(&self, label: &str, done: u64, total: u64) {
+        self.setting().deltas.send(Delta::Progress { label: self.gate().redact(label.to_owned()), done, total });
     }
 
     /// Fires when the task is stopped. The tool then has a second to tidy up before it is dropped.

@@ -12,19 +12,21 @@ pub(crate) const LOWEST_RATE: f64 = 0.25;
 
 /// Roles, ids and field names.
 const FRAMING: usize = 80;
+/// Vendors scale a large image down to about 1,600 tokens.
+const IMAGE: usize = 6_400;
 
 pub(crate) fn text_weight(text: &str) -> usize {
     text.len() + text.bytes().filter(|byte| matches!(byte, b'\n' | b'\t' | b'"' | b'\\')).count()
 }
 
 pub(crate) fn result_weight(result: &ToolResult) -> usize {
-    FRAMING + text_weight(&result.text)
+    FRAMING + text_weight(&result.text) + result.images.len() * IMAGE
 }
 
 pub(crate) fn message_weight(message: &Message) -> usize {
     match message {
-        Message::User { results, text } => {
-            FRAMING / 2 + text_weight(text) + results.iter().map(result_weight).sum::<usize>()
+        Message::User { results, text, images } => {
+            FRAMING / 2 + text_weight(text) + images.len() * IMAGE + results.iter().map(result_weight).sum::<usize>()
         }
         Message::Assistant { parts, .. } => FRAMING / 2 + parts.iter().map(part_weight).sum::<usize>(),
     }

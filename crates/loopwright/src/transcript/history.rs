@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use loopwright_core::{Call, Compaction, Epoch, Message, Part, ToolResult};
+use loopwright_core::{Call, Compaction, Epoch, Image, Message, Part, ToolResult};
 
 use super::estimate::{head_weight, message_weight};
 use crate::text::fingerprint;
 
 const MASK: &str = "[Old result removed to save room.]";
+const NO_IMAGE: &str = "\n[An image was left out here, because the model could not take it.]";
 
 /// Services refuse a history with a blank reply in it, and then refuse every later request too.
 const BLANK_REPLY: &str = "(no reply)";
@@ -37,7 +38,7 @@ struct Digest {
 impl Digest {
     fn then(&self, message: &Message) -> Self {
         let content = match message {
-            Message::User { results, text } => serde_json::to_vec(&(&self.fingerprint, results, text)),
+            Message::User { results, text, images } => serde_json::to_vec(&(&self.fingerprint, results, text, images)),
             Message::Assistant { parts, .. } => serde_json::to_vec(&(&self.fingerprint, parts)),
         };
         Self { fingerprint: fingerprint(&content.unwrap_or_default()), weight: self.weight + message_weight(message) }
@@ -54,13 +55,14 @@ impl History {
         }
     }
 
-    pub fn start_task(&mut self, text: &str) {
+    pub fn start_task(&mut self, text: &str, images: &[Image]) {
         self.say(text);
+        self.user_turn().2.extend_from_slice(images);
         self.task_at = self.messages.len() - 1;
     }
 
     pub fn say(&mut self, words: &str) {
-        let (_, text) = self.user_turn();
+        let (_, text, _) = self.user_turn();
         if !text.is_empty() {
             text.push_str("\n\n");
         }
@@ -79,7 +81,7 @@ impl History {
     pub fn add_result(&mut self, result: &ToolResult) {
         let later: Vec<String> =
             self.latest_calls().skip_while(|call| call.id != result.call).map(|call| call.id.clone()).collect();
-        let (results, _) = self.user_turn();
+        let (results, ..) = self.user_turn();
         let place = results.partition_point(|earlier| !later.contains(&earlier.call));
         results.insert(place, result.clone());
     }
@@ -91,7 +93,7 @@ impl History {
             for result in results {
                 let mask = (position < compaction.mask_before && is_worth_masking(result)).then_some(MASK);
                 if let Some(text) = compaction.shelve.get(&result.call).map(String::as_str).or(mask) {
-                    result.text = text.to_owned();
+                    (result.text, result.images) = (text.to_owned(), Vec::new());
                     changed = true;
                 }
             }
@@ -100,6 +102,18 @@ impl History {
         if changed {
             self.start_epoch();
         }
+    }
+
+    /// One image that a server refuses would otherwise fail every later request.
+    pub fn drop_images(&mut self) {
+        let leave_out = |text: &mut String, images: &mut Vec<Image>| text.extend(images.drain(..).map(|_| NO_IMAGE));
+        for message in self.messages.iter_mut().filter(|message| message.images().next().is_some()) {
+            if let Message::User { results, text, images } = Arc::make_mut(message) {
+                leave_out(text, images);
+                results.iter_mut().for_each(|result| leave_out(&mut result.text, &mut result.images));
+            }
+        }
+        self.start_epoch();
     }
 
     /// The task is repeated word for word, because a summary cannot be trusted to keep its conditions.
@@ -112,7 +126,7 @@ impl History {
         if self.task_at < cut {
             text += &format!("\n\nYour current task, word for word. Go on with it from where the notes end:\n{task}");
         }
-        self.messages.splice(..cut, [Arc::new(Message::User { results: Vec::new(), text })]);
+        self.messages.splice(..cut, [Arc::new(Message::user(text))]);
         self.task_at = (self.task_at + 1).saturating_sub(cut);
         self.start_epoch();
     }
@@ -129,12 +143,12 @@ impl History {
     }
 
     /// The last message, made a user's turn if it is not one: that is what keeps the turns alternating.
-    fn user_turn(&mut self) -> (&mut Vec<ToolResult>, &mut String) {
+    fn user_turn(&mut self) -> (&mut Vec<ToolResult>, &mut String, &mut Vec<Image>) {
         if self.messages.is_empty() || self.ends_in_a_reply() {
-            self.push(Message::User { results: Vec::new(), text: String::new() });
+            self.push(Message::user(""));
         }
         match self.messages.last_mut().map(Arc::make_mut) {
-            Some(Message::User { results, text }) => (results, text),
+            Some(Message::User { results, text, images }) => (results, text, images),
             _ => unreachable!("a user's turn was just added"),
         }
     }
@@ -190,5 +204,5 @@ impl History {
 }
 
 fn is_worth_masking(result: &ToolResult) -> bool {
-    result.text.len() > 2 * MASK.len()
+    result.text.len() > 2 * MASK.len() || !result.images.is_empty()
 }

@@ -11,8 +11,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use loopwright_core::{
-    Call, Ending, Epoch, Event, FailureKind, Finish, Message, Part, Question, Record, Snapshot, State, ToolResult,
-    Verdict,
+    Call, Ending, Epoch, Event, FailureKind, Finish, Memo, Message, Millis, Part, Question, Record, Snapshot, State,
+    ToolResult, Verdict,
 };
 use serde_json::Value;
 
@@ -36,10 +36,11 @@ pub struct Transcript {
     passages: BTreeMap<String, Passage>,
     /// The hosts that the user has agreed to.
     approved_hosts: Vec<String>,
-    memo: Arc<BTreeMap<String, Value>>,
+    memo: Arc<Memo>,
     /// Models that must be told of their tools in the prompt.
     toolless: HashSet<String>,
     steps: u64,
+    replied_at: Millis,
 }
 
 /// What a call has picked up on its way through the gate.
@@ -70,6 +71,18 @@ impl Transcript {
         (state, transcript)
     }
 
+    /// Goes through a run's events, and shows `look` the transcript from which each step's request was made.
+    pub fn before_each_step(records: &[Record], mut look: impl FnMut(u64, &Self)) {
+        let (mut state, mut transcript) = (State::default(), Self::default());
+        for record in records {
+            if matches!(record.event, Event::ModelReplied { .. }) {
+                look(state.steps() + 1, &transcript);
+            }
+            state.apply(record);
+            transcript.apply(&record.event, &state);
+        }
+    }
+
     /// Takes in an event that has just been applied to `state`.
     pub(crate) fn apply(&mut self, event: &Event, state: &State) {
         self.progress.apply(event, &self.history);
@@ -78,10 +91,10 @@ impl Transcript {
                 self.history.set_head(epoch);
                 self.epoch = Arc::new(epoch.clone());
             }
-            Event::TaskStarted { text, answer_schema, .. } => {
+            Event::TaskStarted { text, answer_schema, images, .. } => {
                 self.task =
                     Arc::new(TaskText { text: task_text(text, answer_schema), answer_schema: answer_schema.clone() });
-                self.history.start_task(&self.task.text);
+                self.history.start_task(&self.task.text, images);
                 self.ending = None;
             }
             Event::TaskResumed { .. } => self.ending = None,
@@ -95,10 +108,12 @@ impl Transcript {
                 self.call_ids.extend(parts.iter().filter_map(Part::as_call).map(|call| call.id.clone()));
                 self.history.push_reply(&charge.model, parts);
                 self.passages.clear();
+                self.replied_at = state.now();
             }
             Event::ModelFailed { model, failure, .. } if failure.kind == FailureKind::NoTools => {
                 self.toolless.insert(model.clone());
             }
+            Event::ModelFailed { failure, .. } if failure.kind == FailureKind::NoImages => self.history.drop_images(),
             Event::CallJudged { call, question, arguments, context, .. } => {
                 let asked = self.history.latest_calls().find(|asked| asked.id == *call);
                 let changed =
@@ -112,14 +127,12 @@ impl Transcript {
             Event::CallStarted { call, snapshot } => {
                 self.passages.entry(call.clone()).or_default().snapshot = snapshot.clone()
             }
-            Event::CallFinished { result, memo, .. } => {
-                self.history.add_result(result);
-                if !memo.is_empty() {
-                    Arc::make_mut(&mut self.memo).extend(memo.clone());
-                }
-            }
-            Event::TaskEnded { ending, text } => self.ending = Some((ending.clone(), text.clone())),
+            Event::CallFinished { result, .. } => self.history.add_result(result),
+            Event::TaskEnded { ending, text, .. } => self.ending = Some((ending.clone(), text.clone())),
             _ => {}
+        }
+        if let Some(memo) = event.memo().filter(|memo| !memo.is_empty()) {
+            Arc::make_mut(&mut self.memo).extend(memo.clone());
         }
         self.window.apply(event, self.epoch.models.get(state.model()), &self.history);
         self.steps = state.steps();
@@ -145,6 +158,11 @@ impl Transcript {
         self.history.ends_in_a_reply().then(|| self.progress.last_words.clone())
     }
 
+    /// The calls of the latest reply.
+    pub fn latest_calls(&self) -> impl Iterator<Item = &Call> {
+        self.history.latest_calls()
+    }
+
     /// How often a check has said something under this label since the task was last taken up.
     pub fn times_said(&self, about: &str) -> usize {
         self.progress.said.iter().filter(|label| *label == about).count()
@@ -156,7 +174,7 @@ impl Transcript {
     }
 
     /// The request for the next step.
-    pub(crate) fn request(&self) -> Request {
+    pub fn request(&self) -> Request {
         let request = Request {
             system: self.epoch.system.clone(),
             surroundings: self.epoch.surroundings.clone(),
@@ -216,7 +234,7 @@ impl Transcript {
         self.memo.get("plan").and_then(Value::as_str).map(str::to_owned)
     }
 
-    pub(crate) fn memo(&self) -> Arc<BTreeMap<String, Value>> {
+    pub(crate) fn memo(&self) -> Arc<Memo> {
         self.memo.clone()
     }
 
@@ -248,6 +266,11 @@ impl Transcript {
 
     pub(crate) fn steps(&self) -> u64 {
         self.steps
+    }
+
+    /// When the latest reply came.
+    pub(crate) fn replied_at(&self) -> Millis {
+        self.replied_at
     }
 
     pub(crate) fn history(&self) -> &History {

@@ -27,9 +27,10 @@ pub(super) fn without_tools(request: Request) -> Request {
 
 fn as_text(message: &Message) -> Message {
     match message {
-        Message::User { results, text } => {
+        Message::User { results, text, .. } => {
             let results = results.iter().map(|result| format!("<tool_response>\n{}\n</tool_response>\n", result.text));
-            Message::User { results: Vec::new(), text: results.collect::<String>() + text }
+            let (text, images) = (results.collect::<String>() + text, message.images().cloned().collect());
+            Message::User { results: Vec::new(), text, images }
         }
         Message::Assistant { model, parts } => {
             let calls = parts.iter().filter_map(Part::as_call).map(|call| {

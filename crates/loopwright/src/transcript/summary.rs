@@ -27,7 +27,7 @@ pub(super) fn request(history: &History, window: &Window) -> Request {
     let log = fitted(&pieces(history.to_summarize()), room.saturating_sub(ask.len() + SYSTEM.len() + 300));
     Request {
         system: SYSTEM.to_owned(),
-        messages: vec![Arc::new(Message::User { results: Vec::new(), text: format!("<log>\n{log}\n</log>\n\n{ask}") })],
+        messages: vec![Arc::new(Message::user(format!("<log>\n{log}\n</log>\n\n{ask}")))],
         window: window.configured(),
         max_output_tokens: cap,
         ..Request::default()
@@ -45,7 +45,7 @@ fn pieces(messages: &[Arc<Message>]) -> Vec<Piece> {
     let mut pieces = Vec::new();
     for message in messages {
         match message.as_ref() {
-            Message::User { results, text } => {
+            Message::User { results, text, .. } => {
                 pieces.extend(
                     results.iter().map(|result| of_the_work(format!("Result of {}: {}", result.tool, result.text))),
                 );

@@ -41,7 +41,7 @@ async fn the_stream_is_the_journal_with_deltas_between() {
         match update {
             Update::Event(record) => records.push(Arc::unwrap_or_clone(record)),
             Update::Delta(Delta::Text { text }) => words += &text,
-            Update::Delta(_) => {}
+            _ => {}
         }
     }
     assert_eq!((records, words.as_str()), (agent.journal().records("c").unwrap(), "Sent."));

@@ -109,7 +109,7 @@ async fn what_is_moved_out_stays_readable() {
     let workspace = tempfile::tempdir().unwrap();
     let lines: String = (1..=20_000).map(|line| format!("line {line}\n")).collect();
     let model = Scripted::new().with_profile(Profile { window: WINDOW, ..Profile::default() }).afterwards(|request| {
-        let Message::User { results, text } = request.messages.last().unwrap().as_ref() else { unreachable!() };
+        let Message::User { results, text, .. } = request.messages.last().unwrap().as_ref() else { unreachable!() };
         Ok(match results.first() {
             Some(result) => testing::says(&result.text),
             None => {

@@ -115,7 +115,7 @@ pub fn assert_well_formed(request: &Request) {
     let (mut open, mut ids) = (Vec::new(), std::collections::HashSet::new());
     for (position, message) in request.messages.iter().enumerate() {
         match (position % 2, message.as_ref()) {
-            (0, Message::User { results, text }) => {
+            (0, Message::User { results, text, .. }) => {
                 assert_eq!(results.iter().map(|result| result.call.as_str()).collect::<Vec<_>>(), open);
                 assert!(results.iter().all(|result| !result.text.trim().is_empty()));
                 assert!(!results.is_empty() || !text.trim().is_empty());

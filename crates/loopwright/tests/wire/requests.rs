@@ -10,9 +10,15 @@ use crate::support::*;
 
 /// A failed call, followed by words from the user.
 fn conversation() -> Request {
-    let result = ToolResult { call: "a".into(), tool: "read".into(), status: CallStatus::Failed, text: "Gone.".into() };
+    let result = ToolResult {
+        call: "a".into(),
+        tool: "read".into(),
+        status: CallStatus::Failed,
+        text: "Gone.".into(),
+        images: Vec::new(),
+    };
     let reply = Message::Assistant { model: "other:m".into(), parts: vec![Part::text("Looking."), read("a", "x")] };
-    let answer = Message::User { results: vec![result], text: "Go on.".into() };
+    let answer = Message::User { results: vec![result], text: "Go on.".into(), images: Vec::new() };
     Request { surroundings: "In /tmp.".into(), ..request([user("Hello"), reply, answer]) }
 }
 

@@ -4,7 +4,7 @@
 //! answering is one more tool, and each call opens with a thought. The loop sees none of this: the thought comes
 //! back as reasoning, and the answer as text.
 
-use loopwright_core::{Call, Finish, Message, Part, Tokens};
+use loopwright_core::{Call, Finish, Message, Part, Tokens, ToolResult};
 use loopwright_local::{self as local, Chat, Constraint};
 use serde_json::{Map, Value, json};
 
@@ -19,39 +19,131 @@ const LONGEST_THOUGHT: usize = 400;
 /// The likeliest reply has just failed twice, so the next must be another.
 const TEMPERATURE_WHEN_STUCK: f32 = 0.8;
 
-pub(super) fn from_request(request: &Request) -> Chat {
-    let chat = Chat {
-        system: request.system.clone(),
-        max_tokens: Some(request.max_output_tokens as usize),
-        thinking: request.effort.is_some_and(|effort| effort != Effort::None),
-        temperature: if repeats_itself(request) { TEMPERATURE_WHEN_STUCK } else { 0.0 },
-        ..Chat::default()
-    };
-    let mut tools: Vec<local::Tool> = (request.tools.iter().cloned())
-        .map(|tool| local::Tool { name: tool.name, description: tool.description, schema: tool.parameters })
-        .collect();
-    if !is_guided(request) {
-        let typed = request.answer_schema.clone().filter(|_| tools.is_empty());
-        let constraint = typed.map_or(Constraint::Auto, Constraint::Json);
-        return Chat { messages: turns(request, ""), tools, constraint, ..chat };
-    }
-
-    // Listed first, the shell is taken for everything, quoting mistakes included.
-    tools.sort_by_key(|tool| tool.name == "bash");
-    tools.push(answer_tool(request.answer_schema.as_ref()));
-    tools.iter_mut().for_each(ask_for_a_thought);
-    let mut messages = if request.answer_schema.is_none() { examples::for_tools(&request.tools) } else { Vec::new() };
-    let fixed_messages = messages.len();
-    messages.extend(turns(request, if fixed_messages > 0 { examples::NEW_TASK } else { "" }));
-    Chat { messages, fixed_messages, tools, constraint: Constraint::Required, ..chat }
+/// One request on its way to the engine, and its reply on the way back.
+pub(super) struct Framing<'a> {
+    request: &'a Request,
+    is_plain: bool,
+    is_guided: bool,
 }
 
-/// Not where a tool of the user's has taken one of our names.
-fn is_guided(request: &Request) -> bool {
-    let is_free = |tool: &loopwright_core::ToolSpec| {
-        tool.name != ANSWER_TOOL && tool.parameters["properties"].get(THOUGHT_FIELD).is_none()
-    };
-    !request.tools.is_empty() && request.tools.iter().all(is_free)
+impl<'a> Framing<'a> {
+    pub fn new(request: &'a Request, is_plain: bool) -> Self {
+        let leaves_our_names = |tool: &loopwright_core::ToolSpec| {
+            tool.name != ANSWER_TOOL && tool.parameters["properties"].get(THOUGHT_FIELD).is_none()
+        };
+        let is_guided = !is_plain && !request.tools.is_empty() && request.tools.iter().all(leaves_our_names);
+        Self { request, is_plain, is_guided }
+    }
+
+    pub fn chat(&self) -> Chat {
+        let request = self.request;
+        let chat = Chat {
+            system: request.system.clone(),
+            max_tokens: Some(request.max_output_tokens as usize),
+            thinking: request.effort.is_some_and(|effort| effort != Effort::None),
+            temperature: if self.is_guided && repeats_itself(request) { TEMPERATURE_WHEN_STUCK } else { 0.0 },
+            ..Chat::default()
+        };
+        let mut tools: Vec<local::Tool> = (request.tools.iter().cloned())
+            .map(|tool| local::Tool { name: tool.name, description: tool.description, schema: tool.parameters })
+            .collect();
+        if !self.is_guided {
+            let typed = request.answer_schema.clone().filter(|_| tools.is_empty());
+            let constraint =
+                if self.is_plain { Constraint::Free } else { typed.map_or(Constraint::Auto, Constraint::Json) };
+            return Chat { messages: self.turns(""), tools, constraint, ..chat };
+        }
+
+        // Listed first, the shell is taken for everything, quoting mistakes included.
+        tools.sort_by_key(|tool| tool.name == "bash");
+        tools.push(answer_tool(request.answer_schema.as_ref()));
+        tools.iter_mut().for_each(ask_for_a_thought);
+        let mut messages =
+            if request.answer_schema.is_none() { examples::for_tools(&request.tools) } else { Vec::new() };
+        let fixed_messages = messages.len();
+        messages.extend(self.turns(if fixed_messages > 0 { examples::NEW_TASK } else { "" }));
+        Chat { messages, fixed_messages, tools, constraint: Constraint::Required, ..chat }
+    }
+
+    fn turns(&self, opening: &str) -> Vec<local::Message> {
+        let request = self.request;
+        let mut turns = Vec::new();
+        for message in &request.messages {
+            match message.as_ref() {
+                // The surroundings go here, so that the system text can be cached on disk for every run.
+                Message::User { text, .. } if turns.is_empty() => {
+                    let before = format!("{opening}{}", request.surroundings);
+                    turns.push(local::Message::User(format!("{before}\n\n{text}").trim_start().to_owned()));
+                }
+                Message::User { results, text, .. } => {
+                    turns.extend(results.iter().map(|result| {
+                        local::Message::ToolResult(if self.is_guided {
+                            with_its_size(result)
+                        } else {
+                            result.text.clone()
+                        })
+                    }));
+                    turns.extend((!text.is_empty()).then(|| local::Message::User(text.clone())));
+                }
+                Message::Assistant { parts, .. } => turns.push(self.reply_turn(parts)),
+            }
+        }
+        turns
+    }
+
+    fn reply_turn(&self, parts: &[Part]) -> local::Message {
+        let request = self.request;
+        let (text, calls) = (Part::text_of(parts), parts.iter().filter_map(Part::as_call).collect::<Vec<_>>());
+        let thought = parts.iter().rev().find_map(|part| match part {
+            Part::Thought { text, .. } => Some(text.as_str()),
+            _ => None,
+        });
+        match (&calls[..], thought.unwrap_or(&text)) {
+            ([call], thought) if self.is_guided => guided_turn(thought, &call.name, &call.arguments),
+            ([], _) if self.is_guided => {
+                let typed = request.answer_schema.as_ref().and_then(|_| serde_json::from_str(&text).ok());
+                guided_turn(
+                    thought.unwrap_or_default(),
+                    ANSWER_TOOL,
+                    &json!({ANSWER_FIELD: typed.unwrap_or(json!(text))}),
+                )
+            }
+            _ => {
+                let as_written =
+                    |call: &&Call| local::Call { name: call.name.clone(), arguments: call.arguments.clone() };
+                local::Message::Assistant { calls: calls.iter().map(as_written).collect(), text }
+            }
+        }
+    }
+
+    pub fn reply(&self, reply: local::Reply) -> Reply {
+        let request = self.request;
+        let mut parts = Vec::new();
+        parts.extend((!reply.thinking.is_empty()).then(|| Part::thought(reply.thinking)));
+        parts.extend((!reply.text.is_empty()).then(|| Part::text(reply.text)));
+        for local::Call { name, mut arguments } in reply.calls {
+            let own = arguments.as_object_mut().filter(|_| self.is_guided);
+            let thought = own.and_then(|arguments| arguments.shift_remove(THOUGHT_FIELD));
+            parts.extend(thought.as_ref().and_then(Value::as_str).map(Part::thought));
+            parts.push(match &arguments[ANSWER_FIELD] {
+                _ if name != ANSWER_TOOL || !self.is_guided => Part::Call(Call::new("", name, arguments)),
+                Value::String(words) if request.answer_schema.is_none() => Part::text(words),
+                typed => Part::text(typed.to_string()),
+            });
+        }
+        let local::Usage { prompt, cached, output } = reply.usage;
+        Reply {
+            parts,
+            finish: if reply.finish == local::Finish::Stop { Finish::Complete } else { Finish::CutOff },
+            tokens: Some(Tokens {
+                input: prompt as u64,
+                output: output as u64,
+                cache_read: cached as u64,
+                ..Tokens::default()
+            }),
+            cost_usd: None,
+        }
+    }
 }
 
 fn repeats_itself(request: &Request) -> bool {
@@ -95,68 +187,11 @@ pub(super) fn guided_turn(thought: &str, tool: &str, arguments: &Value) -> local
     local::Message::Assistant { text: String::new(), calls: vec![call] }
 }
 
-fn turns(request: &Request, opening: &str) -> Vec<local::Message> {
-    let mut turns = Vec::new();
-    for message in &request.messages {
-        match message.as_ref() {
-            // The surroundings go here, so that the system text can be cached on disk for every run.
-            Message::User { text, .. } if turns.is_empty() => {
-                let before = format!("{opening}{}", request.surroundings);
-                turns.push(local::Message::User(format!("{before}\n\n{text}").trim_start().to_owned()));
-            }
-            Message::User { results, text } => {
-                turns.extend(results.iter().map(|result| local::Message::ToolResult(result.text.clone())));
-                turns.extend((!text.is_empty()).then(|| local::Message::User(text.clone())));
-            }
-            Message::Assistant { parts, .. } => turns.push(reply_turn(parts, request)),
-        }
-    }
-    turns
-}
-
-fn reply_turn(parts: &[Part], request: &Request) -> local::Message {
-    let (text, calls) = (Part::text_of(parts), parts.iter().filter_map(Part::as_call).collect::<Vec<_>>());
-    let thought = parts.iter().rev().find_map(|part| match part {
-        Part::Thought { text, .. } => Some(text.as_str()),
-        _ => None,
-    });
-    match (&calls[..], thought.unwrap_or(&text)) {
-        ([call], thought) if is_guided(request) => guided_turn(thought, &call.name, &call.arguments),
-        ([], _) if is_guided(request) => {
-            let typed = request.answer_schema.as_ref().and_then(|_| serde_json::from_str(&text).ok());
-            guided_turn(thought.unwrap_or_default(), ANSWER_TOOL, &json!({ANSWER_FIELD: typed.unwrap_or(json!(text))}))
-        }
-        _ => {
-            let as_written = |call: &&Call| local::Call { name: call.name.clone(), arguments: call.arguments.clone() };
-            local::Message::Assistant { calls: calls.iter().map(as_written).collect(), text }
-        }
-    }
-}
-
-pub(super) fn to_reply(reply: local::Reply, request: &Request) -> Reply {
-    let mut parts = Vec::new();
-    parts.extend((!reply.thinking.is_empty()).then(|| Part::thought(reply.thinking)));
-    parts.extend((!reply.text.is_empty()).then(|| Part::text(reply.text)));
-    for local::Call { name, mut arguments } in reply.calls {
-        let own = arguments.as_object_mut().filter(|_| is_guided(request));
-        let thought = own.and_then(|arguments| arguments.shift_remove(THOUGHT_FIELD));
-        parts.extend(thought.as_ref().and_then(Value::as_str).map(Part::thought));
-        parts.push(match &arguments[ANSWER_FIELD] {
-            _ if name != ANSWER_TOOL || !is_guided(request) => Part::Call(Call::new("", name, arguments)),
-            Value::String(words) if request.answer_schema.is_none() => Part::text(words),
-            typed => Part::text(typed.to_string()),
-        });
-    }
-    let local::Usage { prompt, cached, output } = reply.usage;
-    Reply {
-        parts,
-        finish: if reply.finish == local::Finish::Stop { Finish::Complete } else { Finish::CutOff },
-        tokens: Some(Tokens {
-            input: prompt as u64,
-            output: output as u64,
-            cache_read: cached as u64,
-            ..Tokens::default()
-        }),
-        cost_usd: None,
+/// A small model cannot tell the size of a long text by looking at it, and makes one up.
+fn with_its_size(result: &ToolResult) -> String {
+    let is_whole_text = result.tool != "bash" && !result.text.ends_with(']');
+    match result.text.lines().count() {
+        lines @ 5.. if is_whole_text => format!("{}\n[{lines} lines]", result.text.trim_end()),
+        _ => result.text.clone(),
     }
 }

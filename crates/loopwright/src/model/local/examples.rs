@@ -18,47 +18,73 @@ struct Example {
     answer: &'static str,
 }
 
-fn all() -> [Example; 2] {
+/// The last is in English, because its language is the one that the model falls back on.
+fn all() -> [Example; 3] {
     [
         Example {
-            listing: "app.ini, docs/",
-            task: "Double the timeout in the settings, and tell me which user is set there.",
+            listing: "data/",
+            task: "How much is 12 * 12? And please explain why leap seconds exist.",
             steps: vec![
                 (
-                    "Steps: 1) read app.ini 2) change the timeout 3) answer. Now 1.",
+                    "Parts: 1) how much is 12 * 12 2) explain why leap seconds exist. Now 1) how much is 12 * 12",
+                    "calculate",
+                    json!({"expression": "12 * 12"}),
+                    "144",
+                ),
+                (
+                    "Now 2) explain why leap seconds exist",
+                    "ask_cloud_expert",
+                    json!({"question": "Why do leap seconds exist?"}),
+                    "Earth's rotation is uneven, so clocks are adjusted to match it.",
+                ),
+            ],
+            answer: "12 * 12 is 144. Leap seconds exist because Earth's rotation is uneven, so clocks are adjusted to match it.",
+        },
+        Example {
+            listing: "web.log",
+            task: "数一下日志里有几个 ERROR，记到 errors.md 里。另外，node 是什么版本？",
+            steps: vec![
+                (
+                    "Parts: 1) 数一下日志里有几个 ERROR 2) 记到 errors.md 里 3) node 是什么版本. Now 1) 数一下日志里有几个 ERROR",
+                    "bash",
+                    json!({"command": "grep -c ERROR web.log"}),
+                    "exit code 0\nstdout:\n48",
+                ),
+                (
+                    "Now 2) 记到 errors.md 里",
+                    "write_file",
+                    json!({"path": "errors.md", "content": "ERROR: 48\n"}),
+                    "Wrote errors.md (1 line).",
+                ),
+                (
+                    "Now 3) node 是什么版本",
+                    "bash",
+                    json!({"command": "node --version"}),
+                    "exit code 0\nstdout:\nv22.1.0",
+                ),
+            ],
+            answer: "web.log 里有 48 个 ERROR，已记到 errors.md。node 的版本是 v22.1.0。",
+        },
+        Example {
+            listing: "app.ini, docs/",
+            task: "Double the timeout in the settings, and tell me what is in docs.",
+            steps: vec![
+                (
+                    "Parts: 1) double the timeout in the settings 2) tell what is in docs. Now 1) double the timeout. I \
+                     read the file first.",
                     "read_file",
                     json!({"path": "app.ini"}),
                     "user = www\ntimeout = 30\n",
                 ),
                 (
-                    "1 is done. Now 2.",
+                    "Still 1) double the timeout",
                     "edit_file",
                     json!({"path": "app.ini", "old": "timeout = 30", "new": "timeout = 60"}),
                     "Edited app.ini at line 2.",
                 ),
+                ("Now 2) tell what is in docs", "list_files", json!({"directory": "docs"}), "docs/faq.md"),
             ],
-            answer: "I changed the timeout in app.ini from 30 to 60. The user is www.",
-        },
-        Example {
-            listing: "logs/",
-            task: "查一下 logs 目录占多少空间，记到 disk.md 里。另外，node 是什么版本？",
-            steps: vec![
-                (
-                    "Steps: 1) measure logs 2) write the result to disk.md 3) get node's version 4) answer in Chinese. \
-                     Now 1.",
-                    "bash",
-                    json!({"command": "du -sh logs"}),
-                    "exit code 0\nstdout:\n48M\tlogs",
-                ),
-                (
-                    "1 is done. Now 2.",
-                    "write_file",
-                    json!({"path": "disk.md", "content": "logs: 48M\n"}),
-                    "Wrote disk.md (1 line).",
-                ),
-                ("2 is done. Now 3.", "bash", json!({"command": "node --version"}), "exit code 0\nstdout:\nv22.1.0"),
-            ],
-            answer: "logs 目录占 48M，已记到 disk.md。node 的版本是 v22.1.0。",
+            answer: "I changed the timeout in app.ini from 30 to 60. The folder docs holds faq.md.",
         },
     ]
 }
@@ -69,12 +95,11 @@ pub(super) fn for_tools(tools: &[ToolSpec]) -> Vec<Message> {
     let mut turns = Vec::new();
     for example in all().into_iter().filter(|example| example.steps.iter().all(|(_, tool, ..)| is_offered(tool))) {
         let opening = if turns.is_empty() { "" } else { NEW_TASK };
-        turns
-            .push(Message::User(format!("{opening}The current folder holds: {}\n\n{}", example.listing, example.task)));
+        turns.push(Message::User(format!("{opening}The folder . holds: {}\n\n{}", example.listing, example.task)));
         for (thought, tool, arguments, result) in example.steps {
             turns.extend([guided_turn(thought, tool, &arguments), Message::ToolResult(result.to_owned())]);
         }
-        turns.push(guided_turn("All steps are done.", ANSWER_TOOL, &json!({ANSWER_FIELD: example.answer})));
+        turns.push(guided_turn("All parts are done.", ANSWER_TOOL, &json!({ANSWER_FIELD: example.answer})));
     }
     turns
 }

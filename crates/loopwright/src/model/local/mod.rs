@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Delta, Deltas, Model, Price, Profile, Reply, Request};
 use crate::{Error, Result};
+use chat::Framing;
 
 /// On a CPU, reading a fuller window again after a compaction would take many minutes.
 const WINDOW: u64 = 8_192;
@@ -27,6 +28,7 @@ pub struct Local {
     name: String,
     source: Source,
     options: Options,
+    is_plain: bool,
     engine: Arc<Mutex<Option<Engine>>>,
 }
 
@@ -44,13 +46,24 @@ impl Local {
             })?),
             hub => hub,
         };
-        Ok(Self { name: format!("local:{source}"), source, options: Options::default(), engine: Arc::default() })
+        Ok(Self {
+            name: format!("local:{source}"),
+            source,
+            options: Options::default(),
+            is_plain: false,
+            engine: Arc::default(),
+        })
     }
 
     /// Uses this Hugging Face token in place of the environment's.
     pub fn with_token(mut self, token: impl Into<String>) -> Self {
         self.options.hub.token = Some(token.into());
         self
+    }
+
+    /// Leaves the model free, with no constraint and no examples. It is a baseline to measure by.
+    pub fn plain(self) -> Self {
+        Self { is_plain: true, ..self }
     }
 
     /// Whether its weights are on this machine already.
@@ -72,8 +85,8 @@ impl Local {
                 engine.insert(Engine::load(&self.source, &options, &mut |progress| report(Some(loading(progress))))?)
             }
         };
-        let reply = engine.reply(&chat::from_request(request), &mut |update| report(writing(update)))?;
-        Ok(chat::to_reply(reply, request))
+        let chat = Framing::new(request, self.is_plain);
+        Ok(chat.reply(engine.reply(&chat.chat(), &mut |update| report(writing(update)))?))
     }
 }
 
@@ -88,6 +101,9 @@ impl Model for Local {
     }
 
     async fn reply(&self, request: &Request, deltas: &Deltas) -> Result<Reply, Failure> {
+        if request.has_images() {
+            return Err(Failure::new(FailureKind::NoImages, format!("{} takes no images", self.name)));
+        }
         let dropped = CancellationToken::new();
         let _guard = dropped.clone().drop_guard();
         let mut engine = self.engine.clone().lock_owned().await;

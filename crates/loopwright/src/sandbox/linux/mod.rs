@@ -22,17 +22,18 @@ use super::proxy::{Doors, Reach};
 use crate::gate::Hosts;
 use crate::process::Confine;
 use mounts::Mounts;
+pub(crate) use process::Network;
 
 /// Process 1 of the sandbox. Whatever is left when it exits, the kernel kills.
 const INIT: &str = r#""$@"
 status=$?
 if [ $$ = 1 ] && kill -0 -1 2> /dev/null && sleep 0.1 && kill -0 -1 2> /dev/null; then
-    echo "Its background processes were ended. Start and use them within one command." >&2
+    echo "Its background processes were ended. To keep one, start it with background set." >&2
 fi
 exit $status"#;
 
 pub(super) fn probe() -> Result<(), String> {
-    let reach = Reach { hosts: Hosts::default(), has_internet: false };
+    let reach = Reach { hosts: Hosts::default(), has_internet: false, network: None };
     let (mut command, confine, _) =
         confine(&["/bin/sh", "-c", ":"], &[], Path::new("/"), reach).map_err(|error| error.to_string())?;
     let command = command.as_std_mut().env_clear().stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
@@ -54,11 +55,12 @@ pub(super) fn confine(
     folder: &Path,
     reach: Reach,
 ) -> io::Result<(Command, Option<Confine>, Doors)> {
+    let shared = reach.network.clone();
     let (mut mounts, (listeners, doors)) = (Mounts::new(layout, folder)?, network::prepare(reach)?);
     let (mut landlock, seccomp) = (Some(filters::landlock()?), filters::seccomp()?);
     let identity = process::Identity::current();
     let confine = move || {
-        identity.enter_namespaces()?;
+        shared.as_ref().map_or_else(|| identity.enter_namespaces(), |shared| shared.join())?;
         listeners.open()?;
         let mut landlock = landlock.take().ok_or(io::ErrorKind::Other)?;
         mounts.apply(&mut |folder| filters::allow_writing(&mut landlock, folder))?;

@@ -6,6 +6,7 @@ use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, SocketAddrV4, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixDatagram;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use rustix::net::{self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketFlags, SocketType};
@@ -15,8 +16,11 @@ use tokio::task::JoinSet;
 use super::process::bring_up_loopback;
 use crate::sandbox::proxy::{self, Doors, Reach};
 
-/// Above the ports that the kernel hands out, and not one that a test would choose.
-const PROXY_PORT: u16 = 61_803;
+/// Above the ports that the kernel hands out. Commands that share a loopback each need their own.
+fn proxy_port() -> u16 {
+    static TAKEN: AtomicU16 = AtomicU16::new(0);
+    61_803 + TAKEN.fetch_add(1, Ordering::Relaxed) % 2_048
+}
 
 /// The child's side.
 pub(super) struct Listeners {
@@ -25,7 +29,8 @@ pub(super) struct Listeners {
 }
 
 pub(super) fn prepare(reach: Reach) -> io::Result<(Listeners, Doors)> {
-    let mut doors = Doors { proxy_port: reach.needs_proxy().then_some(PROXY_PORT), ..Doors::default() };
+    let proxy_port = reach.needs_proxy().then(proxy_port);
+    let mut doors = Doors { proxy_port, ..Doors::default() };
     let granted = reach.hosts.loopback_ports().flat_map(|port| port.map_or_else(ports_in_use, |port| vec![port]));
     let ports: BTreeSet<u16> = granted.chain(doors.proxy_port).collect();
     if ports.is_empty() {
@@ -39,10 +44,10 @@ pub(super) fn prepare(reach: Reach) -> io::Result<(Listeners, Doors)> {
         loop {
             let listener = TcpListener::from(ours.async_io(Interest::READABLE, || receive(&ours)).await?);
             let (port, reach, refused) = (listener.local_addr()?.port(), reach.clone(), refused.clone());
-            match port {
-                PROXY_PORT => serving
+            match proxy_port == Some(port) {
+                true => serving
                     .spawn(proxy::listen(listener, move |stream| proxy::proxy(stream, reach.clone(), refused.clone()))),
-                _ => serving.spawn(proxy::listen(listener, move |stream| proxy::relay(stream, port))),
+                false => serving.spawn(proxy::listen(listener, move |stream| proxy::relay(stream, port))),
             };
         }
     });
@@ -57,7 +62,12 @@ impl Listeners {
         let Some(channel) = &self.channel else { return Ok(()) };
         for port in &self.ports {
             let listener = socket()?;
-            net::bind(&listener, &SocketAddrV4::new(Ipv4Addr::LOCALHOST, *port))?;
+            net::sockopt::set_socket_reuseaddr(&listener, true)?;
+            match net::bind(&listener, &SocketAddrV4::new(Ipv4Addr::LOCALHOST, *port)) {
+                // A background job has the same relay open already.
+                Err(rustix::io::Errno::ADDRINUSE) => continue,
+                bound => bound?,
+            }
             net::listen(&listener, 128)?;
             let (mut space, handed) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [listener.as_fd()]);
             let mut control = SendAncillaryBuffer::new(&mut space);

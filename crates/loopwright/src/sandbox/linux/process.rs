@@ -1,7 +1,11 @@
-//! Namespaces and privileges. All but [`Identity::current`] runs between fork and exec.
+//! Namespaces and privileges. All but [`Identity::current`] and [`Network::new`] runs between fork and exec.
 
 use std::ffi::CStr;
+use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{getegid, geteuid};
@@ -26,6 +30,31 @@ impl Identity {
         write(c"/proc/self/setgroups", "deny")?;
         write(c"/proc/self/uid_map", &self.user_map)?;
         write(c"/proc/self/gid_map", &self.group_map)
+    }
+}
+
+/// A network namespace that several commands join, and the user namespace that owns it.
+pub(crate) struct Network([File; 2]);
+
+impl Network {
+    pub fn new() -> io::Result<Self> {
+        let (identity, mut founder) = (Identity::current(), Command::new("/bin/sh"));
+        founder.args(["-c", "read -r _"]).env_clear().stdin(Stdio::piped());
+        // SAFETY: the closure only makes system calls.
+        let mut founder = unsafe { founder.pre_exec(move || identity.enter_namespaces()) }.spawn()?;
+        let [user, network] = ["user", "net"].map(|kind| File::open(format!("/proc/{}/ns/{kind}", founder.id())));
+        // This closes its input, so it exits. The open files keep the namespaces.
+        founder.wait()?;
+        Ok(Self([user?, network?]))
+    }
+
+    /// Files and processes are still the command's own.
+    pub(super) fn join(&self) -> io::Result<()> {
+        // SAFETY: neither call takes a pointer, and this process has one thread.
+        unsafe {
+            self.0.iter().try_for_each(|namespace| check(libc::setns(namespace.as_raw_fd(), 0)).map(drop))?;
+            check(libc::unshare(libc::CLONE_NEWNS | libc::CLONE_NEWPID | libc::CLONE_NEWIPC)).map(drop)
+        }
     }
 }
 
@@ -68,7 +97,7 @@ pub(super) fn drop_privileges() -> io::Result<()> {
     }
 }
 
-pub(super) fn bring_up_loopback(socket: impl std::os::fd::AsRawFd) -> io::Result<()> {
+pub(super) fn bring_up_loopback(socket: impl AsRawFd) -> io::Result<()> {
     // SAFETY: all zeroes are a valid `ifreq`, and the call reads only that.
     unsafe {
         let mut request: libc::ifreq = std::mem::zeroed();
@@ -80,7 +109,6 @@ pub(super) fn bring_up_loopback(socket: impl std::os::fd::AsRawFd) -> io::Result
 
 /// Sets `MOUNT_ATTR_*` flags on the mount at `path` from `at`, and on all under it.
 pub(super) fn restrict_mounts(at: std::os::fd::BorrowedFd<'_>, path: &CStr, flags: u64) -> io::Result<()> {
-    use std::os::fd::AsRawFd;
     let change = libc::mount_attr { attr_set: flags, attr_clr: 0, propagation: 0, userns_fd: 0 };
     let how = libc::AT_RECURSIVE | libc::AT_EMPTY_PATH;
     // SAFETY: the call reads the path and the struct, whose size it is given.

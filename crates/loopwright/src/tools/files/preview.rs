@@ -1,8 +1,7 @@
 //! A change as the user sees it before agreeing.
 
-use std::time::Duration;
-
 use crate::Workspace;
+pub(super) use crate::snapshot::diff;
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -12,8 +11,4 @@ pub(super) fn present(workspace: &Workspace, path: &str) -> String {
         |path: &std::path::PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE);
     let bytes = workspace.resolve(path).ok().filter(is_small_file).and_then(|path| std::fs::read(path).ok());
     String::from_utf8_lossy(&bytes.unwrap_or_default()).replace("\r\n", "\n")
-}
-
-pub(super) fn diff(old: &str, new: &str) -> String {
-    similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new).unified_diff().to_string()
 }

@@ -12,7 +12,7 @@ use super::document::{Document, looks_binary};
 use super::page::{self, Page, Place};
 use super::{advice, counted, resolve, seen};
 use crate::tools::blocking;
-use crate::{Scope, Tool, ToolError};
+use crate::{Scope, Tool, ToolError, image};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -28,9 +28,9 @@ struct Arguments {
     column: Option<usize>,
 }
 
-/// Reads a text file.
+/// Reads a text file, or shows the model an image.
 pub fn read_file() -> Tool {
-    blocking::tool("read_file", "Read a text file.", read)
+    blocking::tool("read_file", "Read a text file or an image.", read)
         .access(|arguments: Arguments, workspace| Ok(Access::reads(resolve(workspace, &arguments.path)?)))
 }
 
@@ -40,7 +40,7 @@ fn read(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {
     let most_lines = arguments.limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
 
     let read = read_page(scope, &path, start, most_lines).map_err(|error| advice::explain(scope, &path, &error))?;
-    let (page, lines) = read.ok_or_else(|| advice::binary(scope, &path))?;
+    let Some((page, lines)) = read else { return show_image(scope, &path) };
     if lines == Some(0) {
         return Ok("[The file is empty.]".to_owned());
     }
@@ -49,6 +49,16 @@ fn read(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {
         return Err(ToolError::new(format!("That is past the end of the file{length}. Give a smaller offset.")));
     }
     Ok(with_notes(page, start, lines))
+}
+
+fn show_image(scope: &Scope, path: &Path) -> Result<String, ToolError> {
+    let mut bytes = Vec::new();
+    disk::open(path)?.take(image::LARGEST as u64 + 1).read_to_end(&mut bytes)?;
+    if !image::is_image(&bytes) {
+        return Err(advice::binary(scope, path));
+    }
+    scope.show(image::from_bytes(&bytes)?);
+    Ok(format!("[The image {}.]", scope.workspace().show(path)))
 }
 
 /// The page and, for a file small enough to hold, its count of lines. `None` if it is not text.

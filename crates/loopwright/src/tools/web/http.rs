@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use reqwest::{Client, ClientBuilder, RequestBuilder, Response, StatusCode, redirect};
+use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
-use url::{Host, Url};
+use url::Url;
 
+use crate::http::client_for;
 use crate::tools::blocking::within;
 use crate::{Scope, ToolError, text};
 
 pub(super) const MOST_BODY_BYTES: usize = 5 << 20;
 const TIME_LIMIT: Duration = Duration::from_secs(30);
-const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 
 /// Awaits all the requests of one call, under one limit on time.
 pub(super) async fn in_time<T>(
@@ -19,24 +19,6 @@ pub(super) async fn in_time<T>(
     work: impl Future<Output = Result<T, ToolError>>,
 ) -> Result<T, ToolError> {
     within(scope, TIME_LIMIT, "The request timed out. Try once more, or go on without it.", work).await
-}
-
-/// A client for requests to `url`. Building one reads the system's certificates, so it waits for a call.
-///
-/// It follows no redirect: that could carry a key to another host, or a fetch past its checks.
-pub(super) fn client_for(url: &Url) -> ClientBuilder {
-    let builder = Client::builder()
-        .user_agent(concat!("loopwright/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(CONNECT_LIMIT)
-        .redirect(redirect::Policy::none());
-    let is_loopback = match url.host() {
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        None => false,
-    };
-    // A proxy would take loopback to mean itself.
-    if is_loopback { builder.no_proxy() } else { builder }
 }
 
 /// The body up to [`MOST_BODY_BYTES`], and whether there was more.

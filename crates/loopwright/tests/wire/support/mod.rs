@@ -61,7 +61,7 @@ pub fn request(messages: impl IntoIterator<Item = Message>) -> Request {
 }
 
 pub fn user(text: &str) -> Message {
-    Message::User { results: Vec::new(), text: text.into() }
+    Message::user(text)
 }
 
 pub fn read(id: &str, path: &str) -> Part {
@@ -71,13 +71,17 @@ pub fn read(id: &str, path: &str) -> Part {
 /// A reply, and the turn that answers each of its calls with `output`.
 pub fn step(model: &str, parts: Vec<Part>, output: &str) -> [Message; 2] {
     let result = |call: &Call| ToolResult {
+        images: Vec::new(),
         call: call.id.clone(),
         tool: call.name.clone(),
         status: CallStatus::Ok,
         text: output.into(),
     };
     let results = parts.iter().filter_map(Part::as_call).map(result).collect();
-    [Message::Assistant { model: model.into(), parts }, Message::User { results, text: String::new() }]
+    [
+        Message::Assistant { model: model.into(), parts },
+        Message::User { results, text: String::new(), images: Vec::new() },
+    ]
 }
 
 /// A request whose history is a greeting and one step.

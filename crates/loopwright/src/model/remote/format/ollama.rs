@@ -61,12 +61,17 @@ impl Format for Ollama {
 
     fn items(&self, turn: &Turn) -> Vec<Value> {
         match turn.message {
-            Message::User { results, text } => {
+            Message::User { results, text, .. } => {
                 let results = results.iter().map(|result| {
                     let (id, content) = (turn.id(&result.call), output(&result.text));
                     json!({"role": "tool", "tool_call_id": id, "tool_name": result.tool, "content": content})
                 });
-                results.chain(turn.words(text).map(|text| json!({"role": "user", "content": text}))).collect()
+                let images: Vec<&str> = turn.message.images().map(|image| &*image.data).collect();
+                let words = turn.words_with_images(text).map(|text| match images.is_empty() {
+                    true => json!({"role": "user", "content": text}),
+                    false => json!({"role": "user", "content": text, "images": images}),
+                });
+                results.chain(words).collect()
             }
             Message::Assistant { parts, .. } => vec![assistant(parts, turn)],
         }
@@ -123,7 +128,7 @@ fn fewest_tokens(request: &Request) -> u64 {
     };
     let in_text = |text: &str| text.split_whitespace().map(in_word).sum::<usize>() as u64;
     let in_messages = request.messages.iter().map(|message| match &**message {
-        Message::User { results, text } => {
+        Message::User { results, text, .. } => {
             in_text(text) + results.iter().map(|result| in_text(&result.text)).sum::<u64>()
         }
         Message::Assistant { parts, .. } => in_text(&Part::text_of(parts)),

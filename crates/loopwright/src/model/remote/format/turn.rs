@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use loopwright_core::{Message, Part};
-use serde_json::Value;
+use loopwright_core::{Image, Message, Part};
+use serde_json::{Value, json};
 
 use super::has_words;
 use crate::model::Request;
@@ -64,9 +64,23 @@ impl<'a> Turn<'a> {
         self.is_blank().then_some(NOTHING)
     }
 
+    /// The words of a user's turn in a format whose results cannot hold images, so that they go here.
+    pub(super) fn words_with_images<'w>(&self, words: &'w str) -> Option<&'w str> {
+        self.words(words).or(self.message.images().next().map(|_| "The images of those results:"))
+    }
+
+    /// The same in OpenAI's formats: plain text, or a list of parts if there are images.
+    pub(super) fn user_item(&self, words: &str, text_type: &str, image: fn(String) -> Value) -> Option<Value> {
+        let words = self.words_with_images(words)?;
+        let as_url = |one: &Image| image(format!("data:{};base64,{}", one.media_type, one.data));
+        let parts: Vec<Value> =
+            [json!({"type": text_type, "text": words})].into_iter().chain(self.message.images().map(as_url)).collect();
+        Some(json!({"role": "user", "content": if parts.len() == 1 { json!(words) } else { parts.into() }}))
+    }
+
     pub(super) fn is_blank(&self) -> bool {
         match self.message {
-            Message::User { results, text } => results.is_empty() && !has_words(text),
+            Message::User { results, text, images } => results.is_empty() && images.is_empty() && !has_words(text),
             Message::Assistant { parts, .. } => !parts.iter().any(|part| match part {
                 Part::Text { text, .. } => has_words(text),
                 part => part.as_call().is_some(),

@@ -2,7 +2,7 @@
 
 mod decode;
 
-use loopwright_core::{CallStatus, Message, Part, ToolResult};
+use loopwright_core::{CallStatus, Image, Message, Part, ToolResult};
 use serde_json::{Value, json};
 
 use super::turn::{NOTHING, output};
@@ -76,9 +76,12 @@ impl Format for Anthropic {
 
     fn items(&self, turn: &Turn) -> Vec<Value> {
         let (role, blocks): (_, Value) = match turn.message {
-            Message::User { results, text } => {
+            Message::User { results, text, images } => {
                 let results = results.iter().map(|result| result_block(result, turn));
-                ("user", results.chain(turn.words(text).map(text_block)).collect())
+                (
+                    "user",
+                    results.chain(images.iter().map(image_block)).chain(turn.words(text).map(text_block)).collect(),
+                )
             }
             Message::Assistant { .. } if turn.is_blank() => ("assistant", json!([text_block(NOTHING)])),
             Message::Assistant { parts, .. } => {
@@ -97,9 +100,17 @@ fn text_block(text: &str) -> Value {
     json!({"type": "text", "text": text})
 }
 
+fn image_block(image: &Image) -> Value {
+    json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}})
+}
+
 fn result_block(result: &ToolResult, turn: &Turn) -> Value {
     let mut block =
         json!({"type": "tool_result", "tool_use_id": turn.id(&result.call), "content": output(&result.text)});
+    if !result.images.is_empty() {
+        block["content"] =
+            [text_block(output(&result.text))].into_iter().chain(result.images.iter().map(image_block)).collect();
+    }
     if result.status != CallStatus::Ok {
         block["is_error"] = true.into();
     }

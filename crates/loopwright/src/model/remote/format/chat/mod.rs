@@ -58,9 +58,9 @@ impl Format for Chat {
     fn items(&self, turn: &Turn) -> Vec<Value> {
         match turn.message {
             Message::Assistant { parts, .. } => vec![self.assistant(parts, turn)],
-            Message::User { results, text } => {
+            Message::User { results, text, .. } => {
                 let answers = results.iter().map(|result| json!({"role": "tool", "tool_call_id": self.id(&result.call, turn), "content": output(&result.text)}));
-                let words = turn.words(text).map(|text| json!({"role": "user", "content": text}));
+                let words = turn.user_item(text, "text", |url| json!({"type": "image_url", "image_url": {"url": url}}));
                 let needs_bridge = !self.quirks.user_may_follow_tool && !results.is_empty() && words.is_some();
                 answers
                     .chain(needs_bridge.then(|| json!({"role": "assistant", "content": "Noted."})))

@@ -60,9 +60,10 @@ impl Format for Responses {
 
     fn items(&self, turn: &Turn) -> Vec<Value> {
         match turn.message {
-            Message::User { results, text } => {
+            Message::User { results, text, .. } => {
                 let results = results.iter().map(|result| json!({"type": "function_call_output", "call_id": turn.id(&result.call), "output": output(&result.text)}));
-                results.chain(turn.words(text).map(|text| json!({"role": "user", "content": text}))).collect()
+                let image = |url| json!({"type": "input_image", "image_url": url, "detail": "auto"});
+                results.chain(turn.user_item(text, "input_text", image)).collect()
             }
             Message::Assistant { .. } if turn.is_blank() => vec![message(NOTHING)],
             Message::Assistant { parts, .. } => {

@@ -1,0 +1,162 @@
+//! The slash commands.
+
+use loopwright::{Event, Journal, core::State};
+
+use super::Chat;
+use crate::assemble::Kit;
+use crate::commands::{rewind, stored, tools};
+use crate::settings::{Saved, Setting, Source};
+use crate::stop::{Result, Stop};
+use crate::terminal::{self, DIM, PLAIN, WARN};
+use crate::trace::figures;
+
+const COMMANDS: [(&str, &str); 13] = [
+    ("/help", "this list"),
+    ("/model [PROVIDER:NAME]", "show or change the model"),
+    ("/mode [plan|ask|auto|full]", "show or change what needs your approval"),
+    ("/compact", "summarise the conversation, to free the window"),
+    ("/cost", "tokens and money so far"),
+    ("/retry", "go on with a task that stopped"),
+    ("/rewind [STEP|undo]", "put back conversation and files; by default, to before the last task"),
+    ("/fork [STEP]", "go on in a copy of this conversation"),
+    ("/resume [ID]", "list this folder's conversations, or open one"),
+    ("/tools", "what the model is offered"),
+    ("/memory", "what is remembered of this project"),
+    ("/clear", "start a new conversation"),
+    ("/quit", "leave"),
+];
+
+const KEYS: &str = "\
+Enter sends; during a task, the model gets it at its next step. Ctrl-Q keeps it for when the task is done.
+Esc or Ctrl-C stops the task. Ctrl-D leaves.
+Alt-Enter, Ctrl-J or a final \\ starts a new line. Up and Ctrl-R find earlier messages.
+Tab completes /COMMAND, and @FILE, which attaches that file.";
+
+async fn of_the_project(kit: &Kit) -> Vec<(String, String)> {
+    let skills = kit.skills.all().iter().map(|skill| (format!("/{}", skill.name), skill.description.clone()));
+    let prompts = kit.servers.prompts().await.into_iter().map(|prompt| {
+        (
+            format!("/{}:{} {}", prompt.server, prompt.name, prompt.arguments.join(" ").to_uppercase()),
+            prompt.description,
+        )
+    });
+    skills.chain(prompts).collect()
+}
+
+async fn all(kit: &Kit) -> Vec<(String, String)> {
+    [COMMANDS.map(|(usage, about)| (usage.to_owned(), about.to_owned())).to_vec(), of_the_project(kit).await].concat()
+}
+
+/// Each command's name, with its description.
+pub async fn completions(kit: &Kit) -> Vec<(String, String)> {
+    all(kit)
+        .await
+        .into_iter()
+        .map(|(usage, about)| (usage.split(' ').next().unwrap_or_default().to_owned(), about))
+        .collect()
+}
+
+impl Chat {
+    /// Does what `text` says if it is one of the chat's own commands, and tells whether it was.
+    pub(super) async fn command(&mut self, text: &str) -> Result<bool> {
+        let (name, rest) = text.trim().split_once(' ').map_or((text.trim(), ""), |(name, rest)| (name, rest.trim()));
+        let (journal, id) = (self.agent.journal().clone(), self.conversation.id().to_owned());
+        match (name, rest) {
+            ("/help", _) => {
+                let lines: String = all(&self.kit)
+                    .await
+                    .iter()
+                    .map(|(usage, about)| format!("{usage:27} {}\n", terminal::line_of(about, 80)))
+                    .collect();
+                self.console.say(PLAIN, &format!("{lines}\n{KEYS}"));
+            }
+            ("/model", "") => self.console.say(PLAIN, self.model.name()),
+            ("/mode", "") => {
+                self.console.say(PLAIN, &format!("{:?}", self.settings.options.mode.unwrap_or_default()).to_lowercase())
+            }
+            ("/model" | "/mode", value) => {
+                let setting = Setting::new(&name[1..], value, Source::Flag);
+                setting.check()?;
+                self.rebuild(Some(setting), None).await?;
+            }
+            ("/cost", _) => self.console.say(PLAIN, &figures::bill(&self.view.bill)),
+            ("/tools", _) => {
+                let tools = self.agent.epoch().await.tools;
+                self.console.print(
+                    tools
+                        .iter()
+                        .flat_map(|tool| {
+                            tools::described(tool, self.console.screen).lines().map(str::to_owned).collect::<Vec<_>>()
+                        })
+                        .collect(),
+                );
+            }
+            ("/memory", _) => self.console.say(PLAIN, &stored::remembered(&self.kit.memory)),
+            ("/clear", _) => self.open(Journal::new_id(), &[]),
+            ("/quit" | "/exit", _) => self.is_leaving = true,
+            ("/resume", "") => self.list(&journal)?,
+            ("/resume", id) => {
+                let records = journal.records(id)?;
+                self.rebuild(None, Some(Saved::of(&records))).await?;
+                self.open(id.to_owned(), &records);
+            }
+            ("/compact" | "/retry" | "/rewind" | "/fork", _) if journal.run(&id).is_err() => {
+                return Err(Stop::usage("nothing has been said yet"));
+            }
+            ("/compact", _) => self.follow(self.conversation.compact()).await?,
+            ("/retry", _) => self.follow(self.conversation.resume()).await?,
+            ("/rewind", step) => self.rewind(&journal, &id, step)?,
+            ("/fork", step) => {
+                let fork = journal.fork(&id, parsed(step)?.unwrap_or(journal.run(&id)?.steps), None)?;
+                self.conversation = self.agent.conversation(&fork);
+                self.view.load(&journal.records(&fork)?);
+                self.console.say(DIM, &format!("This is now {fork}. To go back: /resume {id}"));
+            }
+            // A path such as /etc/hosts starts a message, not a command.
+            _ if name.strip_prefix('/').is_none_or(|name| name.contains('/')) => return Ok(false),
+            _ if completions(&self.kit).await.iter().any(|(known, _)| known.eq_ignore_ascii_case(name)) => {
+                return Ok(false);
+            }
+            _ => return Err(Stop::usage(format!("there is no command {name}; /help lists them"))),
+        }
+        Ok(true)
+    }
+
+    fn open(&mut self, id: String, records: &[loopwright::Record]) {
+        self.conversation = self.agent.conversation(id);
+        self.view.workspace.clone_from(&self.settings.workspace);
+        self.console.print(self.view.load(records));
+    }
+
+    fn list(&self, journal: &Journal) -> Result<()> {
+        let runs = journal.runs()?.into_iter().filter(|run| run.workspace == self.settings.workspace).take(15);
+        let rows = runs.map(|run| {
+            Ok(self.view.row(PLAIN, &format!("{} · {} · {}", run.id, stored::status(journal, &run)?, run.title)))
+        });
+        let rows = rows.collect::<Result<Vec<_>>>()?;
+        let advice = if rows.is_empty() { "This folder has no conversations yet." } else { "To open one: /resume ID" };
+        self.console.print(rows);
+        self.console.say(DIM, advice);
+        Ok(())
+    }
+
+    fn rewind(&mut self, journal: &Journal, id: &str, step: &str) -> Result<()> {
+        let records = journal.records(id)?;
+        let last_task =
+            records.iter().rposition(|record| matches!(record.event, Event::TaskStarted { .. })).unwrap_or(0);
+        let rewound = match step {
+            "undo" => journal.undo_rewind(id)?,
+            step => journal.rewind(id, parsed(step)?.unwrap_or(State::fold(&records[..last_task]).steps()))?,
+        };
+        let (done, warnings) = rewind::account(id, &rewound);
+        self.console.say(DIM, &done);
+        warnings.iter().for_each(|warning| self.console.say(WARN, warning));
+        Ok(())
+    }
+}
+
+fn parsed(step: &str) -> Result<Option<u64>> {
+    (!step.is_empty())
+        .then(|| step.parse().map_err(|_| Stop::usage(format!("{step:?} is no step; write a number"))))
+        .transpose()
+}

@@ -1,0 +1,91 @@
+//! Where the chat reads and writes: a line editor on a terminal, or plain lines anywhere else.
+
+use std::io::{self, BufRead, IsTerminal};
+
+use anstyle::Style;
+use tokio::sync::mpsc::{Receiver, channel};
+
+use super::complete::Completions;
+use super::editor::Editor;
+use crate::settings::Settings;
+use crate::terminal::{self, BOLD, Screen};
+
+pub enum Input {
+    Line(String),
+    /// A message that waits until the task has ended.
+    ForLater(String),
+    Interrupt,
+    End,
+}
+
+pub struct Console {
+    pub screen: Screen,
+    pub has_a_user: bool,
+    inputs: Receiver<Input>,
+    editor: Option<Editor>,
+}
+
+impl Console {
+    pub fn is_attended() -> bool {
+        io::stdin().is_terminal()
+    }
+
+    pub fn open(settings: &Settings, completions: Vec<(String, String)>) -> Self {
+        let ((sender, inputs), screen, has_a_user) = (channel(16), Screen::of(&io::stdout()), Self::is_attended());
+        if has_a_user && screen.is_live && io::stderr().is_terminal() {
+            let completions = Completions { commands: completions, workspace: settings.workspace.clone() };
+            let editor = Editor::start(sender, completions, settings.home.data.join("history"), screen);
+            return Self { screen, has_a_user, inputs, editor: Some(editor) };
+        }
+        std::thread::spawn(move || {
+            let mut lines = io::stdin().lock().split(b'\n').map_while(Result::ok);
+            lines.try_for_each(|line| {
+                sender.blocking_send(Input::Line(encoding_rs::UTF_8.decode(&line).0.trim().to_owned())).ok()
+            })
+        });
+        Self { screen, has_a_user, inputs, editor: None }
+    }
+
+    pub fn has_editor(&self) -> bool {
+        self.editor.is_some()
+    }
+
+    /// The lines of a pipe are one task each, so they are not read while one runs.
+    pub async fn input(&mut self, is_idle: bool) -> Input {
+        if !is_idle && (!self.has_a_user || self.inputs.is_closed()) {
+            return std::future::pending().await;
+        }
+        self.inputs.recv().await.unwrap_or(Input::End)
+    }
+
+    /// Adds lines, which must be harmless, to the scrollback.
+    pub fn print(&self, lines: Vec<String>) {
+        match &self.editor {
+            Some(editor) => editor.print(lines),
+            None => lines.iter().for_each(|line| drop(terminal::print(line))),
+        }
+    }
+
+    pub fn say(&self, style: Style, text: &str) {
+        self.print(text.lines().map(|line| self.screen.paint(style, line)).collect());
+    }
+
+    /// Shows a message that has waited, where it takes effect.
+    pub fn echo(&self, text: &str) {
+        if self.has_editor() {
+            self.say(BOLD, &format!("\n› {}", text.replace('\n', "\n  ")));
+        }
+    }
+
+    /// An editor shows a question's choices in its own rows.
+    pub fn ask(&self, choices: &str) {
+        if !self.has_editor() {
+            self.say(BOLD, choices);
+        }
+    }
+
+    /// Sets the rows above the line that is being typed.
+    pub fn draw(&self, rows: Vec<String>) {
+        self.editor.iter().for_each(|editor| editor.draw(rows.clone()));
+    }
+}

@@ -1,0 +1,113 @@
+//! Sub-agents: a task for a child with a fresh context and its own run. Only its answer comes back.
+//!
+//! A child is a tool call. The call declares only that it reads, because the child's own calls pass a gate of their
+//! own. So children run side by side, and after a crash the call runs again, finds its child and takes it up.
+
+mod role;
+mod staff;
+mod tree;
+
+use std::sync::Arc;
+
+use loopwright_core::{Ending, Event, Limit, Parent};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+pub use role::Role;
+pub use staff::Staff;
+pub(crate) use tree::Tree;
+
+use crate::agent::{Kin, Opening, Seat, Setup};
+use crate::journal::child_id;
+use crate::text::fingerprint;
+use crate::tool::Suspension;
+use crate::{Agent, Conversation, Error, Limits, Outcome, Policy, Scope, Task, Tool, ToolError};
+
+/// The main agent's children can have children, and those cannot.
+const DEEPEST: usize = 2;
+
+#[derive(Deserialize, JsonSchema)]
+struct Brief {
+    /// All that it needs to know: it sees nothing else
+    task: String,
+}
+
+impl<C> Agent<C> {
+    /// This agent as a tool for another. It works in its caller's workspace and journal, within its caller's rights
+    /// and budget.
+    pub fn as_tool(&self, name: &str, description: &str) -> Tool {
+        let (own, label) = (self.setup.clone(), name.to_owned());
+        let run = move |Brief { task }, scope: Scope| {
+            let setup = adopted(Setup::clone(&own), scope.seat().setup(), scope.gate().policy());
+            let label = label.clone();
+            async move { run_child(&label, setup, task, &scope).await }
+        };
+        let tool = Tool::scoped(name, description, run).reads_the_workspace();
+        self.setup.secrets.keys().fold(tool, Tool::secret)
+    }
+}
+
+/// `own`, with no more rights than its parent, whose policy is now `policy`.
+fn adopted(own: Setup, parent: &Setup, policy: Policy) -> Setup {
+    Setup {
+        policy: policy.narrowed(own.policy.mode, &own.policy.denied),
+        rules: [parent.rules.clone(), own.rules].concat(),
+        hooks: [parent.hooks.clone(), own.hooks].concat(),
+        secrets: parent.secrets.and(&own.secrets),
+        approver: parent.approver.clone(),
+        workspace: parent.workspace.clone(),
+        journal: parent.journal.clone(),
+        takes_snapshots: parent.takes_snapshots,
+        limits: Limits { steps: own.limits.steps, retries: own.limits.retries, seconds: None, ..parent.limits },
+        settings: None,
+        depth: parent.depth + 1,
+        ..own
+    }
+}
+
+/// The conversation of a sub-agent of `seat`'s.
+pub(crate) fn conversation(seat: &Seat, setup: Setup, run: String, call: String, agent: String) -> Conversation {
+    let kin = Kin { tree: seat.tree.clone(), parent: Parent { run: seat.run().to_owned(), call, agent } };
+    Conversation::new(Arc::new(setup), run, seat.conversation.context.clone()).among(kin, seat.family.clone())
+}
+
+async fn run_child(role: &str, setup: Setup, task: String, scope: &Scope) -> Result<String, ToolError> {
+    let (seat, (call, replied_at)) = (scope.seat(), &scope.setting().call);
+    if setup.depth > DEEPEST {
+        return Err(ToolError::new("Sub-agents cannot be nested any deeper. Do this yourself."));
+    }
+    let unfinished = format!("unfinished {}", fingerprint(format!("{role} {task}").as_bytes()));
+    let run = match scope.recall(&unfinished) {
+        Some(Value::String(run)) => run,
+        _ => child_id(seat.run(), (call, *replied_at)),
+    };
+    let agent = match setup.journal.records(&run).ok().and_then(|records| records.into_iter().next()) {
+        Some(loopwright_core::Record { event: Event::RunStarted { parent: Some(parent), .. }, .. }) => parent.agent,
+        _ => format!("{role}-{}", seat.tree.admit()?),
+    };
+
+    let child = Task::spawn(conversation(seat, setup, run.clone(), call.clone(), agent), Opening::Rejoin(task.into()));
+    let ended = child.stopped_by(scope.stop().clone()).await;
+    let outcome = match ended {
+        Err(error @ Error::Store { .. }) => return suspend(scope, Suspension::Store(error)),
+        Ok(Outcome { ending: Ending::Waiting { question, .. }, .. }) => {
+            scope.note(unfinished, run);
+            return suspend(scope, Suspension::Question(question));
+        }
+        ended => ended?,
+    };
+
+    let is_over_its_own_limit =
+        outcome.ending == Ending::Limit { limit: Limit::Steps } && outcome.steps >= outcome.limits.steps;
+    let can_go_on = !is_over_its_own_limit && !matches!(outcome.ending, Ending::Answered | Ending::Stuck { .. });
+    scope.note(unfinished, can_go_on.then_some(run));
+    let Some(problem) = outcome.problem() else { return Ok(outcome.text) };
+    let advice = if can_go_on { "The same call again has it go on." } else { "Do the rest yourself, or split it up." };
+    Err(ToolError::new(format!("Incomplete: the sub-agent stopped ({problem}). {advice}\n{}", outcome.text).trim_end()))
+}
+
+fn suspend(scope: &Scope, why: Suspension) -> Result<String, ToolError> {
+    scope.leavings().suspension = Some(why);
+    Err(ToolError::new("The sub-agent is not done. The same call again has it go on."))
+}
