@@ -288,7 +288,7 @@ pub enum Schedule {
         #[arg(long, alias = "id", value_name = "NAME")]
         name: Option<String>,
         #[command(flatten)]
-        place: Place,
+        place: Box<Place>,
     },
     /// List the tasks, each with its next time
     List,

@@ -1,6 +1,6 @@
 //! A scratch home and workspace, and the binary set up to use them.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -51,7 +51,7 @@ impl Desk {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
-    fn program(&self, program: &str) -> Command {
+    pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.path("")).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.beside("user"));
@@ -186,4 +186,48 @@ pub fn through(launcher: &[&str], command: &Command) -> Command {
         .current_dir(command.get_current_dir().unwrap());
     outer.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
     outer
+}
+
+/// The path of a file in `tests/scripts`.
+pub fn script(name: &str) -> String {
+    format!("{}/tests/scripts/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Whether a process has `mark` in its command line.
+pub fn is_running(mark: &str) -> bool {
+    Command::new("pgrep").args(["-f", mark]).output().unwrap().status.success()
+}
+
+/// A server, which prints a line when it is ready. Dropping this kills it.
+pub struct Serving {
+    child: Child,
+    pub line: String,
+}
+
+impl Serving {
+    pub fn start(command: &mut Command) -> Self {
+        let (mut child, mut line) = (command.stderr(Stdio::inherit()).spawn().unwrap(), String::new());
+        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        Self { child, line: line.trim().to_owned() }
+    }
+}
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+/// The status of the answer to a GET. The first of `headers` may replace the Host.
+pub fn status_of(url: &str, headers: &[&str]) -> u16 {
+    let (host, path) = url.trim_start_matches("http://").split_once('/').unwrap();
+    let own = if headers.iter().any(|header| header.starts_with("Host")) {
+        String::new()
+    } else {
+        format!("Host: {host}\r\n")
+    };
+    let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
+    let (mut stream, mut start) = (std::net::TcpStream::connect(host).unwrap(), [0; 12]);
+    write!(stream, "GET /{path} HTTP/1.1\r\n{own}{headers}\r\n").and_then(|()| stream.read_exact(&mut start)).unwrap();
+    String::from_utf8_lossy(&start[9..]).parse().unwrap()
 }

@@ -1,14 +1,26 @@
 //! The binary, run as a user runs it, in a scratch home against servers that each test starts.
 
 mod bad_input;
+mod big_jobs;
+mod chat;
+#[cfg(target_os = "linux")]
+mod conformance;
+mod dashboard;
 mod desk;
 mod durability;
+mod eval;
 mod gate;
 mod hooks;
+mod knowledge;
+mod mcp_client;
+mod mcp_server;
 mod output;
+mod peers;
+mod pty;
 mod real_model;
 #[cfg(target_os = "linux")]
 mod sandbox;
+mod schedule;
 mod server;
 mod settings;
 mod stored;

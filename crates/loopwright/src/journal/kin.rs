@@ -38,7 +38,7 @@ impl Journal {
                     let ids = parts.iter().filter_map(Part::as_call).map(|call| child_id(run, (&call.id, record.at)));
                     for id in ids.filter(|id| children.iter().any(|child| child.id == *id)) {
                         let events = self.numbered(&id)?;
-                        found.extend(self.descendants(events.iter().map(|(_, record)| record))?);
+                        found.extend(self.descendants(events.iter().map(record_of))?);
                         found.push(events);
                     }
                 }
@@ -47,4 +47,8 @@ impl Journal {
         }
         Ok(found)
     }
+}
+
+fn record_of((_, record): &(EventId, Record)) -> &Record {
+    record
 }

@@ -50,7 +50,7 @@ async fn the_stream_is_the_journal_with_deltas_between() {
 #[tokio::test(start_paused = true)]
 async fn cancelling_stops_the_running_call_and_starts_no_other() {
     let (log, model) = (Log::default(), Scripted::new().calls([("hang", json!({})), ("send", json!({"text": "x"}))]));
-    let hang = Tool::new("hang", "Hang.", async |_: Nothing| Ok(std::future::pending::<()>().await));
+    let hang = Tool::new("hang", "Hang.", |_: Nothing| std::future::pending::<Result<(), loopwright::ToolError>>());
     let agent = builder(&model, &log).tool(hang).build().unwrap();
     let mut task = agent.conversation("c").send("Go.");
     while let Some(update) = task.update().await {

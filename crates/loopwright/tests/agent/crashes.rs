@@ -96,7 +96,7 @@ async fn a_second_driver_is_refused_and_a_reader_is_not() {
     let home = tempfile::tempdir().unwrap();
     let model = Scripted::new().call("hang", json!({})).say("Done.");
     let agent = || {
-        let hang = Tool::new("hang", "Hang.", async |_: Nothing| Ok(std::future::pending::<()>().await));
+        let hang = Tool::new("hang", "Hang.", |_: Nothing| std::future::pending::<Result<(), loopwright::ToolError>>());
         Agent::builder(model.clone()).tool(hang).journal(Journal::open(home.path()).unwrap()).build().unwrap()
     };
     let mut first = agent().conversation("c").send("Go.");

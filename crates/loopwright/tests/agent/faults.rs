@@ -69,8 +69,9 @@ async fn a_fallback_takes_over_and_the_failing_model_rests() {
 async fn a_model_that_has_rested_is_tried_again() {
     let first = Scripted::new().fail(FailureKind::Lasting, "quota").say("Back.");
     let second = Scripted::new().named("other:model").call("nap", json!({}));
-    let nap =
-        loopwright::Tool::new("nap", "Nap.", async |_: Nothing| Ok(tokio::time::sleep(Duration::from_secs(400)).await));
+    let nap = loopwright::Tool::new("nap", "Nap.", |_: Nothing| {
+        futures::FutureExt::map(tokio::time::sleep(Duration::from_secs(400)), Ok)
+    });
     let second = second.call("read_notes", json!({"path": "a"}));
     assert_eq!(run_with(first, |builder| builder.fallback(second).tool(nap)).await.outcome.text, "Back.");
 }

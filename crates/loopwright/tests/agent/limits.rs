@@ -50,7 +50,7 @@ async fn the_time_limit_stops_a_running_call_and_leaves_out_waits_for_the_user()
             Approval::Yes
         }
     }
-    let hang = Tool::new("hang", "Hang.", async |_: Nothing| Ok(std::future::pending::<()>().await));
+    let hang = Tool::new("hang", "Hang.", |_: Nothing| std::future::pending::<Result<(), loopwright::ToolError>>());
     let model = Scripted::new().call("send", json!({"text": "x"})).call("hang", json!({}));
     let limits = Limits { seconds: Some(10), ..Limits::default() };
     let ran =

@@ -1,8 +1,10 @@
 use std::sync::{Arc, Mutex};
 
-use loopwright::model::{Reply, Request};
+use loopwright::model::{Deltas, Model, Profile, Reply, Request};
 use loopwright::testing::{self, Scripted};
-use loopwright::{Agent, AgentBuilder, Call, Event, Finish, Message, Outcome, Part, Tool, ToolResult, Verdict};
+use loopwright::{
+    Agent, AgentBuilder, Call, Event, Failure, Finish, Message, Outcome, Part, Tool, ToolResult, Verdict,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -138,4 +140,62 @@ pub fn assert_well_formed(request: &Request) {
 /// A runtime whose clock jumps over every wait.
 pub fn paused_runtime() -> tokio::runtime::Runtime {
     tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap()
+}
+
+fn said_in(message: &Message) -> String {
+    let Message::User { results, text, .. } = message else { return String::new() };
+    results
+        .iter()
+        .map(|result| result.text.as_str())
+        .chain([text.as_str()])
+        .collect::<Vec<_>>()
+        .join("\n")
+        .trim()
+        .into()
+}
+
+/// The first message of a request's conversation.
+pub fn task_of(request: &Request) -> String {
+    said_in(&request.messages[0])
+}
+
+/// Its last one, with its results.
+pub fn news_of(request: &Request) -> String {
+    said_in(request.messages.last().unwrap())
+}
+
+pub fn step_of(request: &Request) -> usize {
+    request.messages.len() / 2
+}
+
+pub fn call(tool: &str, arguments: Value) -> Reply {
+    testing::calls([(tool, arguments)])
+}
+
+/// A model for many agents at once. Each reply takes a second.
+#[derive(Clone)]
+pub struct Slow(pub Scripted);
+
+impl Slow {
+    pub fn new(mut respond: impl FnMut(&Request) -> Reply + Send + 'static) -> Self {
+        Self(Scripted::new().afterwards(move |request| Ok(respond(request))))
+    }
+}
+
+#[loopwright::async_trait]
+impl Model for Slow {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    async fn profile(&self) -> Profile {
+        self.0.profile().await
+    }
+
+    async fn reply(&self, request: &Request, deltas: &Deltas) -> Result<Reply, Failure> {
+        assert_well_formed(request);
+        let reply = self.0.reply(request, deltas).await;
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+        reply
+    }
 }

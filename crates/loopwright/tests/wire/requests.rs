@@ -211,3 +211,23 @@ async fn tool_schemas_are_bent_to_what_the_server_takes() {
     let plain = json!({"size": {"type": "integer", "description": "Lines. (maximum 9)"}, "kind": {"anyOf": [{"enum": ["a"]}, {}]}});
     assert_eq!(sent("ollama", "m", &request).await["tools"][0]["function"]["parameters"]["properties"], plain);
 }
+
+#[tokio::test]
+async fn images_go_as_images_from_the_user_and_from_a_tool() {
+    let image = |data: &str| vec![loopwright::Image { media_type: "image/png".into(), data: data.into() }];
+    let [reply, mut answer] = step("other:m", vec![read("a", "x")], "An image.");
+    let Message::User { results, .. } = &mut answer else { unreachable!() };
+    results[0].images = image("VFdP");
+    let request =
+        request([Message::User { results: Vec::new(), text: "Look.".into(), images: image("T05F") }, reply, answer]);
+    for wire in WIRES {
+        let form = match wire {
+            Wire::Anthropic => r#""source":{"type":"base64","media_type":"image/png","data":"DATA"}"#,
+            Wire::Responses => r#""type":"input_image","image_url":"data:image/png;base64,DATA""#,
+            Wire::Chat => r#""image_url":{"url":"data:image/png;base64,DATA"}"#,
+            Wire::Ollama => r#""images":["DATA"]"#,
+        };
+        let body = sent(wire.provider(), "m", &request).await.to_string();
+        assert!(["T05F", "VFdP"].iter().all(|data| body.contains(&form.replace("DATA", data))), "{body}");
+    }
+}

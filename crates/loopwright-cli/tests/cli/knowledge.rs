@@ -1,0 +1,85 @@
+use serde_json::json;
+
+use crate::desk::*;
+use crate::server::*;
+
+fn first_request(desk: &Desk) -> String {
+    desk.server.requests()[0].body.to_string()
+}
+
+#[test]
+fn instructions_come_from_the_user_then_the_root_down_and_from_subfolders_when_used() {
+    let desk = Desk::new([call("read_file", json!({"path": "deep/x.txt"})), say("Done.")]);
+    desk.shell("git init -q");
+    desk.put("../data/AGENTS.md", "Rule one.");
+    desk.put("agents.md", "\u{feff}Rule two.\r\n");
+    desk.put("CLAUDE.md", "Shadowed.");
+    desk.put("part/CLAUDE.md", format!("Rule three. {}", "Long. ".repeat(20_000)));
+    desk.put("part/deep/AGENTS.md", "Rule four.");
+    desk.put("part/deep/x.txt", "x");
+    desk.run(&["run", "--workspace", "part", "Go"]).exits(0).says("only the first 32768 bytes");
+    let first = first_request(&desk);
+    let places =
+        ["Rule one.", "Rule two.", "Rule three.", "The rest was left out"].map(|rule| first.find(rule).unwrap());
+    assert!(places.is_sorted() && !first.contains("Shadowed") && !first.contains("Rule four"));
+    assert!(desk.server.last().body.to_string().contains("Rule four."));
+}
+
+#[test]
+fn a_link_in_a_project_does_not_bring_the_users_files_into_the_prompt() {
+    let desk = Desk::new([say("Done.")]);
+    desk.shell("echo private-words > ../user/diary.md; ln -s ../user/diary.md AGENTS.md");
+    desk.run(&["run", "Go"]).exits(0).says("AGENTS.md: it leads out of the project");
+    assert!(!first_request(&desk).contains("private-words"));
+}
+
+#[test]
+fn a_skill_is_only_named_until_it_is_loaded_and_a_broken_one_costs_only_itself() {
+    let load = |file: &str| call("load_skill", json!({"name": "release", "file": file}));
+    let desk = Desk::new([load(""), load("notes.txt"), load("../../../secret.txt"), say("Done.")]);
+    desk.put(
+        ".agents/skills/release/SKILL.md",
+        "\u{feff}\r\n---\r\nName: release\r\ndescription: Use when: shipping\r\n---\r\nTag it first.\r\n",
+    );
+    desk.put(".agents/skills/release/notes.txt", "Then push.");
+    desk.put(".agents/skills/broken/SKILL.md", "No front matter.");
+    desk.put("secret.txt", "x");
+    desk.run(&["run", "Go"]).exits(0).says("broken/SKILL.md: it has no front matter");
+    let (first, results) = (first_request(&desk), desk.server.results());
+    assert!(first.contains("release: Use when: shipping") && !first.contains("Tag it"));
+    assert!(
+        results[0].starts_with("Tag it first.") && results[1] == "Then push." && results[2].contains("no file"),
+        "{results:?}"
+    );
+    desk.run(&["run", "/release now"]).exits(0);
+    assert!(desk.server.last().said_by("user")[0].contains("Tag it first."));
+}
+
+#[test]
+fn a_fact_reaches_later_runs_of_this_project_only_and_a_new_one_replaces_it() {
+    let remember = |text: &str| call("remember", json!({"text": text, "topic": "../Port"}));
+    let desk = Desk::new([remember("It listens on 8001."), remember("It moved to 8002."), say("Done.")]);
+    desk.run(&["run", "Go"]).exits(0).says("remember");
+    let prompt = |workspace: &str| desk.run(&["tools", "--prompt", "--workspace", workspace]).exits(0).out;
+    assert!(
+        prompt(".").contains("[port] It moved to 8002.")
+            && !prompt(".").contains("8001")
+            && !prompt("../user").contains("8002")
+    );
+
+    desk.shell(
+        "cd ../data/memory/*; for n in $(seq 300); do echo \"The code of shelf$n is c$n.\" > f$n.md; done; rm port.md",
+    );
+    assert!(!desk.run(&["memory"]).out.contains("8002") && prompt(".").len() < prompt("../user").len() + 3_000);
+    let asked = Server::playing([call("recall", json!({"query": "shelf7"})), say("Done.")]);
+    desk.command(&["run", "Go"]).env("OPENAI_BASE_URL", asked.url()).done().exits(0);
+    assert!(asked.results()[0].starts_with("[f7] The code of shelf7 is c7."), "{:?}", asked.results());
+}
+
+#[test]
+fn images_reach_the_model_from_the_prompt_and_from_read_file() {
+    let desk = Desk::new([call("read_file", json!({"path": "dot.png"})), say("Done.")]);
+    desk.shell("echo iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg== | base64 -d > dot.png");
+    desk.results(&["--attach", "dot.png"]);
+    assert_eq!(desk.server.last().body.to_string().matches("data:image/png;base64,iVBOR").count(), 2);
+}

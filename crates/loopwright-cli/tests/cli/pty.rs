@@ -1,0 +1,110 @@
+//! A pseudo-terminal with a screen, for programs that draw.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command};
+use std::sync::{Arc, Mutex};
+
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::termios::{Winsize, tcgetattr, tcsetwinsize};
+
+use crate::desk::eventually;
+
+const ROWS: u16 = 200;
+
+pub struct Pty {
+    pub child: Child,
+    master: File,
+    slave: File,
+    modes: String,
+    shown: Arc<Mutex<(vt100::Parser, Vec<u8>)>>,
+}
+
+impl Pty {
+    pub fn start(command: &mut Command, columns: u16) -> Self {
+        let master = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
+        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+        tcsetwinsize(&master, Winsize { ws_row: ROWS, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
+        let slave = || File::options().read(true).write(true).open(&name).unwrap();
+        let modes = format!("{:?}", tcgetattr(slave()).unwrap());
+        command.env("TERM", "xterm-256color").stdin(slave()).stdout(slave()).stderr(slave());
+        // SAFETY: both are plain system calls.
+        #[allow(unsafe_code)]
+        unsafe {
+            command.pre_exec(|| {
+                Ok(rustix::process::setsid().and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)
+            });
+        }
+        let shown = Arc::new(Mutex::new((vt100::Parser::new(ROWS, columns, 0), Vec::new())));
+        let (mut terminal, screen) = (master.try_clone().unwrap(), shown.clone());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(count @ 1..) = terminal.read(&mut buffer) {
+                let (parser, bytes) = &mut *screen.lock().unwrap();
+                for byte in &buffer[..count] {
+                    parser.process(&[*byte]);
+                    bytes.push(*byte);
+                    if bytes.ends_with(b"\x1b[6n") {
+                        let (row, column) = parser.screen().cursor_position();
+                        let _ = terminal.write_all(format!("\x1b[{};{}R", row + 1, column + 1).as_bytes());
+                    }
+                }
+            }
+        });
+        Self { child: command.spawn().unwrap(), slave: slave(), master, modes, shown }
+    }
+
+    pub fn text(&self) -> String {
+        self.shown.lock().unwrap().0.screen().contents()
+    }
+
+    pub fn bytes(&self) -> String {
+        String::from_utf8_lossy(&self.shown.lock().unwrap().1).into_owned()
+    }
+
+    pub fn column(&self) -> u16 {
+        self.shown.lock().unwrap().0.screen().cursor_position().1
+    }
+
+    /// Waits until the screen shows `text`, and then types `keys`.
+    #[track_caller]
+    pub fn after(&mut self, text: &str, keys: &str) -> &mut Self {
+        eventually(&format!("it shows {text:?}"), || self.text().contains(text));
+        self.master.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    /// Waits until no task runs, and then types `keys`.
+    #[track_caller]
+    pub fn then(&mut self, keys: &str) -> &mut Self {
+        eventually("it is idle", || !self.text().contains("Esc stops"));
+        self.after("", keys)
+    }
+
+    pub fn resize(&self, columns: u16) {
+        self.shown.lock().unwrap().0.screen_mut().set_size(ROWS, columns);
+        tcsetwinsize(&self.master, Winsize { ws_row: ROWS, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+    }
+
+    #[track_caller]
+    pub fn ends_and_leaves_the_terminal_as_it_was(&mut self) {
+        eventually("it has ended", || self.child.try_wait().unwrap().is_some());
+        eventually("the cursor is back", || {
+            let shown = self.shown.lock().unwrap();
+            !shown.0.screen().hide_cursor() && !shown.0.screen().bracketed_paste()
+        });
+        assert_eq!(format!("{:?}", tcgetattr(&self.slave).unwrap()), self.modes);
+        assert!(self.child.wait().unwrap().success());
+    }
+}
+
+impl Drop for Pty {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("The screen:\n{}", self.text());
+        }
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
