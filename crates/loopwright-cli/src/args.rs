@@ -24,16 +24,19 @@ Exit codes: 0 answered, 1 failed, 2 wrong usage or settings, 3 limit, 4 waiting 
 pub struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
-    /// The chat's first message
-    prompt: Vec<String>,
     #[command(flatten)]
     place: Place,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
-    #[command(skip)]
-    Chat { prompt: Vec<String>, place: Place },
+    /// Start a chat
+    Chat {
+        /// Its first message, or a command such as '/resume ID'
+        prompt: Vec<String>,
+        #[command(flatten)]
+        place: Place,
+    },
     /// Do one task: the answer goes to stdout, the trace to stderr
     Run {
         /// The task, or - to read it from stdin. Data that is piped in beside it is attached
@@ -333,6 +336,6 @@ pub fn parse() -> (Command, Vec<Setting>) {
     let matches = Cli::command().get_matches();
     let innermost = std::iter::successors(Some(&matches), |outer| Some(outer.subcommand()?.1)).last();
     let flags = innermost.map(Setting::from_flags).unwrap_or_default();
-    let Cli { command, prompt, place } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    (command.unwrap_or(Command::Chat { prompt, place }), flags)
+    let Cli { command, place } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    (command.unwrap_or(Command::Chat { prompt: Vec::new(), place }), flags)
 }

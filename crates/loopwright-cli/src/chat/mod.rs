@@ -43,6 +43,7 @@ struct Chat {
     /// What the user has typed for later.
     queue: VecDeque<String>,
     signals: [Signal; 3],
+    resized: Signal,
     is_leaving: bool,
     /// How the latest task ended, for a script that pipes its messages in.
     exit: Exit,
@@ -79,6 +80,7 @@ pub async fn chat(first: String, workspace: Option<PathBuf>, mut flags: Vec<Sett
         questions,
         queue,
         signals,
+        resized: listen(SignalKind::window_change())?,
         is_leaving: false,
         exit: Exit::Done,
     };
@@ -86,7 +88,7 @@ pub async fn chat(first: String, workspace: Option<PathBuf>, mut flags: Vec<Sett
     chat.converse().await;
 
     if chat.agent.journal().run(chat.conversation.id()).is_ok() {
-        chat.console.say(DIM, &format!("To go on: loopwright '/resume {}'", chat.conversation.id()));
+        chat.console.say(DIM, &format!("To go on: loopwright chat /resume {}", chat.conversation.id()));
     }
     chat.kit.servers.close().await;
     Ok(if chat.console.has_a_user { Exit::Done } else { chat.exit })
@@ -131,7 +133,7 @@ impl Chat {
                     self.console.echo(&text);
                     text
                 }
-                None => match listen(&mut self.console, &mut self.signals, true).await {
+                None => match self.next_input().await {
                     Input::Line(text) => text,
                     Input::ForLater(text) => {
                         self.queue.push_back(text);
@@ -146,6 +148,15 @@ impl Chat {
             {
                 self.console.say(BAD, &stop.message);
                 self.exit = stop.exit;
+            }
+        }
+    }
+
+    async fn next_input(&mut self) -> Input {
+        loop {
+            tokio::select! {
+                input = listen(&mut self.console, &mut self.signals, true) => return input,
+                _ = self.resized.recv() => self.draw(None),
             }
         }
     }

@@ -7,7 +7,7 @@ use loopwright::model::{Effort, Price};
 use loopwright::{CallPattern, Limits, Mode};
 
 #[derive(Debug, Default, Parser)]
-#[command(no_binary_name = true, disable_help_flag = true, args_override_self = true, about = None)]
+#[command(args_override_self = true, about = None)]
 pub struct Options {
     /// The model, such as local, anthropic:claude-sonnet-5-6, openai-chat:NAME or ollama:qwen3
     #[arg(long, value_name = "PROVIDER:NAME", help_heading = "Model")]

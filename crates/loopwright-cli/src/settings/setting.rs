@@ -87,7 +87,7 @@ impl Setting {
 
     /// The options among words such as `--model local`.
     pub fn from_words(words: &[String]) -> Result<Vec<Self>> {
-        let matches = Options::command().try_get_matches_from(words);
+        let matches = Options::command().no_binary_name(true).disable_help_flag(true).try_get_matches_from(words);
         let first_line =
             |error: clap::Error| error.to_string().lines().next().unwrap_or_default().replace("error: ", "");
         Ok(Self::from_flags(&matches.map_err(|error| Stop::usage(first_line(error)))?))
@@ -110,7 +110,7 @@ impl Setting {
         let as_flags = |setting: &'a Self| {
             setting.values.iter().map(move |value| format!("--{}={value}", setting.name.replace('_', "-")))
         };
-        Options::try_parse_from(settings.into_iter().flat_map(as_flags))
+        Options::try_parse_from([String::new()].into_iter().chain(settings.into_iter().flat_map(as_flags)))
     }
 
     /// Fails if this option's value is not one that it takes, even where another source outranks it.

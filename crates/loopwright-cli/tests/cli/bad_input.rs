@@ -78,3 +78,13 @@ fn doctor_tells_what_works_and_what_does_not() {
     desk.put("../data/journal.db", "not a database, though long enough to be taken for the start of one".repeat(9));
     assert!(desk.run(&["doctor", "--offline"]).exits(1).out.contains("damaged"));
 }
+
+#[test]
+fn every_command_has_help_and_a_mistyped_one_starts_no_chat() {
+    let desk = Desk::running(&[]);
+    for words in [&["--help"][..], &["run", "--help"], &["mcp", "serve", "-h"], &["eval", "--help"]] {
+        assert!(desk.run(words).exits(0).out.contains("--model"), "{words:?}");
+    }
+    assert!(desk.run(&["man"]).exits(0).out.contains(".TH loopwright"));
+    desk.run(&["lsit"]).exits(2).says("list");
+}

@@ -40,7 +40,7 @@ fn a_task_shows_its_plan_calls_diffs_and_markdown() {
     ] {
         assert!(screen.contains(text), "{text}");
     }
-    assert!(!pty.bytes().contains("\x1b]0;") && !pty.bytes().contains("\x1b[?1049h") && !screen.contains(READY));
+    assert!(!pty.bytes().contains("\x1b]0;") && !pty.bytes().contains("\x1b[?1049h") && !screen.contains("of the window"));
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn lines_are_edited_pasted_completed_and_recalled_at_the_right_width() {
     eventually("the cursor stands after them", || pty.column() == 8);
     pty.after("", "\x1b[200~a\rb\x1b[201~\r").after("One.", "");
     pty.resize(100);
-    pty.after(READY, "")
+    pty.after("scripted · auto", "")
         .then("see @no\t")
         .after("@notes.txt", "\r")
         .after("Two.", "")

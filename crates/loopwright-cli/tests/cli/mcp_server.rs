@@ -27,7 +27,7 @@ fn calls_pass_the_gate_side_by_side_and_stop_when_the_client_goes() {
     send(2, "tools/call", json!({"name": "bash", "arguments": {"command": mark}}));
     let calls = [
         ("read_file", json!({"path": "a.txt"}), false, "alpha"),
-        ("edit_file", json!({"path": "a.txt", "old_text": "alpha", "new_text": "beta"}), false, "a.txt"),
+        ("edit_file", json!({"path": "a.txt", "old": "alpha", "new": "beta"}), false, "a.txt"),
         ("write_file", json!({"path": "../outside", "content": "x"}), true, "cannot ask"),
         ("run_task", json!({"task": "Go"}), false, "An answer."),
     ];

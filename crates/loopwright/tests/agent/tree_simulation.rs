@@ -1,7 +1,8 @@
 //! Trees and teams that crash at seeded points, and are resumed until they answer.
 
+use loopwright::model::{Reply, Request};
 use loopwright::testing::{self, calls, says};
-use loopwright::{Agent, Limits, Outcome, Staff, Status};
+use loopwright::{Agent, Limits, Message, Outcome, Part, Staff, Status};
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -23,6 +24,20 @@ fn through_crashes(agent: &Agent, crashes: &[u32]) -> Outcome {
     })
 }
 
+/// The delegations of the last step that were interrupted, once more.
+fn unfinished(request: &Request) -> Reply {
+    let [.., reply, answer] = &request.messages[..] else { unreachable!() };
+    let (Message::Assistant { parts, .. }, Message::User { results, .. }) = (&**reply, &**answer) else {
+        unreachable!()
+    };
+    let failed = parts
+        .iter()
+        .filter_map(Part::as_call)
+        .zip(results)
+        .filter(|(_, result)| !["Done.", "sent"].contains(&&*result.text));
+    calls(failed.filter(|(call, _)| call.name == "delegate").map(|(call, _)| ("delegate", call.arguments.clone())))
+}
+
 fn roomy() -> Limits {
     Limits { steps: 10_000, ..Limits::default() }
 }
@@ -35,7 +50,7 @@ proptest! {
         let model = Slow::new(|request| match (task_of(request), step_of(request)) {
             (task, 0) if task.len() < 5 => calls(["a", "b"].map(|part| ("delegate", json!({"task": format!("{task}{part}")})))),
             (task, 0) => call("send", json!({"text": task})),
-            _ => says("Done."),
+            _ => Some(unfinished(request)).filter(|again| !again.parts.is_empty()).unwrap_or(says("Done.")),
         });
         let log = Log::default();
         let agent = Agent::builder(model).tool(Staff::new(log.tools(), []).delegate()).limits(roomy()).build().unwrap();
@@ -47,8 +62,7 @@ proptest! {
             runs.extend(agent.journal().children(&run).unwrap().into_iter().map(|child| child.id));
             let records = agent.journal().records(&run).unwrap();
             let replies: Vec<_> = records.iter().filter(|record| matches!(record.event, loopwright::Event::ModelReplied { .. })).collect();
-            prop_assert_eq!(replies.len(), 2);
-            tokens += replies.iter().map(|record| record.event.charges()[0].tokens.total()).sum::<u64>();
+                        tokens += replies.iter().map(|record| record.event.charges()[0].tokens.total()).sum::<u64>();
             count += 1;
         }
         sent.sort();

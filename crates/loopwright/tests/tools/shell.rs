@@ -147,8 +147,8 @@ async fn cuts_fall_between_characters_and_bad_bytes_do_no_harm() {
 #[tokio::test]
 async fn what_cannot_be_run_as_asked_is_refused() {
     let bench = Bench::new();
-    let refusal = bench.call("bash", json!({"command": "touch ran", "background": true})).await.failure();
-    assert!(refusal.contains("background") && !bench.path("ran").exists(), "{refusal}");
+    let refusal = bench.call("bash", json!({"command": "touch ran", "cwd": "sub"})).await.failure();
+    assert!(refusal.contains("cwd") && !bench.path("ran").exists(), "{refusal}");
     assert!(bash(&bench, &format!("echo {}", "x".repeat(3 << 20))).await.failure().contains("write_file"));
     assert!(bash(&bench, "echo \0").await.failure().contains("NUL"));
 }
