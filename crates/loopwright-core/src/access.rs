@@ -28,6 +28,9 @@ pub struct Access {
     /// What it changes lies elsewhere, where no snapshot reaches.
     #[serde(skip_serializing_if = "is_default")]
     pub irreversible: bool,
+    /// It keeps its place among the calls that say the same, although it changes nothing outside the run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub in_order: bool,
     /// The sandbox holds its command to this declaration. Only the gate sets it.
     #[serde(skip_serializing_if = "is_default")]
     pub sandboxed: bool,
@@ -71,7 +74,7 @@ impl Access {
 
     /// Whether the order of two calls could matter.
     pub fn conflicts_with(&self, other: &Self) -> bool {
-        self.disturbs(other) || other.disturbs(self)
+        self.disturbs(other) || other.disturbs(self) || (self.in_order && other.in_order)
     }
 
     fn disturbs(&self, other: &Self) -> bool {

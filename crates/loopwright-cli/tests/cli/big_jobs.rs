@@ -127,7 +127,7 @@ fn work_in_a_worktree_is_merged_or_kept() {
     desk.shell(
         "git init -q; echo 0 > shared; git add .; git -c user.name=t -c user.email=t@example.com commit -qm Start",
     );
-    println!("{}", desk.run(&["run", "--team", "Go"]).exits(0).err);
+    desk.results(&["--team"]);
     let kept = desk.shell("git show $(git branch --list 'loopwright/*' --format '%(refname)'):shared");
     let mut both = [desk.get("shared"), kept];
     both.sort();

@@ -117,7 +117,7 @@ fn a_receiver_decodes_the_spans_which_hold_no_content_unless_asked() {
     let names: Vec<&Value> = std::iter::successors(shell, |span| parent(span)).map(|span| &span["name"]).collect();
     assert_eq!(
         names,
-        ["execute_tool bash", "invoke_agent helper-1", "execute_tool delegate", "invoke_agent loopwright"]
+        ["execute_tool bash", "invoke_agent helper-1", "invoke_agent loopwright"]
     );
     assert_eq!(spans.iter().filter(|span| span["name"] == "chat scripted").count(), 4);
     assert!(text.contains("gen_ai.usage.input_tokens") && !text.contains("private-"));

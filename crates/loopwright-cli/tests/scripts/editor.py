@@ -5,6 +5,7 @@ import os
 import sys
 
 import acp
+from acp.schema import RequestPermissionResponse, TextContentBlock
 
 
 class Editor:
@@ -17,13 +18,17 @@ class Editor:
     async def request_permission(self, session_id, tool_call, options, **_):
         self.questions.append(tool_call.title)
         once = next(option for option in options if option.kind == "allow_once")
-        return acp.RequestPermissionResponse(outcome={"outcome": "selected", "optionId": once.option_id})
+        return RequestPermissionResponse(outcome={"outcome": "selected", "optionId": once.option_id})
 
     def of(self, kind):
         return [update for update in self.updates if update["sessionUpdate"] == kind]
 
     def words(self, kind):
         return "".join(update["content"]["text"] for update in self.of(kind))
+
+
+def words(text):
+    return TextContentBlock(type="text", text=text)
 
 
 def start(editor):
@@ -34,13 +39,13 @@ async def main():
     async with start(editor := Editor()) as (agent, _):
         assert (await agent.initialize(protocol_version=1)).agent_capabilities.load_session
         session = (await agent.new_session(cwd=os.getcwd(), mcp_servers=[])).session_id
-        assert (await agent.prompt(session_id=session, prompt=[acp.text_block("Write it.")])).stop_reason == "end_turn"
+        assert (await agent.prompt(session_id=session, prompt=[words("Write it.")])).stop_reason == "end_turn"
         assert len(editor.questions) == 1 and editor.words("agent_message_chunk") == "Written.", editor.updates
         assert editor.of("plan")[0]["entries"][0]["content"] == "Write"
         contents = [part for update in editor.of("tool_call_update") for part in update.get("content", [])]
         assert [part["newText"] for part in contents if part["type"] == "diff"][-1] == "alpha\n", contents
 
-        turn = asyncio.create_task(agent.prompt(session_id=session, prompt=[acp.text_block("Wait.")]))
+        turn = asyncio.create_task(agent.prompt(session_id=session, prompt=[words("Wait.")]))
         while not os.path.exists("started"):
             await asyncio.sleep(0.05)
         await agent.cancel(session_id=session)
@@ -49,7 +54,7 @@ async def main():
     async with start(editor := Editor()) as (agent, _):
         await agent.initialize(protocol_version=1)
         await agent.load_session(cwd=os.getcwd(), session_id=session, mcp_servers=[])
-        assert (await agent.prompt(session_id=session, prompt=[acp.text_block("More.")])).stop_reason == "end_turn"
+        assert (await agent.prompt(session_id=session, prompt=[words("More.")])).stop_reason == "end_turn"
         assert editor.words("user_message_chunk") == "Write it.Wait.", editor.updates
         assert editor.words("agent_message_chunk") == "Written.Again."
 

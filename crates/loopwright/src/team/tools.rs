@@ -26,12 +26,12 @@ pub(super) fn for_the_lead(staff: &Staff) -> Vec<Tool> {
         Tool::scoped("stop_teammate", "Have a teammate end once it has finished its work.", stop),
         Tool::scoped("wait_for_team", "Wait until a message comes or all are idle.", wait),
     ];
-    own.into_iter().chain(shared()).map(Tool::read_only).collect()
+    own.into_iter().chain(shared()).map(Tool::in_order).collect()
 }
 
 pub(super) fn for_a_teammate() -> Vec<Tool> {
     let give_up = Tool::scoped("give_up_task", "Say that your task cannot be done. Then answer.", give_up);
-    shared().into_iter().chain([give_up]).map(Tool::read_only).collect()
+    shared().into_iter().chain([give_up]).map(Tool::in_order).collect()
 }
 
 fn shared() -> [Tool; 3] {

@@ -117,6 +117,11 @@ impl Tool {
         Self { declare: Arc::new(|_, workspace| Ok(Access::reads(workspace.root()))), ..self }
     }
 
+    /// As [`read_only`](Self::read_only), for tools that share the run's own state: such calls run one after another.
+    pub fn in_order(self) -> Self {
+        Self { declare: Arc::new(|_, _| Ok(Access { in_order: true, ..Access::default() })), ..self }
+    }
+
     /// Declares that no rewind could undo what the tool does, so the user is asked before each call.
     pub fn irreversible(self) -> Self {
         Self { declare: Arc::new(|_, _| Ok(Access::irreversible())), ..self }
