@@ -10,7 +10,12 @@ ITEM = {"type": "string", "enum": list(ITEMS)}
 
 def tool(name: str, description: str, only_reads: bool, **arguments: object) -> dict[str, object]:
     schema = {"type": "object", "properties": arguments, "required": list(arguments)}
-    return {"name": name, "description": description, "inputSchema": schema, "annotations": {"readOnlyHint": only_reads}}
+    return {
+        "name": name,
+        "description": description,
+        "inputSchema": schema,
+        "annotations": {"readOnlyHint": only_reads},
+    }
 
 
 def call(name: str, item: str, count: int = 0) -> str:

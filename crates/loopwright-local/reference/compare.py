@@ -43,7 +43,7 @@ MAX_UNQUANTISED_KL = 1e-3
 
 def run_engine(request: dict[str, Any]) -> tuple[list[int], torch.Tensor]:
     """Return the engine's prompt, and its logits before each token of the answer."""
-    command = "cargo run -q --release -p loopwright-local --example logits".split()
+    command = ["cargo", "run", "-q", "--release", "-p", "loopwright-local", "--example", "logits"]
     output = subprocess.check_output(command, input=json.dumps(request).encode())
     prompt, _, floats = output.partition(b"\n")
     logits = torch.frombuffer(bytearray(floats), dtype=torch.float32)

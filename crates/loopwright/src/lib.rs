@@ -55,6 +55,7 @@ mod process;
 pub mod prompt;
 mod repair;
 mod replay;
+pub mod replica;
 mod sandbox;
 mod schema;
 mod shell;
@@ -75,7 +76,7 @@ pub use async_trait::async_trait;
 pub use check::{Check, Until};
 pub use error::{Error, Result};
 pub use gate::{Approval, Approver, CallPattern, Decision, Mode, Policy, Rule};
-pub use journal::{FORMAT, Journal, RunInfo};
+pub use journal::{FORMAT, Journal, RunInfo, check_id};
 pub use loopwright_core as core;
 pub use loopwright_core::{
     Access, Asker, Bill, Call, CallStatus, Charge, Compaction, Ending, Epoch, Event, Failure, FailureKind, Finish,

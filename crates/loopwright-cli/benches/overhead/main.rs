@@ -1,27 +1,39 @@
 //! What loopwright itself costs, with a scripted model: `cargo bench -p loopwright-cli [-- NAME]`.
 
+mod children;
+mod dashboard;
 mod sandbox;
 mod snapshot;
+mod steps;
 
 use std::time::{Duration, Instant};
 
-use loopwright::testing::Scripted;
+use loopwright::model::Model;
 use loopwright::{Agent, AgentBuilder, Limits};
 
 #[tokio::main]
 async fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let is_wanted = |name: &str| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name);
+    if is_wanted("steps") {
+        steps::measure().await;
+    }
+    if is_wanted("children") {
+        children::measure().await;
+    }
     if is_wanted("sandbox") {
         sandbox::measure().await;
     }
     if is_wanted("snapshot") {
         snapshot::measure().await;
     }
+    if is_wanted("dashboard") {
+        dashboard::measure().await;
+    }
 }
 
 /// An agent that no limit stops.
-fn unlimited(model: Scripted) -> AgentBuilder {
+fn unlimited(model: impl Model) -> AgentBuilder {
     Agent::builder(model).limits(Limits { steps: u64::MAX, ..Limits::default() }).context_window(1 << 30)
 }
 

@@ -80,6 +80,8 @@ impl Task {
             return Err(Stop::usage("its check passes with no work done"));
         }
         let Some(solution) = &self.solution else { return Ok(()) };
+        // The check may have left something behind, such as compiled code.
+        self.set_up(&workspace, 1, mode).await?;
         let solved = self.script(solution, &workspace, (1, ""), mode).await?;
         let checked =
             self.check(&workspace, (1, solved.text.split_once("stdout:\n").unwrap_or_default().1), mode).await?;

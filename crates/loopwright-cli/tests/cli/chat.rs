@@ -40,7 +40,9 @@ fn a_task_shows_its_plan_calls_diffs_and_markdown() {
     ] {
         assert!(screen.contains(text), "{text}");
     }
-    assert!(!pty.bytes().contains("\x1b]0;") && !pty.bytes().contains("\x1b[?1049h") && !screen.contains("of the window"));
+    assert!(
+        !pty.bytes().contains("\x1b]0;") && !pty.bytes().contains("\x1b[?1049h") && !screen.contains("of the window")
+    );
 }
 
 #[test]

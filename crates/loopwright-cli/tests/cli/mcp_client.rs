@@ -87,11 +87,7 @@ fn results_are_bounded_and_whole_and_hold_no_key() {
     let entry = with(quirky(&["s"]), "env", json!({"OWN_TOKEN": "canary-of-the-server"}));
     let desk = calling(&["s__big", "s__both", "s__structured", "s__key", "s__image"], json!({"s": entry}));
     let results = desk.results(FULL);
-    assert!(
-        results[0].len() < 60_000 && results[3] == "None [redacted key]",
-        "{}",
-        results[3]
-    );
+    assert!(results[0].len() < 60_000 && results[3] == "None [redacted key]", "{}", results[3]);
     assert_eq!([&results[1], &results[2], &results[4]], ["useful\n{\"ms\":3}", "{\"n\":1}", "[An image.]"]);
     assert!(desk.server.last().body.to_string().contains("data:image/png;base64,"));
 }

@@ -115,10 +115,7 @@ fn a_receiver_decodes_the_spans_which_hold_no_content_unless_asked() {
     let parent = |span: &Value| spans.iter().find(|other| other["spanId"] == span["parentSpanId"]);
     let shell = spans.iter().find(|span| span["name"] == "execute_tool bash");
     let names: Vec<&Value> = std::iter::successors(shell, |span| parent(span)).map(|span| &span["name"]).collect();
-    assert_eq!(
-        names,
-        ["execute_tool bash", "invoke_agent helper-1", "invoke_agent loopwright"]
-    );
+    assert_eq!(names, ["execute_tool bash", "invoke_agent helper-1", "invoke_agent loopwright"]);
     assert_eq!(spans.iter().filter(|span| span["name"] == "chat scripted").count(), 4);
     assert!(text.contains("gen_ai.usage.input_tokens") && !text.contains("private-"));
 

@@ -15,5 +15,10 @@ with tempfile.TemporaryDirectory() as home:
     with open(f"{home}/mcp.json", "w") as file:
         json.dump({"mcpServers": {"s": {"url": address, "oauth": oauth, "required": True}}}, file)
     settings = {**os.environ, "LOOPWRIGHT_HOME": home, "BROWSER": "curl --silent --location"}
+    if os.environ["MCP_CONFORMANCE_SCENARIO"] == "json-schema-2020-12-preservation":
+        # It wants back the schema that the client holds, before that is made fit for a vendor.
+        listed = subprocess.check_output([program, "tools", "--json"], env=settings).splitlines()
+        schema = next(tool["parameters"] for tool in map(json.loads, listed) if "2020_12" in tool["name"])
+        context["toolCalls"] = [{"name": "json_schema_echo", "arguments": {"schema": schema}}]
     task = [program, "run", "--mode", "full", json.dumps(context.get("toolCalls", []))]
-    sys.exit(subprocess.run(task, env=settings, stdin=subprocess.DEVNULL).returncode)
+    sys.exit(subprocess.call(task, env=settings, stdin=subprocess.DEVNULL))

@@ -22,12 +22,23 @@ pub struct Conversation {
     pub(crate) family: Option<String>,
     /// Set for a sub-agent.
     pub(crate) kin: Option<Kin>,
-    inbox: Inbox,
+    /// Set when another driver has the run.
+    pub(crate) handover: Option<Arc<crate::replica::Handover>>,
+    pub(crate) inbox: Inbox,
 }
 
 impl Conversation {
     pub(crate) fn new(setup: Arc<Setup>, id: String, context: Context) -> Self {
-        Self { setup, id, context, jobs: Arc::default(), family: None, kin: None, inbox: Inbox::default() }
+        Self {
+            setup,
+            id,
+            context,
+            jobs: Arc::default(),
+            family: None,
+            kin: None,
+            handover: None,
+            inbox: Inbox::default(),
+        }
     }
 
     pub(crate) fn among(self, kin: Kin, family: String) -> Self {

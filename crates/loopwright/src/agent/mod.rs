@@ -6,7 +6,7 @@ mod direct;
 mod inbox;
 mod outcome;
 mod prompt;
-mod sitting;
+pub(crate) mod sitting;
 mod task;
 
 use std::marker::PhantomData;

@@ -87,7 +87,7 @@ pub(super) async fn sit(
         Opening::Rejoin(_) => Opening::Resume,
         opening => opening,
     };
-    let mut events = preamble(&conversation, &opening, &records)?;
+    let events = preamble(&conversation, &opening, &records)?;
     let tree = match kin {
         Some(kin) => kin.tree.clone(),
         None => {
@@ -101,16 +101,8 @@ pub(super) async fn sit(
 
     let is_answered = matches!(run.transcript.ending(), Some((Ending::Answered, _)));
     if !(is_answered && matches!(opening, Opening::Resume)) {
-        let executor = executor(&run, matches!(opening, Opening::Compact)).await?;
-        let models = models(setup, &executor.profiles);
-        let catalogue = executor.gate.take_stock(&run.transcript.memo(), models[0].window).await;
-        let epoch = epoch(setup, models, &catalogue, run.transcript.epoch());
-        if epoch != *run.transcript.epoch() {
-            events.push(Event::EpochStarted(epoch));
-        }
-        // Nothing is recorded until the opening is known to be sound.
-        let opening = opening_events(opening, &executor, &run, &events, &cancel).await?;
-        for event in events.into_iter().chain(opening) {
+        let (executor, events) = take_up(&run, opening, events, &cancel).await?;
+        for event in events {
             run.commit(event).await?;
         }
         let driven = drive(&mut run, &executor, &cancel).await;
@@ -120,6 +112,24 @@ pub(super) async fn sit(
         driven?;
     }
     Ok(Outcome::of(id, &run.state, &run.transcript).expect("the driver rests only when the task has ended"))
+}
+
+/// Adds to `events` those that open the sitting. Nothing is recorded until all of them are known to be sound.
+pub(crate) async fn take_up(
+    run: &Run,
+    opening: Opening,
+    mut events: Vec<Event>,
+    cancel: &CancellationToken,
+) -> Result<(Executor, Vec<Event>)> {
+    let executor = executor(run, matches!(opening, Opening::Compact)).await?;
+    let models = models(&executor.setup, &executor.profiles);
+    let catalogue = executor.gate.take_stock(&run.transcript.memo(), models[0].window).await;
+    let epoch = epoch(&executor.setup, models, &catalogue, run.transcript.epoch());
+    if epoch != *run.transcript.epoch() {
+        events.push(Event::EpochStarted(epoch));
+    }
+    events.extend(opening_events(opening, &executor, run, &events, cancel).await?);
+    Ok((executor, events))
 }
 
 /// Stores the program's settings with a run, and runs nothing.
@@ -132,7 +142,7 @@ pub(super) async fn save_settings(conversation: &Conversation) -> Result<()> {
 }
 
 /// The events that make the run, and that keep the program's settings with it.
-fn preamble(conversation: &Conversation, opening: &Opening, records: &[Record]) -> Result<Vec<Event>> {
+pub(crate) fn preamble(conversation: &Conversation, opening: &Opening, records: &[Record]) -> Result<Vec<Event>> {
     let Conversation { setup, id, kin, .. } = conversation;
     let mut events = Vec::new();
     match (opening, records.first().map(|record| &record.event)) {
@@ -159,7 +169,7 @@ fn preamble(conversation: &Conversation, opening: &Opening, records: &[Record]) 
     Ok(events)
 }
 
-async fn executor(run: &Run, only_compacts: bool) -> Result<Executor> {
+pub(crate) async fn executor(run: &Run, only_compacts: bool) -> Result<Executor> {
     let (seat, setup) = (run.seat.clone(), &run.seat.conversation.setup);
     let can_read_files = setup.offered().any(|tool| tool.name == "read_file");
     let shelf = Shelf::new(can_read_files.then(|| run.log.files()).transpose()?);

@@ -4,21 +4,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use loopwright_core::Record;
+use loopwright_core::{Event, Record};
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::lock::Lock;
 use super::rows::{self, RunRow};
 use super::{Journal, Place, check_id, store_error};
-use crate::Result;
 use crate::gate::Secrets;
 use crate::snapshot::Snapshots;
+use crate::{Error, Result};
 
 /// The right to add events to one run.
 pub(crate) struct RunLog {
     journal: Journal,
     row: RunRow,
-    _lock: Lock,
+    _lock: Option<Lock>,
 }
 
 impl RunLog {
@@ -35,9 +35,18 @@ impl RunLog {
                     found.unwrap_or_else(|| RunRow { id, family: family.unwrap_or_else(Journal::new_id), head: None });
                 let chain = journal.with(|connection| rows::chain(connection, row.head))?;
                 let records = chain.into_iter().map(|(_, record)| record).collect();
-                Ok((Self { journal: journal.clone(), row, _lock: lock }, records))
+                Ok((Self { journal: journal.clone(), row, _lock: Some(lock) }, records))
             })
             .await
+    }
+
+    /// For a run that is stored elsewhere, and only keeps files here.
+    pub fn unheld(journal: &Journal, id: &str, family: &str) -> Self {
+        Self {
+            journal: journal.clone(),
+            row: RunRow { id: id.to_owned(), family: family.to_owned(), head: None },
+            _lock: None,
+        }
     }
 
     /// Commits an event. That survives the death of the process; with `sync`, that of the machine too.
@@ -66,6 +75,23 @@ impl RunLog {
 }
 
 impl Journal {
+    /// Stores a run that was recorded elsewhere, whole or not at all.
+    pub fn import(&self, records: &[Record]) -> Result<()> {
+        let Some(Event::RunStarted { run, .. }) = records.first().map(|record| &record.event) else {
+            return Err(Error::usage("these events are not those of a run, from its start"));
+        };
+        check_id(run)?;
+        if self.row(run).is_ok() {
+            return Err(Error::usage(format!("there is already a run named {run:?}; delete it first")));
+        }
+        let mut row = RunRow { id: run.clone(), family: Self::new_id(), head: None };
+        self.write(true, |connection| {
+            records
+                .iter()
+                .try_for_each(|record| rows::append(connection, &row, record).map(|head| row.head = Some(head)))
+        })
+    }
+
     /// Does `work` in one transaction.
     pub(super) fn write<T>(&self, sync: bool, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         self.with(|connection| {

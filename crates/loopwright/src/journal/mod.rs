@@ -211,7 +211,8 @@ impl fmt::Debug for Journal {
     }
 }
 
-fn check_id(id: &str) -> Result<()> {
+/// Fails unless `id` can name a run.
+pub fn check_id(id: &str) -> Result<()> {
     let is_plain = |letter: char| letter.is_alphanumeric() || "-_.:@".contains(letter);
     if id.is_empty() || id.len() > 128 || id.starts_with('-') || !id.chars().all(is_plain) {
         let rule = "use up to 128 letters, digits and -_.:@, and do not start with a dash";

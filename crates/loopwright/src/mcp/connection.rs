@@ -65,8 +65,8 @@ impl ClientHandler for Listener {
 enum Obstacle {
     /// With the server's `WWW-Authenticate` header.
     SignIn(String),
-    /// It hung up on the probe for the newest revision, as some older servers do.
-    HungUp(String),
+    /// It hung up on the probe for the newest revision or gave an odd answer, as some older servers do.
+    Puzzled(String),
     Other(String),
 }
 
@@ -75,9 +75,9 @@ impl From<ClientInitializeError> for Obstacle {
         match (error.auth_challenge().map(str::to_owned), error) {
             (Some(challenge), _) => Self::SignIn(challenge),
             (_, ClientInitializeError::LegacyFallbackFailed { fallback, .. }) => Self::from(*fallback),
-            (_, ClientInitializeError::ConnectionClosed(_)) => Self::HungUp("it closed the connection".to_owned()),
-            (_, ClientInitializeError::TransportError { error, .. }) => Self::HungUp(with_causes(&*error.error)),
-            (_, error) => Self::Other(with_causes(&error)),
+            (_, ClientInitializeError::ConnectionClosed(_)) => Self::Puzzled("it closed the connection".to_owned()),
+            (_, ClientInitializeError::TransportError { error, .. }) => Self::Puzzled(with_causes(&*error.error)),
+            (_, error) => Self::Puzzled(with_causes(&error)),
         }
     }
 }
@@ -182,10 +182,10 @@ impl Connection {
             )))) {
                 Ok(connected) => break connected,
                 Err(Obstacle::SignIn(asked)) => challenge = Some(asked),
-                Err(Obstacle::HungUp(_)) if !matches!(lifecycle, ClientLifecycleMode::Initialize) => {
+                Err(Obstacle::Puzzled(_)) if !matches!(lifecycle, ClientLifecycleMode::Initialize) => {
                     lifecycle = ClientLifecycleMode::Initialize
                 }
-                Err(Obstacle::HungUp(why) | Obstacle::Other(why)) => return Err(self.explained(&why)),
+                Err(Obstacle::Puzzled(why) | Obstacle::Other(why)) => return Err(self.explained(&why)),
             }
         };
         self.listener.has_other_tools.store(true, Ordering::Relaxed);

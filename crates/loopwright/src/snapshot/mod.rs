@@ -6,6 +6,7 @@
 mod changes;
 mod coverage;
 mod ignored;
+mod mirror;
 mod restore;
 mod scan;
 mod store;
@@ -21,6 +22,7 @@ use loopwright_core::{Access, Snapshot};
 pub use changes::FileChange;
 pub(crate) use changes::{Changes, diff};
 pub(crate) use coverage::Coverage;
+pub use mirror::{Depot, Mirror};
 pub use restore::Rewound;
 
 use crate::Result;

@@ -114,7 +114,7 @@ fn clear_the_way(path: &Path, change: &Change) -> io::Result<()> {
     }
 }
 
-fn put(path: &Path, node: &Node, content: &[u8]) -> io::Result<()> {
+pub(super) fn put(path: &Path, node: &Node, content: &[u8]) -> io::Result<()> {
     match node {
         Node::Absent | Node::Skipped { .. } => Ok(()),
         Node::Folder { .. } => has_plain_folder(path).and_then(|_| fs::create_dir_all(path)),

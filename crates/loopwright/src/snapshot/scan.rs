@@ -33,6 +33,7 @@ pub(super) struct Scan<'a> {
     now_nanos: i64,
     pub first_skipped: Option<(PathBuf, Skip)>,
     pub first_git_data: Option<PathBuf>,
+    pub keeps_git_data: bool,
 }
 
 impl<'a> Scan<'a> {
@@ -53,6 +54,7 @@ impl<'a> Scan<'a> {
             now_nanos,
             first_skipped: None,
             first_git_data: None,
+            keeps_git_data: false,
         }
     }
 
@@ -135,7 +137,7 @@ impl<'a> Scan<'a> {
         for (name, metadata) in entries {
             let path = folder.join(as_path(&name));
             let is_own_data = metadata.is_dir() && path == self.own_data;
-            if name == b".git" {
+            if name == b".git" && !self.keeps_git_data {
                 self.first_git_data.get_or_insert(path);
             } else if !is_own_data && !self.is_too_big() {
                 let node = self.node(&path, &metadata, known.get(&name), depth + 1)?;

@@ -7,9 +7,10 @@ mod role;
 mod staff;
 mod tree;
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
-use loopwright_core::{Ending, Event, Limit, Parent};
+use crate::replica::Handover;
+use loopwright_core::{Charge, Ending, Event, Limit, Parent};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
@@ -77,6 +78,9 @@ async fn run_child(role: &str, setup: Setup, task: String, scope: &Scope) -> Res
     if setup.depth > DEEPEST {
         return Err(ToolError::new("Sub-agents cannot be nested any deeper. Do this yourself."));
     }
+    if let Some(handover) = &seat.conversation.handover {
+        return hand_over(role, setup, task, scope, handover);
+    }
     let unfinished = format!("unfinished {}", fingerprint(format!("{role} {task}").as_bytes()));
     let run = match scope.recall(&unfinished) {
         Some(Value::String(run)) => run,
@@ -102,9 +106,31 @@ async fn run_child(role: &str, setup: Setup, task: String, scope: &Scope) -> Res
         outcome.ending == Ending::Limit { limit: Limit::Steps } && outcome.steps >= outcome.limits.steps;
     let can_go_on = !is_over_its_own_limit && !matches!(outcome.ending, Ending::Answered | Ending::Stuck { .. });
     scope.note(unfinished, can_go_on.then_some(run));
+    report(outcome, can_go_on)
+}
+
+fn report(outcome: Outcome, can_go_on: bool) -> Result<String, ToolError> {
     let Some(problem) = outcome.problem() else { return Ok(outcome.text) };
     let advice = if can_go_on { "The same call again has it go on." } else { "Do the rest yourself, or split it up." };
     Err(ToolError::new(format!("Incomplete: the sub-agent stopped ({problem}). {advice}\n{}", outcome.text).trim_end()))
+}
+
+/// Under another driver the call runs twice: to describe its child, and to report on it. The child gets all that is
+/// left of the budget, so that driver runs one at a time.
+fn hand_over(role: &str, setup: Setup, task: String, scope: &Scope, handover: &Handover) -> Result<String, ToolError> {
+    let (seat, (call, replied_at)) = (scope.seat(), &scope.setting().call);
+    if let Some(outcome) = handover.outcome.clone() {
+        for line in outcome.bill.lines() {
+            scope.charge(Charge { agent: line.agent.clone().or(Some(role.to_owned())), ..line.clone() });
+        }
+        scope.note(crate::replica::CHILD, outcome.run.clone());
+        return report(outcome, false);
+    }
+    let limits = Limits { steps: setup.limits.steps.min(seat.tree.steps_left()), seconds: None, ..scope.budget() };
+    let (run, agent) = (child_id(seat.run(), (call, *replied_at)), format!("{role}-{}", seat.tree.admit()?));
+    let child = conversation(seat, Setup { limits, ..setup }, run, call.clone(), agent);
+    *handover.child.lock().unwrap_or_else(PoisonError::into_inner) = Some((child, task));
+    suspend(scope, Suspension::Store(Error::usage("a sub-agent must run first")))
 }
 
 fn suspend(scope: &Scope, why: Suspension) -> Result<String, ToolError> {

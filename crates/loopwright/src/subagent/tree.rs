@@ -138,6 +138,16 @@ impl Tree {
         self.limits.less(&self.ledger().spent)
     }
 
+    /// Adds what was used by sub-agents that another driver ran.
+    pub fn count(&self, tally: crate::replica::Tally) {
+        let mut ledger = self.ledger();
+        (ledger.steps, ledger.subagents) = (ledger.steps + tally.steps, tally.subagents);
+    }
+
+    pub fn steps_left(&self) -> u64 {
+        self.limits.steps.saturating_sub(self.ledger().steps)
+    }
+
     /// Counts one more sub-agent, and gives its number.
     pub fn admit(&self) -> Result<usize, ToolError> {
         let mut ledger = self.ledger();

@@ -33,7 +33,7 @@ struct Arguments {
 /// Runs a shell command in the workspace, and gives its exit code, stdout and stderr. Unless the mode is
 /// [`Full`](crate::Mode::Full), it runs in the sandbox.
 pub fn bash() -> Tool {
-    let description = "Run a shell command in the workspace. Each call is a new shell, with no input.";
+    let description = "Run a shell command in the workspace, such as mv, rm, sort, wc, git or python3. Each call is a new shell, with no input.";
     let mut bash = Tool::scoped("bash", description, run).access(declare).in_the_sandbox();
     bash.companions.push(jobs::job());
     bash

@@ -58,6 +58,9 @@ impl Jobs {
 }
 
 pub(super) fn start(script: &str, limit: Option<Duration>, scope: &Scope) -> Result<String, ToolError> {
+    if scope.seat().conversation.handover.is_some() {
+        return Err(ToolError::new("Nothing can stay running here between calls. Run it without `background`."));
+    }
     let jobs = &scope.seat().conversation.jobs;
     let (table, tasks) = &mut *jobs.table();
     if table.values().filter(|job| job.log.borrow().ending.is_none()).count() >= MOST_RUNNING {

@@ -8,6 +8,7 @@ mod faults;
 mod images;
 mod inbox;
 mod limits;
+mod mirror;
 mod properties;
 mod rewind;
 mod simulation;

@@ -56,6 +56,7 @@ impl<'a> Framing<'a> {
 
         // Listed first, the shell is taken for everything, quoting mistakes included.
         tools.sort_by_key(|tool| tool.name == "bash");
+        tools.iter_mut().for_each(|tool| hide_remedies(tool, request));
         tools.push(answer_tool(request.answer_schema.as_ref()));
         tools.iter_mut().for_each(ask_for_a_thought);
         let mut messages =
@@ -167,6 +168,23 @@ fn answer_tool(answer_schema: Option<&Value>) -> local::Tool {
     schema["properties"][ANSWER_FIELD] = answer;
     let description = "Reply to the user. Call it only when every part of the task is done.".to_owned();
     local::Tool { name: ANSWER_TOOL.to_owned(), description, schema }
+}
+
+/// A small model fills in every argument that it sees. So one that is "Only after" some failure stays hidden until a
+/// result has named it.
+fn hide_remedies(tool: &mut local::Tool, request: &Request) {
+    let was_named = |name: &str| {
+        let names_it = |result: &ToolResult| result.text.contains(&format!("call again with \"{name}\""));
+        request
+            .messages
+            .iter()
+            .any(|message| matches!(&**message, Message::User { results, .. } if results.iter().any(names_it)))
+    };
+    let is_a_remedy =
+        |schema: &Value| schema["description"].as_str().is_some_and(|about| about.starts_with("Only after"));
+    if let Some(arguments) = tool.schema.get_mut("properties").and_then(Value::as_object_mut) {
+        arguments.retain(|name, schema| !is_a_remedy(schema) || was_named(name));
+    }
 }
 
 fn ask_for_a_thought(tool: &mut local::Tool) {

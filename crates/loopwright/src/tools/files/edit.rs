@@ -139,5 +139,9 @@ fn nearest_lines(scope: &Scope, body: &[u8], old: &str) -> String {
     let first = best.saturating_sub(above.min(MOST_NEAR_LINES - 1));
     let lines = body.lines().skip(first).take(old.lines().count().min(MOST_NEAR_LINES));
     let shown: Vec<_> = lines.map(|line| text::head(&redacted(scope, line), NEAR_LINE_BYTES).to_owned()).collect();
-    format!("Copy the text exactly, spaces included. The nearest is at line {}:\n{}", first + 1, shown.join("\n"))
+    format!(
+        "Copy the text exactly, spaces included, or replace a short file with write_file. The nearest is at line {}:\n{}",
+        first + 1,
+        shown.join("\n")
+    )
 }
