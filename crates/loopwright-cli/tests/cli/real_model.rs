@@ -74,17 +74,27 @@ fn weather() -> Server {
     })
 }
 
+fn live(desk: &Desk, arguments: &[&str]) -> std::process::Command {
+    let model = std::env::var("LIVE_MODEL").unwrap_or("local".to_owned());
+    let mut command = desk.bare(&["run", "--model", &model, "--max-steps", "12", "--on-ask", "deny"]);
+    // Only the weights' cache is the user's own.
+    let passed_on = std::env::vars().filter(|(name, _)| !name.starts_with("LOOPWRIGHT_") && name != "HOME");
+    command.args(arguments).env("XDG_CACHE_HOME", std::env::home_dir().unwrap().join(".cache")).envs(passed_on);
+    command.env("OPEN_METEO_URL", weather().url());
+    command
+}
+
+/// The answer, after printing the trace.
+fn answer(desk: &Desk, arguments: &[&str]) -> String {
+    let done = live(desk, arguments).done();
+    println!("{}{}", done.err, done.out);
+    done.exits(0).out
+}
+
 fn passes(task: &Task, trial: u32) -> bool {
     let desk = Desk::new([say("忒修斯之船问的是同一性：部件全部更换之后，它还是不是原来那条船。")]);
     desk.shell(&format!("N={trial}; {}", task.set_up));
-    let model = std::env::var("LIVE_MODEL").unwrap_or("local".to_owned());
-    let mut command = desk.bare(&["run", "--model", &model, "--max-steps", "12", "--on-ask", "deny", task.prompt]);
-    // Only the weights' cache is the user's own.
-    let passed_on = std::env::vars().filter(|(name, _)| !name.starts_with("LOOPWRIGHT_") && name != "HOME");
-    command
-        .env("XDG_CACHE_HOME", std::env::home_dir().unwrap().join(".cache"))
-        .envs(passed_on)
-        .env("OPEN_METEO_URL", weather().url());
+    let mut command = live(&desk, &[task.prompt]);
     if task.name == "expert" {
         command.args(["--expert", "groq:expert"]).env("GROQ_BASE_URL", desk.server.url()).env("GROQ_API_KEY", "none");
     }
@@ -117,4 +127,33 @@ fn share_passed(tasks: &[Task]) -> f64 {
 #[ignore = "needs a real model"]
 fn seven_tasks() {
     assert!(share_passed(&SEVEN) >= 6.0 / 7.0);
+}
+
+#[test]
+#[ignore = "needs a real model"]
+fn a_second_run_recalls_a_fact_from_the_first() {
+    let desk = Desk::running(&[]);
+    answer(&desk, &["Remember for later runs that our staging server is called heron-42."]);
+    assert!(answer(&desk, &["What is our staging server called?"]).contains("heron-42"));
+}
+
+#[test]
+#[ignore = "needs a real model"]
+fn a_task_is_done_by_delegation() {
+    let desk = Desk::running(&[]);
+    desk.put("code.txt", "The code is 7351.\n");
+    assert!(
+        answer(&desk, &["--tools", "delegate", "Have a sub-agent read code.txt, and tell me the code."])
+            .contains("7351")
+    );
+}
+
+#[test]
+#[ignore = "needs a real model"]
+fn a_failing_test_is_fixed_under_a_goal() {
+    let (desk, test) = (Desk::running(&[]), "from shapes import area\n\nassert area(3, 4) == 12, area(3, 4)\n");
+    desk.put("shapes.py", "def area(width, height):\n    return width + height\n");
+    desk.put("test.py", test);
+    answer(&desk, &["--until", "python3 -B test.py", "test.py fails. Fix the bug in shapes.py."]);
+    assert_eq!(desk.get("test.py"), test);
 }

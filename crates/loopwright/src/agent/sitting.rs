@@ -249,7 +249,9 @@ async fn opening_events(
             Ok(vec![resumed, Event::Checked { verdict, by_program: true, memo: Memo::new() }])
         }
         Opening::Answer(approval) => match (run.transcript.ending(), run.state.asking()) {
-            (Some((Ending::Waiting { question: Question { asker: Some(asker), rules, .. }, .. }, _)), _) => {
+            (Some((Ending::Waiting { question: Question { asker: Some(asker), rules, .. }, .. }, _)), _)
+                if asker.run != id =>
+            {
                 if approval == Approval::Always {
                     executor.gate.allow_from_now_on(rules);
                 }
