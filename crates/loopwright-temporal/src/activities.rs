@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use loopwright::core::{Effect, next};
-use loopwright::replica::{Done, Replica, Work};
-use loopwright::{Approval, CancellationToken, Outcome, Record};
+use loopwright::replica::{Depot, Done, Replica, Work};
+use loopwright::{Approval, CancellationToken, Event, Outcome, Record};
 use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
@@ -62,13 +62,7 @@ impl Activities {
             if replica.state().access(call).is_some_and(|access| access.changes_things()));
 
         let (done, files) = if changes_things {
-            let mut workspace = self.workspace_at(&holding, &assignment.files).await?;
-            workspace.version = None;
-            let done = replica.work(work, assignment.tally, stop).await?;
-            let send = move |depot: &dyn loopwright::replica::Depot| {
-                workspace.mirror.send(depot).inspect(|version| workspace.version = Some(Some(version.clone())))
-            };
-            (done, Some(store.blocking(send).await??))
+            self.change_things(&holding, replica.work(work, assignment.tally, stop), &assignment.files).await?
         } else {
             let _workspace = self.workspace_to_read(&holding, &assignment.files).await?;
             (replica.work(work, assignment.tally, stop).await?, None)
@@ -103,6 +97,34 @@ impl Activities {
         })
     }
 
+    /// Also gives the workspace's new version. The model is told of whatever that lacks.
+    async fn change_things(
+        &self,
+        holding: &Holding,
+        call: impl Future<Output = loopwright::Result<Done>>,
+        version: &Option<String>,
+    ) -> Result<(Done, Option<String>)> {
+        let mut workspace = self.workspace_at(holding, version).await?;
+        let known_gap = workspace.mirror.gap();
+        workspace.version = None;
+        let mut done = call.await?;
+        let send = move |depot: &dyn Depot| match workspace.mirror.send(depot) {
+            Ok(version) => {
+                workspace.version = Some(Some(version.clone()));
+                Ok((Some(version), workspace.mirror.gap().filter(|gap| Some(gap) != known_gap.as_ref())))
+            }
+            Err(loopwright::Error::Usage(why)) => Ok((None, Some(format!("This call's changes were dropped: {why}")))),
+            Err(error) => Err(error),
+        };
+        let (version, note) = self.holdings.store.blocking(send).await??;
+        if let (Done::Events(records), Some(note)) = (&mut done, note)
+            && let Event::CallFinished { result, .. } = &mut records[0].event
+        {
+            result.text += &format!("\n[{note}]");
+        }
+        Ok((done, version))
+    }
+
     async fn work_for(&self, job: &Job, own_task: String) -> Result<Work> {
         Ok(match job.clone() {
             Job::Open(Some(order)) => Work::Open(self.holdings.store.load::<String>(&order).await?.into()),
@@ -127,7 +149,7 @@ impl Activities {
         if workspace.version.as_ref() == Some(&version) {
             return Ok(workspace);
         }
-        let fetch = move |depot: &dyn loopwright::replica::Depot| {
+        let fetch = move |depot: &dyn Depot| {
             workspace.version = None;
             workspace.mirror.fetch(version.as_deref(), depot)?;
             workspace.version = Some(version);
@@ -147,7 +169,7 @@ impl Activities {
 /// An effect that is not worth an activity of its own and can be done twice, so the worker goes straight on to it.
 /// `others` may be under way elsewhere. The check of an answer is left to the workflow, as it can be slow.
 fn quick_effect(replica: &Replica, others: &[Effect], so_far: &[(Option<Effect>, Record)]) -> Option<Effect> {
-    let has_replied = matches!(so_far[0].1.event, loopwright::Event::ModelReplied { .. });
+    let has_replied = matches!(so_far[0].1.event, Event::ModelReplied { .. });
     let is_quick = |effect: &Effect| match effect {
         Effect::Judge(_) | Effect::Start(_) => !others.contains(effect),
         Effect::Check => !has_replied || so_far.len() > 1,

@@ -41,14 +41,14 @@ async fn run(Cli { address, queue, store, command }: Cli) -> Result<ExitCode> {
         Command::Submit { batch: Some(file), .. } => {
             let (tasks, runs) = (batch::read(&file)?, connect().await?);
             for task in tasks {
-                print(&format!("{} {}", task.id, if runs.submit(&task).await? { "started" } else { "exists" }))?;
+                print(&format!("{} {}", task.id, if runs.submit(&task, warn).await? { "started" } else { "exists" }))?;
             }
         }
         Command::Submit { prompt, id, files, batch: None } => {
             let task = Submission { id: id.unwrap_or_else(Journal::new_id), prompt: prompt.join(" "), files };
             task.check()?;
             ensure!(
-                connect().await?.submit(&task).await?,
+                connect().await?.submit(&task, warn).await?,
                 "there is already a run named {:?}; choose another id",
                 task.id
             );
@@ -99,6 +99,10 @@ async fn import(runs: &Runs, id: String, journal: &Journal) -> Result<()> {
         waiting.extend(records.iter().filter_map(child));
     }
     Ok(())
+}
+
+fn warn(text: String) {
+    eprintln!("warning: {}", without_escapes(&text));
 }
 
 fn print(line: &str) -> Result<()> {

@@ -92,12 +92,15 @@ impl Runs {
     }
 
     /// Starts a run, and says whether it did: `false` if Temporal has one with this id.
-    pub async fn submit(&self, task: &Submission) -> Result<bool> {
+    /// `warn` is told if a starting file is left out.
+    pub async fn submit(&self, task: &Submission, mut warn: impl FnMut(String)) -> Result<bool> {
         task.check()?;
-        let files = match task.files.clone() {
-            Some(folder) => Some(self.mirror(folder, |mirror, depot| mirror.send(depot)).await?),
-            None => None,
-        };
+        let mut files = None;
+        if let Some(folder) = task.files.clone() {
+            let (version, gap) = self.mirror(folder, |mirror, depot| Ok((mirror.send(depot)?, mirror.gap()))).await?;
+            files = Some(version);
+            gap.into_iter().for_each(&mut warn);
+        }
         let order = Some(self.store.save(&task.prompt).await?);
         let standing = Standing { run: task.id.clone(), order, files, ..Standing::default() };
         let options =

@@ -39,7 +39,7 @@ fn a_skill_is_only_named_until_it_is_loaded_and_a_broken_one_costs_only_itself()
     let desk = Desk::new([load(""), load("notes.txt"), load("../../../secret.txt"), say("Done.")]);
     desk.put(
         ".agents/skills/release/SKILL.md",
-        "\u{feff}\r\n---\r\nName: release\r\ndescription: Use when: shipping\r\n---\r\nTag it first.\r\n",
+        "\u{feff}\r\n---\r\nName:\u{a0}release\r\ndescription: Use when: shipping\r\n---\r\nTag it first.\r\n",
     );
     desk.put(".agents/skills/release/notes.txt", "Then push.");
     desk.put(".agents/skills/broken/SKILL.md", "No front matter.");

@@ -33,7 +33,7 @@ async fn a_programs_own_agent_has_the_same_conversation_here_and_there() {
     let (local, runs) = (conversation(), cluster.runs().await);
 
     let work = async {
-        assert!(runs.submit(&task).await.unwrap());
+        assert!(runs.submit(&task, drop).await.unwrap());
         let there = runs.wait("r").await.unwrap();
         assert_eq!(
             (there.text.as_str(), there.tokens, &here.text),
@@ -56,7 +56,7 @@ async fn a_run_waits_with_no_worker_and_its_files_follow_it_to_the_next() {
     std::fs::create_dir(cluster.path("start")).unwrap();
     std::fs::write(cluster.path("start/seed"), "seed\n").unwrap();
     let child = json!([bash("touch refused")]).to_string();
-    let steps = json!([bash("cp seed copy; seq 50000; echo private-output"), [["delegate", {"task": child}]], bash("touch ../outside; ls . ../../../../store; printenv OPENAI_API_KEY")]);
+    let steps = json!([bash("cp seed copy; head -c 12000000 /dev/zero > large; truncate -s 300M huge; seq 50000; echo private-output"), [["delegate", {"task": child}]], bash("touch ../outside; ls . ../../../../store; printenv OPENAI_API_KEY")]);
     cluster.does(&["submit", "--id", "r", "--files", "start", &steps.to_string()]);
 
     let mut worker = Some(cluster.worker("first", &["--mode", "ask"]));
@@ -71,7 +71,7 @@ async fn a_run_waits_with_no_worker_and_its_files_follow_it_to_the_next() {
 
     let answer = cluster.rests("r", "answered");
     assert!(
-        answer.contains("copy\nseed")
+        answer.contains("copy\nlarge\nseed")
             && answer.contains("Read-only")
             && !answer.contains("refused")
             && !answer.contains(KEY),
@@ -80,7 +80,8 @@ async fn a_run_waits_with_no_worker_and_its_files_follow_it_to_the_next() {
     let said = cluster.requests.lock().unwrap().last().unwrap().1.to_string();
     let shelved = said.split_once("whole text at ").unwrap().1.split_inclusive(".txt").next().unwrap();
     assert!(
-        said.contains("not that")
+        said.contains("huge was left out")
+            && said.contains("not that")
             && shelved.contains("/second/")
             && std::fs::read_to_string(shelved).unwrap().contains("\n25000\n")
     );

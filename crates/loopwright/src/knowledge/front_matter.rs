@@ -32,7 +32,11 @@ pub(crate) fn split(text: &str) -> Result<(Fields, String), String> {
     if !lines.next().is_some_and(is_fence) || !lines.clone().any(is_fence) {
         return Err("it has no front matter; start it with its fields between two lines of ---".to_owned());
     }
-    let yaml: Vec<String> = lines.by_ref().take_while(|line| !is_fence(line)).map(quote_prose).collect();
+    let yaml: Vec<String> = lines
+        .by_ref()
+        .take_while(|line| !is_fence(line))
+        .map(|line| quote_prose(&line.replace('\u{a0}', " ")))
+        .collect();
     let fields: Option<Map<String, Value>> = serde_saphyr::from_str(&yaml.join("\n")).map_err(|error| {
         format!(
             "its front matter is not valid YAML: {}",

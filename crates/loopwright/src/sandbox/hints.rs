@@ -36,7 +36,7 @@ pub(super) fn about(complaints: &str, refused: &[String], only_reads: bool) -> V
                     The user can grant a host with --allow-net HOST.";
         hints.push(hint.to_owned());
     } else if has(&NO_SERVICE) {
-        let hint = "The sandbox reaches only servers that the same command starts. The user can open one of this machine \
+        let hint = "The sandbox reaches only servers that this command or a background job starts. The user can open one of this machine \
                     with --allow-net localhost:PORT.";
         hints.push(hint.to_owned());
     }

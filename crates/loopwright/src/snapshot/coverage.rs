@@ -29,7 +29,7 @@ impl Coverage {
         let why = if size > LARGEST_FILE {
             Some(Skip::Huge)
         } else {
-            self.secrets.is_in(&read(path).ok()?).then_some(Skip::Secret)
+            self.secrets.is_in(&read(path, LARGEST_FILE).ok()?).then_some(Skip::Secret)
         };
         why.map(Skip::reason)
     }

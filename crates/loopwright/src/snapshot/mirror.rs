@@ -13,6 +13,8 @@ use crate::gate::Secrets;
 use crate::journal::{private_folder, store_error};
 use crate::{Error, Result};
 
+const LARGEST_FILE: u64 = 256 << 20;
+
 /// Storage that all machines share. A name always stands for the same content. Both methods may block.
 pub trait Depot {
     /// The content of this name.
@@ -23,7 +25,7 @@ pub trait Depot {
 
 /// One machine's copy of a folder. Only what has changed is sent or fetched.
 ///
-/// Files over 10 MB, `.env` files and files that hold one of the agent's keys stay where they are.
+/// Files over 256 MB, `.env` files and files that hold one of the agent's keys stay where they are.
 pub struct Mirror {
     folder: PathBuf,
     database: PathBuf,
@@ -32,6 +34,7 @@ pub struct Mirror {
     seen: Node,
     /// A version that the depot has whole.
     shared: Node,
+    left_behind: Option<PathBuf>,
 }
 
 fn name_of(hash: Hash) -> String {
@@ -47,7 +50,14 @@ impl Mirror {
     pub fn new(folder: &Path, database: PathBuf) -> Result<Self> {
         let made = private_folder(folder).and_then(|()| folder.canonicalize());
         let folder = made.map_err(|error| store_error(folder, &error))?;
-        Ok(Self { folder, database, secrets: Secrets::default(), seen: Node::Absent, shared: Node::Absent })
+        Ok(Self {
+            folder,
+            database,
+            secrets: Secrets::default(),
+            seen: Node::Absent,
+            shared: Node::Absent,
+            left_behind: None,
+        })
     }
 
     /// Keeps this agent's keys out of the depot.
@@ -66,8 +76,26 @@ impl Mirror {
         })
     }
 
+    /// A sentence on what the latest version lacks, if it lacks anything.
+    pub fn gap(&self) -> Option<String> {
+        let rule = "only plain files of up to 256 MB that hold no keys are kept";
+        Some(format!("{} was left out of the workspace's copy: {rule}", self.left_behind.as_ref()?.display()))
+    }
+
     /// Makes the folder that version, or else empty. Whatever else is in it is deleted.
     pub fn fetch(&mut self, version: Option<&str>, depot: &dyn Depot) -> Result<()> {
+        match self.fetch_changes(version, depot) {
+            // It has grown too big to compare.
+            Err(Error::Usage(_)) => {
+                let emptied = remove(&self.folder).and_then(|()| private_folder(&self.folder));
+                emptied.map_err(|error| store_error(&self.folder, &error))?;
+                self.fetch_changes(version, depot)
+            }
+            fetched => fetched,
+        }
+    }
+
+    fn fetch_changes(&mut self, version: Option<&str>, depot: &dyn Depot) -> Result<()> {
         self.with_scan(|mirror, store| {
             let wanted = match version {
                 Some(name) => fetch_tree(name, store, depot)?.get(&[]).clone(),
@@ -84,7 +112,10 @@ impl Mirror {
         let done = with_store(&database, |store| {
             let mut scan = Scan::new(Some(store), &self.secrets, &database, None);
             scan.keeps_git_data = true;
+            scan.largest_file = LARGEST_FILE;
             self.seen = scan.at(&folder, &self.seen)?;
+            self.left_behind =
+                scan.first_skipped.take().map(|(path, _)| path.strip_prefix(&folder).unwrap_or(&path).to_owned());
             Ok((!scan.is_too_big()).then(|| work(self, store)))
         });
         // What the scan stored may not have been committed.

@@ -91,9 +91,11 @@ fn look_at(path: &Path) -> Node {
     let mode = metadata.mode() & 0o7777;
     let found = match metadata.file_type() {
         kind if kind.is_dir() => Ok(Node::Folder { tree: [0; 16], mode }),
-        kind if kind.is_file() => {
-            scan::read(path).map(|content| Node::File { content: hash(&content), mode, stamp: None })
-        }
+        kind if kind.is_file() => scan::read(path, scan::LARGEST_FILE).map(|content| Node::File {
+            content: hash(&content),
+            mode,
+            stamp: None,
+        }),
         _ => fs::read_link(path).map(|target| Node::Link { target: target.into_os_string().into_vec() }),
     };
     found.unwrap_or(Node::Skipped { why: Skip::Unreadable, stamp: Stamp::of(&metadata) })

@@ -34,6 +34,7 @@ pub(super) struct Scan<'a> {
     pub first_skipped: Option<(PathBuf, Skip)>,
     pub first_git_data: Option<PathBuf>,
     pub keeps_git_data: bool,
+    pub largest_file: u64,
 }
 
 impl<'a> Scan<'a> {
@@ -55,6 +56,7 @@ impl<'a> Scan<'a> {
             first_skipped: None,
             first_git_data: None,
             keeps_git_data: false,
+            largest_file: LARGEST_FILE,
         }
     }
 
@@ -94,7 +96,7 @@ impl<'a> Scan<'a> {
         if !metadata.is_file() {
             return skipped(Skip::Unreadable);
         }
-        if metadata.len() > LARGEST_FILE {
+        if metadata.len() > self.largest_file {
             return skipped(Skip::Huge);
         }
         if is_dotenv(path) {
@@ -103,7 +105,7 @@ impl<'a> Scan<'a> {
         self.bytes += metadata.len();
         let is_unchanged = matches!(known, Node::File { stamp: Some(known), .. } if *known == stamp);
         let Some(store) = self.store.filter(|_| !is_unchanged) else { return Ok(known.clone()) };
-        match read(path) {
+        match read(path, self.largest_file) {
             Err(_) => skipped(Skip::Unreadable),
             Ok(content) if self.secrets.is_in(&content) => skipped(Skip::Secret),
             Ok(content) => Ok(Node::File {
@@ -150,8 +152,8 @@ impl<'a> Scan<'a> {
 }
 
 /// A file that grows while it is read is cut off, and its new stamp has it read again.
-pub(super) fn read(path: &Path) -> io::Result<Vec<u8>> {
+pub(super) fn read(path: &Path, largest: u64) -> io::Result<Vec<u8>> {
     let mut content = Vec::new();
-    fs::File::open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut content)?;
+    fs::File::open(path)?.take(largest + 1).read_to_end(&mut content)?;
     Ok(content)
 }
