@@ -2,9 +2,10 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::Once;
 
 use futures::future::OptionFuture;
-use loopwright::{Agent, Approval, Ending, Journal, Mode, Outcome, Record, Task, Workspace};
+use loopwright::{Agent, Approval, Ending, Event, Journal, Mode, Outcome, Record, Task, Update, Workspace};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::args::Sitting;
@@ -123,9 +124,6 @@ struct Ready {
 
 impl Ready {
     async fn new(settings: &Settings, journal: Option<Journal>, id: &str) -> Result<Self> {
-        let is_confined = settings.options.mode != Some(Mode::Full);
-        // The trial takes some milliseconds, which pass while the rest is set up.
-        let sandbox_trial = is_confined.then(|| tokio::task::spawn_blocking(loopwright::sandbox_problem));
         let choice = models::choose_or_offer(settings).await?;
         let model = models::connect(&choice.name, settings)?;
         let heading = format!("run {id} · {} ({})", model.name(), choice.reason);
@@ -138,20 +136,11 @@ impl Ready {
             true => builder.approver(AskUser(sender, Always::of(&settings.home, &settings.workspace))),
             false => assemble::unattended(builder, &settings.options),
         };
+        let builder = builder.watch(warning_of_no_sandbox(settings));
         let agent = builder.journal(journal.map_or_else(|| settings.home.journal(), Ok)?).build()?;
         terminal::note(&heading);
         if agent.tools().any(|tool| tool.name == "bash") {
-            match sandbox_trial {
-                Some(trial) => {
-                    trial.await.ok().flatten().map_or(Ok(()), |problem| without_a_sandbox(problem, settings))?
-                }
-                None if settings.options.deny.iter().any(|rule| rule.is_about_files()) => {
-                    terminal::warning(
-                        "--mode full has no sandbox, so deny rules on paths stop only commands that name those paths",
-                    );
-                }
-                None => {}
-            }
+            check_the_shell(settings)?;
         }
         Ok(Self { agent, kit, questions, lists_changes: settings.options.until.is_some() })
     }
@@ -168,19 +157,44 @@ impl Ready {
     }
 }
 
-/// Says so; or refuses to start, if every command would be denied and the model could still answer as if all were well.
-fn without_a_sandbox(problem: &str, settings: &Settings) -> Result<()> {
-    let choices = "allow some with --allow 'bash(PATTERN)', leave out the shell with --deny bash, or in a throwaway container use --mode full";
-    let can_be_allowed = has_terminal()
-        || settings.options.on_ask != Some(OnAsk::Deny)
-        || settings.options.allow.iter().any(|rule| rule.names("bash"));
-    if !can_be_allowed {
-        return Err(Stop::usage(format!(
-            "there is no sandbox ({problem}) and nobody to ask, so no command could run; {choices}"
-        )));
+const WITHOUT_A_SANDBOX: &str = "allow some with --allow 'bash(PATTERN)', leave out the shell with --deny bash, or in a throwaway container use --mode full";
+
+/// Refuses to start if every command would be denied, because the model could still answer as if all were well.
+fn check_the_shell(Settings { options, .. }: &Settings) -> Result<()> {
+    if options.mode == Some(Mode::Full) {
+        if options.deny.iter().any(|rule| rule.is_about_files()) {
+            terminal::warning(
+                "--mode full has no sandbox, so deny rules on paths stop only commands that name those paths",
+            );
+        }
+        return Ok(());
     }
-    terminal::warning(&format!("there is no sandbox ({problem}), so every command will be asked about; {choices}"));
-    Ok(())
+    let can_be_allowed =
+        has_terminal() || options.on_ask != Some(OnAsk::Deny) || options.allow.iter().any(|rule| rule.names("bash"));
+    match (!can_be_allowed).then(loopwright::sandbox_problem).flatten() {
+        Some(problem) => Err(Stop::usage(format!(
+            "there is no sandbox ({problem}) and nobody to ask, so no command could run; {WITHOUT_A_SANDBOX}"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Trying the sandbox takes some milliseconds, so it waits for the first command.
+fn warning_of_no_sandbox(settings: &Settings) -> impl Fn(&str, &Update) + use<> {
+    let (is_confined, once) = (settings.options.mode != Some(Mode::Full), Once::new());
+    move |_, update| {
+        let own = if let Update::Child(child) = update { &child.update } else { update };
+        if let Update::Event(record) = own
+            && matches!(&record.event, Event::CallJudged { access, .. } if is_confined && access.runs.is_some())
+            && let Some(problem) = loopwright::sandbox_problem()
+        {
+            once.call_once(|| {
+                terminal::warning(&format!(
+                    "there is no sandbox ({problem}), so every command will be asked about; {WITHOUT_A_SANDBOX}"
+                ))
+            });
+        }
+    }
 }
 
 fn load(sitting: &Sitting, flags: Vec<Setting>, records: Option<&[Record]>) -> Result<Settings> {

@@ -35,10 +35,10 @@ async fn two_hundred_runs_finish_while_workers_are_killed_and_the_server_restart
     for turn in 1..=6 {
         eventually("more steps are done", || cluster.asked() > turn * 130);
         workers[turn % 3] = None;
-        workers[turn % 3] = start(&cluster, turn + 2);
         if turn == 3 {
             cluster.restart_the_server();
         }
+        workers[turn % 3] = start(&cluster, turn + 2);
     }
 
     let (runs, mut unknown) = (cluster.runs().await, 0);

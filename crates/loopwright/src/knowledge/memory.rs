@@ -64,11 +64,7 @@ impl Memory {
     pub fn index(&self) -> String {
         let (lines, is_whole) = self.listed();
         let rest = if is_whole { "" } else { "\nThere is more: search it with `recall`." };
-        if lines.is_empty() {
-            lines
-        } else {
-            format!("What you remember of this project, the latest first:{lines}{rest}")
-        }
+        if lines.is_empty() { lines } else { format!("Known facts about this project, the latest first:{lines}{rest}") }
     }
 
     fn listed(&self) -> (String, bool) {

@@ -79,7 +79,7 @@ function chart(title, steps, measure, show, top) {
     const tip = element("title", {}, `Step ${steps[place].number}: ${value === null ? "unknown" : show(value)}`);
     return element("rect", { x: place + 0.1, width: 0.8, y: 100 - height, height }, tip);
   });
-  const peak = values.every((value) => value === null) ? "unknown" : `at most ${show(greatest)}`;
+  const peak = values.every((value) => value === null) ? "unknown" : `peak ${show(greatest)}`;
   const frame = { viewBox: `0 0 ${Math.max(steps.length, 12)} 100`, preserveAspectRatio: "none" };
   const drawing = element("svg", { ...frame, role: "img", "aria-label": `${title} by step, ${peak}` }, bars);
   return element("figure.card", {}, element("figcaption", {}, element("h2", {}, title), element("small", {}, peak)), drawing);
