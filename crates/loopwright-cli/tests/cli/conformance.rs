@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::time::Duration;
 
-use loopwright::{Scope, Tool, ToolError, image, mcp};
+use loopwright::{Schema, Scope, Tool, ToolError, image, mcp};
 use serde_json::{Value, json};
 
 use crate::desk::*;
@@ -24,8 +24,10 @@ const NOT_AS_A_SERVER: &[&str] = &[
     "input-required",
 ];
 
-/// These checks need a tool that asks something of the client, which ours never do.
-const UNTESTABLE: [&str; 2] = ["server-rejects-undeclared-capability", "missing-capability-http-400"];
+/// Single checks within other scenarios. The first two need a tool that asks something of the client, which ours never
+/// do, and the rest need prompts and resources.
+const UNTESTABLE: [&str; 4] =
+    ["server-rejects-undeclared-capability", "missing-capability-http-400", "sep-2549-prompts", "sep-2549-resources"];
 
 /// The suite's servers listen on every interface, so a test first starts itself again where there is only loopback.
 fn has_run_in_a_private_network(test: &str) -> bool {
@@ -55,7 +57,7 @@ fn passes(side: &str, left_out: &[&str], suite: impl Fn() -> Command) {
             let is_excused =
                 !failures.is_empty() && failures.iter().all(|line| UNTESTABLE.iter().any(|check| line.contains(check)));
             if done.code != 0 && !is_excused {
-                println!("== {name} {revision}\n{}{}", done.out, done.err);
+                println!("== {name} {revision}\n{}\n{}", failures.join("\n"), done.err);
                 failed.push(format!("{name} {revision}"));
             }
         }
@@ -124,7 +126,22 @@ fn fixtures() -> Vec<Tool> {
         }
         Ok("Done.")
     };
+    let with_schema = |name, schema| {
+        Tool::with_schema(name, "Text.", Schema::new(schema).unwrap(), async |_: Value, _| Ok("Some text."))
+    };
+    let keywords = json!({
+        "$schema": "https://json-schema.org/draft/2020-12/schema", "type": "object", "additionalProperties": false,
+        "$defs": {"address": {"$anchor": "addressDef", "type": "object"}},
+        "properties": {"name": {"type": "string"}, "address": {"$ref": "#/$defs/address"}},
+        "allOf": [{"anyOf": [{"required": ["name"]}, {"required": ["address"]}]}],
+        "if": {"required": ["address"]}, "then": {"required": ["name"]}, "else": {"maxProperties": 1},
+    });
     let tools = [
+        with_schema("json_schema_2020_12_tool", keywords),
+        with_schema(
+            "with_a_header",
+            json!({"type": "object", "properties": {"region": {"type": "string", "x-mcp-header": "Region"}}}),
+        ),
         Tool::new("test_simple_text", "Text.", async |_: Nothing| Ok("Some text.")),
         Tool::new("test_logging_tool", "Text.", async |_: Nothing| Ok("Some text.")),
         Tool::new("test_streaming_elicitation", "Text.", async |_: Nothing| Ok("Some text.")),
