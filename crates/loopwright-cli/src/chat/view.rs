@@ -180,7 +180,7 @@ impl View {
         let pieces = [(DIM, margin), (style, mark), (PLAIN, " "), (PLAIN, &title), (DIM, &took)];
         let mut lines = vec![pieces.map(|(style, text)| self.screen.paint(style, text)).concat()];
         if result.status != CallStatus::Ok || result.tool == "remember" {
-            lines.push(self.line(&format!("{margin}  "), DIM, &result.text));
+            lines.push(self.line(&format!("{margin}  "), DIM, &gist(result)));
         }
         if let Some((before, after)) = started.and_then(|(.., before)| before).zip(after) {
             lines.extend(self.diffs(&before, after, &format!("{margin}  "), result.tool == "bash"));
@@ -300,5 +300,14 @@ impl View {
     fn line(&self, margin: &str, style: Style, text: &str) -> String {
         let room = terminal::columns().saturating_sub(margin.chars().count() + 1).max(8);
         self.screen.paint(DIM, margin) + &self.screen.paint(style, &terminal::line_of(text, room))
+    }
+}
+
+/// A command's output usually names its trouble last.
+fn gist(result: &ToolResult) -> String {
+    let mut lines = result.text.lines().filter(|line| !line.trim().is_empty());
+    match (lines.next(), lines.next_back()) {
+        (Some(ending), Some(last)) if result.tool == "bash" => format!("{ending}: {last}"),
+        _ => result.text.clone(),
     }
 }

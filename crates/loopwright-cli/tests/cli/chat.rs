@@ -19,7 +19,7 @@ fn a_task_shows_its_plan_calls_diffs_and_markdown() {
         ),
         call("write_file", json!({"path": "a.txt", "content": "alpha\n"})),
         call("delegate", json!({"task": "Check it."})),
-        bash("cat a.txt"),
+        bash("seq 100; echo the cause; false"),
         say("Checked."),
         say("# Title\nSome **bold** words \x1b]0;title\x07\n```rust\nfn main() {}\n```\nThe end."),
     ]);
@@ -33,7 +33,8 @@ fn a_task_shows_its_plan_calls_diffs_and_markdown() {
         "☐ Write",
         "✓ write_file",
         "+alpha",
-        "helper-1 │ ✓",
+        "helper-1 │ ✗",
+        "exit code 1: the cause",
         "Some bold words",
         "fn main() {}",
         "/resume",
