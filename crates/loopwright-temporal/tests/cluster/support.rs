@@ -106,6 +106,8 @@ impl Cluster {
         ]);
         // Only processes are killed here, so its database need not wait for the disk.
         server.args(["--sqlite-pragma", "journal_mode=wal", "--sqlite-pragma", "synchronous=off"]);
+        // By default it looks for new tasks 20 times a second, and a step has four of them.
+        server.args(["--dynamic-config-value", "history.transferProcessorMaxPollRPS=1000"]);
         self.server = Some(Process(server.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()));
         eventually("the server answers", || {
             self.temporal(&["operator", "namespace", "describe", "-n", "default"]).contains("default")
