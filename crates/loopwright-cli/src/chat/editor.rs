@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io;
+use std::io::{self, IsTerminal};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,7 +17,7 @@ use reedline::{Highlighter, StyledText, ValidationResult, Validator, default_ema
 use reedline::{
     Prompt, PromptEditMode, PromptHistorySearch, Reedline, ReedlineEvent, ReedlineMenu, RepaintSignal, Signal,
 };
-use tokio::sync::mpsc::Sender;
+use tokio::sync::mpsc::{Sender, WeakSender};
 
 use super::complete::Completions;
 use super::console::Input;
@@ -33,7 +33,7 @@ pub struct Editor {
     shared: Shared,
     repaint: RepaintSignal,
     stop: Arc<AtomicBool>,
-    thread: Option<JoinHandle<()>>,
+    thread: JoinHandle<()>,
 }
 
 #[derive(Clone, Default)]
@@ -77,8 +77,9 @@ impl Editor {
             .with_break_signal(stop.clone())
             .with_poll_interval(Duration::from_millis(20));
         let (repaint, its_own) = (line_editor.repaint_signal(), shared.clone());
+        tokio::spawn(end_with_the_terminal(inputs.downgrade()));
         let thread = std::thread::spawn(move || read(line_editor, &its_own, &inputs));
-        Self { shared, repaint, stop, thread: Some(thread) }
+        Self { shared, repaint, stop, thread }
     }
 
     pub fn print(&self, lines: Vec<String>) {
@@ -100,8 +101,20 @@ impl Drop for Editor {
     fn drop(&mut self) {
         self.shared.get().is_closing = true;
         self.stop.store(true, Ordering::Relaxed);
-        self.thread.take().map(JoinHandle::join);
+        while !self.thread.is_finished() && io::stdin().is_terminal() {
+            std::thread::sleep(Duration::from_millis(2));
+        }
         self.shared.get().unprinted.iter().for_each(|line| drop(terminal::print(line)));
+    }
+}
+
+/// The library reads a closed terminal for ever, so its thread can neither report that nor be waited for.
+async fn end_with_the_terminal(inputs: WeakSender<Input>) {
+    while io::stdin().is_terminal() {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+    if let Some(inputs) = inputs.upgrade() {
+        let _ = inputs.send(Input::End).await;
     }
 }
 

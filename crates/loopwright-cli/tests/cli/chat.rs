@@ -24,7 +24,7 @@ fn a_task_shows_its_plan_calls_diffs_and_markdown() {
         say("# Title\nSome **bold** words \x1b]0;title\x07\n```rust\nfn main() {}\n```\nThe end."),
     ]);
     let mut pty = chat(&desk, &["--mode", "ask", "--allow", "bash"]);
-    pty.after(READY, "Go\r").after("Allow?", "y\r").after("The end.", "").then("/cost\r").after("helper-1", "\x04");
+    pty.after(READY, "Go\r").after("Allow?", "y\r").after("The end.", "").then("/cost\r").after("helper-1 ·", "\x04");
     pty.ends_and_leaves_the_terminal_as_it_was();
     let screen = pty.text();
     for text in [
@@ -102,6 +102,27 @@ fn lines_are_edited_pasted_completed_and_recalled_at_the_right_width() {
     let said = last.said_by("user");
     assert!(said[0] == "你好🙂a\nb" && said[1].contains("the notes") && said[2] == said[1], "{said:?}");
     assert!(!pty.bytes().contains("\x1b[38;") && !pty.bytes().contains("\x1b[32m"));
+}
+
+#[test]
+fn closing_the_terminal_ends_the_chat_or_the_run() {
+    let idle = Desk::new([]);
+    assert!(chat(&idle, &[]).after(READY, "").close_and_see_it_end().success());
+
+    let busy = Desk::new([bash("sleep 600")]);
+    assert!(chat(&busy, &[]).after(READY, "Go\r").after("sleep 600", "").close_and_see_it_end().success());
+    assert!(busy.run(&["list"]).out.contains("interrupted"));
+
+    let asking = Desk::new([bash("touch made")]);
+    let ended = chat(&asking, &["run", "--mode", "ask", "Go"]).after("Allow?", "").close_and_see_it_end();
+    assert!(!ended.success() && !asking.path("made").exists());
+}
+
+#[test]
+fn a_chat_ends_with_its_terminal_even_if_no_signal_says_so() {
+    let desk = Desk::new([]);
+    let mut shielded = through(&["bash", "-c", "trap '' HUP; \"$@\"; exit", "-"], &desk.command(&[]));
+    assert!(Pty::start(&mut shielded, 80).after(READY, "").close_and_see_it_end().success());
 }
 
 #[test]

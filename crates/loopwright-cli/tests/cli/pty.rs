@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::{Arc, Mutex};
 
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
@@ -12,6 +12,8 @@ use rustix::termios::{Winsize, tcgetattr, tcsetwinsize};
 use crate::desk::eventually;
 
 const ROWS: u16 = 200;
+/// The byte at which the screen lets go of the terminal.
+const LAST: u8 = 0;
 
 pub struct Pty {
     pub child: Child,
@@ -23,7 +25,7 @@ pub struct Pty {
 
 impl Pty {
     pub fn start(command: &mut Command, columns: u16) -> Self {
-        let master = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
+        let master = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap());
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         tcsetwinsize(&master, Winsize { ws_row: ROWS, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
         let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
@@ -44,6 +46,9 @@ impl Pty {
             while let Ok(count @ 1..) = terminal.read(&mut buffer) {
                 let (parser, bytes) = &mut *screen.lock().unwrap();
                 for byte in &buffer[..count] {
+                    if *byte == LAST {
+                        return;
+                    }
                     parser.process(&[*byte]);
                     bytes.push(*byte);
                     if bytes.ends_with(b"\x1b[6n") {
@@ -86,6 +91,15 @@ impl Pty {
     pub fn resize(&self, columns: u16) {
         self.shown.lock().unwrap().0.screen_mut().set_size(ROWS, columns);
         tcsetwinsize(&self.master, Winsize { ws_row: ROWS, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+    }
+
+    /// As when the user closes the window.
+    #[track_caller]
+    pub fn close_and_see_it_end(&mut self) -> ExitStatus {
+        self.slave.write_all(&[LAST]).unwrap();
+        self.master = File::open("/dev/null").unwrap();
+        eventually("it has ended", || self.child.try_wait().unwrap().is_some());
+        self.child.wait().unwrap()
     }
 
     #[track_caller]
