@@ -31,7 +31,10 @@ impl Executor {
         };
         let millis = self.clock.now() - began;
 
-        let tokens = reply.tokens.filter(|tokens| tokens.total() > 0).unwrap_or_else(|| estimated(&request, &reply));
+        let tokens = reply.tokens.filter(|tokens| tokens.total() > 0).unwrap_or_else(|| match purpose {
+            Purpose::Step => estimated(transcript.history().weight(), &reply),
+            Purpose::Summary => estimated(estimate::request_weight(&request), &reply),
+        });
         let cost_usd = reply.cost_usd.or(profile.price.map(|price| price.cost(tokens)));
         let charge = Charge {
             model: model.name().to_owned(),
@@ -58,8 +61,9 @@ impl Executor {
 }
 
 /// Counting an unreported request as free would switch off the limits.
-fn estimated(request: &Request, reply: &Reply) -> Tokens {
-    let (input, output) = (estimate::request_tokens(request), estimate::reply_tokens(&reply.parts));
+fn estimated(request_weight: usize, reply: &Reply) -> Tokens {
+    let (input, output) =
+        (estimate::tokens(request_weight, estimate::LOWEST_RATE), estimate::reply_tokens(&reply.parts));
     Tokens { input, output, estimated: true, ..Tokens::default() }
 }
 

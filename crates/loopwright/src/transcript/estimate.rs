@@ -49,9 +49,9 @@ pub(crate) fn tokens(weight: usize, rate: f64) -> u64 {
     (weight as f64 * rate).ceil() as u64
 }
 
-pub(crate) fn request_tokens(request: &Request) -> u64 {
+pub(crate) fn request_weight(request: &Request) -> usize {
     let messages: usize = request.messages.iter().map(|message| message_weight(message)).sum();
-    tokens(head_weight(&request.system, &request.surroundings, &request.tools) + messages, LOWEST_RATE)
+    head_weight(&request.system, &request.surroundings, &request.tools) + messages
 }
 
 pub(crate) fn reply_tokens(parts: &[Part]) -> u64 {
