@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -20,7 +20,7 @@ use reedline::{
 use tokio::sync::mpsc::{Sender, WeakSender};
 
 use super::complete::Completions;
-use super::console::Input;
+use super::console::{Console, Input};
 use crate::terminal::{self, Screen};
 
 const MENU: &str = "completions";
@@ -101,7 +101,7 @@ impl Drop for Editor {
     fn drop(&mut self) {
         self.shared.get().is_closing = true;
         self.stop.store(true, Ordering::Relaxed);
-        while !self.thread.is_finished() && io::stdin().is_terminal() {
+        while !self.thread.is_finished() && Console::is_attended() {
             std::thread::sleep(Duration::from_millis(2));
         }
         self.shared.get().unprinted.iter().for_each(|line| drop(terminal::print(line)));
@@ -110,7 +110,7 @@ impl Drop for Editor {
 
 /// The library reads a closed terminal for ever, so its thread can neither report that nor be waited for.
 async fn end_with_the_terminal(inputs: WeakSender<Input>) {
-    while io::stdin().is_terminal() {
+    while Console::is_attended() {
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
     if let Some(inputs) = inputs.upgrade() {

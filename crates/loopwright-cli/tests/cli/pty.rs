@@ -15,6 +15,14 @@ const ROWS: u16 = 200;
 /// The byte at which the screen lets go of the terminal.
 const LAST: u8 = 0;
 
+/// A new terminal's master side, and a way to open its slave side.
+pub fn open() -> (File, impl Fn() -> File) {
+    let master = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap());
+    grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+    let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
+    (master, move || File::options().read(true).write(true).open(&name).unwrap())
+}
+
 pub struct Pty {
     pub child: Child,
     master: File,
@@ -25,11 +33,8 @@ pub struct Pty {
 
 impl Pty {
     pub fn start(command: &mut Command, columns: u16) -> Self {
-        let master = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap());
-        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+        let (master, slave) = open();
         tcsetwinsize(&master, Winsize { ws_row: ROWS, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
-        let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
-        let slave = || File::options().read(true).write(true).open(&name).unwrap();
         let modes = format!("{:?}", tcgetattr(slave()).unwrap());
         command.env("TERM", "xterm-256color").stdin(slave()).stdout(slave()).stderr(slave());
         // SAFETY: both are plain system calls.
@@ -98,19 +103,24 @@ impl Pty {
     pub fn close_and_see_it_end(&mut self) -> ExitStatus {
         self.slave.write_all(&[LAST]).unwrap();
         self.master = File::open("/dev/null").unwrap();
+        self.ends()
+    }
+
+    #[track_caller]
+    fn ends(&mut self) -> ExitStatus {
         eventually("it has ended", || self.child.try_wait().unwrap().is_some());
         self.child.wait().unwrap()
     }
 
     #[track_caller]
     pub fn ends_and_leaves_the_terminal_as_it_was(&mut self) {
-        eventually("it has ended", || self.child.try_wait().unwrap().is_some());
+        let status = self.ends();
         eventually("the cursor is back", || {
             let shown = self.shown.lock().unwrap();
             !shown.0.screen().hide_cursor() && !shown.0.screen().bracketed_paste()
         });
         assert_eq!(format!("{:?}", tcgetattr(&self.slave).unwrap()), self.modes);
-        assert!(self.child.wait().unwrap().success());
+        assert!(status.success());
     }
 }
 

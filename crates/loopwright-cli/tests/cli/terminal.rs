@@ -2,8 +2,6 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::process::{Child, Command};
 
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
-
 use crate::desk::*;
 use crate::server::*;
 
@@ -16,11 +14,8 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn start(mut command: Command) -> Self {
-        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
-        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
-        let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
-        let slave = || File::options().read(true).write(true).open(&name).unwrap();
-        Self { child: command.stdin(slave()).stderr(slave()).spawn().unwrap(), master: master.into(), seen: Vec::new() }
+        let (master, slave) = crate::pty::open();
+        Self { child: command.stdin(slave()).stderr(slave()).spawn().unwrap(), master, seen: Vec::new() }
     }
 
     /// Waits for `prompt`, types `keys`, and gives what was shown since the last time.
