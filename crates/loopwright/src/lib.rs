@@ -53,6 +53,7 @@ pub mod mcp;
 pub mod model;
 mod process;
 pub mod prompt;
+mod ranking;
 mod repair;
 mod replay;
 pub mod replica;

@@ -37,29 +37,3 @@ pub(crate) fn clip(text: &str, limit: usize, gap: impl FnOnce(usize) -> String) 
 pub(crate) fn fingerprint(bytes: &[u8]) -> String {
     blake3::hash(bytes).to_hex()[..16].to_owned()
 }
-
-/// The items that share words with `query`, best first. `texts` gives an item's name and its body.
-/// A word counts for more in the name, and the fewer items have it.
-pub(crate) fn best_matches<'a, T>(
-    query: &str,
-    items: impl Iterator<Item = &'a T>,
-    texts: impl Fn(&'a T) -> (&'a str, &'a str),
-) -> Vec<&'a T> {
-    let query = head(query, 500).to_lowercase();
-    let lowered = |item| (texts(item).0.to_lowercase(), texts(item).1.to_lowercase());
-    let mut scored: Vec<_> = items.map(|item| (0.0, lowered(item), item)).collect();
-    // Chinese and Japanese have no spaces, so there each character is a word.
-    let is_wide = |letter: char| letter >= '\u{3040}';
-    let words = query.split(|letter: char| !letter.is_alphanumeric() || is_wide(letter)).filter(|word| word.len() > 1);
-    for word in words.chain(query.matches(is_wide)).chain([query.trim()]).filter(|word| !word.is_empty()) {
-        let word = word.strip_suffix('s').filter(|stem| stem.len() > 2).unwrap_or(word);
-        let weight = |(name, body): &(String, String)| {
-            2.0 * f64::from(name.contains(word)) + f64::from(name.ends_with(word)) + f64::from(body.contains(word))
-        };
-        let holders = scored.iter().filter(|(_, texts, _)| weight(texts) > 0.0).count().max(1);
-        scored.iter_mut().for_each(|(score, texts, _)| *score += weight(texts) / holders as f64);
-    }
-    scored.retain(|(score, ..)| *score > 0.0);
-    scored.sort_by(|one, other| other.0.total_cmp(&one.0));
-    scored.into_iter().map(|(.., item)| item).collect()
-}

@@ -71,9 +71,27 @@ fn a_fact_reaches_later_runs_of_this_project_only_and_a_new_one_replaces_it() {
         "cd ../data/memory/*; for n in $(seq 300); do echo \"The code of shelf$n is c$n.\" > f$n.md; done; rm port.md",
     );
     assert!(!desk.run(&["memory"]).out.contains("8002") && prompt(".").len() < prompt("../user").len() + 3_000);
-    let asked = Server::playing([call("recall", json!({"query": "shelf7"})), say("Done.")]);
+}
+
+#[test]
+fn recall_puts_a_whole_word_before_newer_facts_that_only_hold_part_of_it() {
+    let wanted = [("shelf7", "[s7]"), ("Which code has shelf7?", "[s7]"), ("7 bins", "[b7]"), ("ports", "[web]")];
+    let recalls = wanted.map(|(query, _)| call("recall", json!({"query": query})));
+    let desk = Desk::new([call("remember", json!({"text": "It listens on a port.", "topic": "web"})), say("Done.")]);
+    desk.run(&["run", "Go"]).exits(0);
+    desk.shell(
+        r#"cd ../data/memory/*
+        for n in $(seq 99); do
+            echo "The code of shelf$n is c$n." > s$n.md; echo "Bin $n is full." > b$n.md
+            echo "A report is due." > r$n.md
+        done
+        touch -t 202001010000 s7.md b7.md web.md"#,
+    );
+    let asked = Server::playing(recalls.into_iter().chain([say("Done.")]));
     desk.command(&["run", "Go"]).env("OPENAI_BASE_URL", asked.url()).done().exits(0);
-    assert!(asked.results()[0].starts_with("[f7] The code of shelf7 is c7."), "{:?}", asked.results());
+    let results = asked.results();
+    let firsts: Vec<_> = results.iter().map(|found| found.split(' ').next().unwrap()).collect();
+    assert_eq!(firsts, wanted.map(|(_, topic)| topic));
 }
 
 #[test]

@@ -132,6 +132,17 @@ fn five_hundred_tools_cost_under_two_kilobytes_and_are_found_on_demand() {
 }
 
 #[test]
+fn the_tool_that_was_asked_for_is_found_before_those_that_resemble_it() {
+    let wanted = [("widget", "zoom"), ("widget49", "tool49"), ("get_issue", "get_issue"), ("S__Tool7", "tool7")];
+    let searches = wanted.map(|(query, _)| call("find_tools", json!({"query": query})));
+    let desk = Desk::new(searches.into_iter().chain([say("Done.")])).with_servers(json!({"s": quirky(&["many"])}));
+    let results = desk.results(FULL);
+    let firsts: Vec<_> =
+        results.iter().map(|found| found.split("s__").nth(1).unwrap().split(':').next().unwrap()).collect();
+    assert_eq!(firsts, wanted.map(|(_, tool)| tool));
+}
+
+#[test]
 fn a_strangers_servers_wait_for_trust_and_calls_pass_the_gate() {
     let desk = Desk::new([say("Done."), call("s__echo", json!({}))]);
     desk.put(

@@ -29,6 +29,8 @@ if "names" in quirks:
     tools = [tool(name) for name in ["a.b", "a_b", "a/b", "n" * 89 + "1", "n" * 89 + "2", "search"]]
 if "many" in quirks:
     tools = [tool(f"tool{number}", description=f"Handles widget{number}. " + "More. " * 30) for number in range(500)]
+    tools += [tool(name) for name in ["get_issue_comments", "get_issues_by_tag", "target_issue", "get_issue"]]
+    tools += [tool("zoom", description="Handles widget.")]
 if "schemas" in quirks:
     tools = [
         tool("choice", {"oneOf": [{"properties": {"a": {"type": "string"}}}, {"properties": {"b": {}}}]}),

@@ -9,7 +9,8 @@ use serde::Deserialize;
 
 use super::{Place, is_markdown, project_root};
 use crate::journal::private_folder;
-use crate::text::{best_matches, fingerprint, one_line};
+use crate::ranking::best_matches;
+use crate::text::{fingerprint, one_line};
 use crate::{Scope, Tool, ToolError, Workspace};
 
 const LONGEST_FACT: usize = 4_000;

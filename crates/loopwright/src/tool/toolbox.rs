@@ -9,7 +9,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::agent::Setup;
-use crate::text::{best_matches, one_line};
+use crate::ranking::best_matches;
+use crate::text::one_line;
 use crate::{Scope, Tool, ToolError};
 
 /// Toolboxes' tools are all listed while they take fewer bytes than this, and than the window has tokens.
