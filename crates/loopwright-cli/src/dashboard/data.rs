@@ -5,11 +5,12 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use loopwright::model::Request;
-use loopwright::{Event, Journal, Record, RunInfo, Transcript};
-use serde_json::{Value, json};
+use loopwright::{Event, Journal, Message, Record, RunInfo, Transcript};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
 
 use crate::commands::stored;
-use crate::stop::Result;
+use crate::stop::{Result, Stop};
 
 pub fn glance(journal: &Journal, run: &RunInfo) -> Result<Value> {
     let mut glance = json!(run);
@@ -34,9 +35,36 @@ pub fn run(journal: &Journal, id: &str, steps: u64) -> Result<Value> {
     Ok(run)
 }
 
-/// For each of these steps, its request and its calls' changes to files. A request is given as what it adds to the
-/// one before it in the list, because all of them whole would grow with the square of the run.
-pub fn steps(journal: &Journal, records: &[Record], wanted: RangeInclusive<u64>) -> Vec<Value> {
+/// A step's request, as what it adds to the one before, because all of them whole would grow with the square of the run.
+#[derive(Serialize)]
+pub struct Step {
+    /// The system text and the tools, if they have changed.
+    head: Option<Value>,
+    /// How many messages of the request before come first.
+    kept: usize,
+    added: Vec<Arc<Message>>,
+    /// By call, its changes to files.
+    diffs: Map<String, Value>,
+}
+
+/// What the page shows of a step at first: no more for a late step than for an early one.
+pub fn step(journal: &Journal, id: &str, number: u64) -> Result<Value> {
+    let mut steps = steps(journal, &journal.records(id)?, number.saturating_sub(1)..=number);
+    let (step, before) = match (steps.pop(), steps.pop()) {
+        (Some(step), before) if before.is_some() || number == 1 => (step, before),
+        _ => return Err(Stop::usage(format!("run {id} has no step {number}"))),
+    };
+    let (is_new_head, head) = (step.head.is_some(), step.head.or(before.and_then(|before| before.head)));
+    Ok(json!({"head": head, "isNewHead": is_new_head, "kept": step.kept, "added": step.added, "diffs": step.diffs}))
+}
+
+/// All messages of a step's request.
+pub fn messages(journal: &Journal, id: &str, number: u64) -> Result<Value> {
+    Ok(json!(steps(journal, &journal.records(id)?, number..=number).pop().map(|step| step.added).unwrap_or_default()))
+}
+
+/// The first of these steps has all of its request.
+pub fn steps(journal: &Journal, records: &[Record], wanted: RangeInclusive<u64>) -> Vec<Step> {
     let (mut steps, mut before) = (Vec::new(), None::<Request>);
     Transcript::before_each_step(records, |step, transcript| {
         if !wanted.contains(&step) {
@@ -47,9 +75,7 @@ pub fn steps(journal: &Journal, records: &[Record], wanted: RangeInclusive<u64>)
         let earlier = before.iter().flat_map(|before| &before.messages);
         let kept = earlier.zip(&request.messages).take_while(|(old, new)| Arc::ptr_eq(old, new) || old == new).count();
         let new_head = Some(head(&request)).filter(|now| before.as_ref().is_none_or(|before| head(before) != *now));
-        steps.push(
-            json!({"step": step, "head": new_head, "kept": kept, "added": request.messages[kept..], "diffs": {}}),
-        );
+        steps.push(Step { head: new_head, kept, added: request.messages[kept..].to_vec(), diffs: Map::new() });
         before = Some(request);
     });
 
@@ -64,7 +90,7 @@ pub fn steps(journal: &Journal, records: &[Record], wanted: RangeInclusive<u64>)
                     .into_iter()
                     .flatten()
                     .map(|change| json!({"path": change.path.to_string_lossy(), "diff": change.diff()}));
-                steps[(step - first) as usize]["diffs"][&result.call] = diffs.collect();
+                steps[(step - first) as usize].diffs.insert(result.call.clone(), diffs.collect());
             }
             _ => {}
         }

@@ -62,6 +62,7 @@ pub async fn serve(port: u16) -> Result<()> {
         .route("/{token}/runs", get(runs))
         .route("/{token}/runs/{id}", get(run))
         .route("/{token}/runs/{id}/steps/{step}", get(step))
+        .route("/{token}/runs/{id}/steps/{step}/messages", get(messages))
         .route("/{token}/runs/{id}/answer", post(answer))
         .layer(middleware::from_fn_with_state(dashboard.clone(), guard))
         .with_state(dashboard);
@@ -135,10 +136,11 @@ async fn run(
 }
 
 async fn step(State(dashboard): Shared, Path((_, id, step)): Path<(String, String, u64)>) -> Result<Json<Value>> {
-    read(dashboard, move |journal| {
-        Ok(data::steps(journal, &journal.records(&id)?, step.saturating_sub(1)..=step).into())
-    })
-    .await
+    read(dashboard, move |journal| data::step(journal, &id, step)).await
+}
+
+async fn messages(State(dashboard): Shared, Path((_, id, step)): Path<(String, String, u64)>) -> Result<Json<Value>> {
+    read(dashboard, move |journal| data::messages(journal, &id, step)).await
 }
 
 #[derive(Deserialize)]

@@ -27,7 +27,7 @@ pub fn export(journal: &Journal, id: &str) -> Result<String> {
     let (mut steps, mut waiting) = (Map::new(), vec![id.to_owned()]);
     while let Some(id) = waiting.pop() {
         waiting.extend(journal.children(&id)?.into_iter().map(|child| child.id));
-        steps.insert(id.clone(), data::steps(journal, &journal.records(&id)?, 1..=u64::MAX).into());
+        steps.insert(id.clone(), json!(data::steps(journal, &journal.records(&id)?, 1..=u64::MAX)));
     }
     page(&json!({"run": data::run(journal, id, u64::MAX)?, "steps": steps}))
 }

@@ -20,6 +20,8 @@ with sync_playwright() as playwright:
         expect(page.locator("h1")).to_have_text(f"Tidy {markup}")
         expect(page.locator(".step h2").first).to_have_text("Step 3")
         expect(page.locator(".new")).to_contain_text("Looked.")
+        page.get_by_text("3 messages as in the step before").click()
+        expect(page.locator("details[open] h4")).to_have_text(["User", "Assistant", "Result of write_file"])
         page.keyboard.press("k")
         expect(page.locator(".step h2").first).to_have_text("Step 2")
         page.keyboard.press("k")

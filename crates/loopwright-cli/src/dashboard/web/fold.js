@@ -63,11 +63,12 @@ export const wordsOf = (parts, type) => parts.map((part) => (part.type === type 
  * @param {number} step
  */
 export function requestOf(additions, step) {
-  const request = { head: {}, isNewHead: false, kept: 0, diffs: {}, messages: /** @type {Json[]} */ ([]) };
-  for (const { head, kept, added, diffs } of additions.filter((addition) => addition.step <= step)) {
-    request.messages.length = kept;
-    request.messages.push(...added);
-    Object.assign(request, { head: head ?? request.head, isNewHead: Boolean(head), kept, diffs });
+  const messages = /** @type {Json[]} */ ([]);
+  const request = { head: {}, messages: async () => messages };
+  for (const { head, kept, added, diffs } of additions.slice(0, step)) {
+    messages.length = kept;
+    messages.push(...added);
+    Object.assign(request, { head: head ?? request.head, isNewHead: Boolean(head), kept, added, diffs });
   }
   return request;
 }

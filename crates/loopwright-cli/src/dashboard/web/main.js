@@ -43,8 +43,9 @@ async function loadRequest(run, step) {
   // An earlier step never changes, and the latest does only while its calls finish.
   const key = JSON.stringify([run.id, step, step === run.steps && run.records.at(-1).at]);
   if (view.request.key !== key) {
-    const additions = exported ? exported.steps[run.id] : await ask(`runs/${encodeURIComponent(run.id)}/steps/${step}`);
-    view.request = { key, value: requestOf(additions, step) };
+    const path = `runs/${encodeURIComponent(run.id)}/steps/${step}`;
+    const value = exported ? requestOf(exported.steps[run.id], step) : { ...(await ask(path)), messages: () => ask(`${path}/messages`) };
+    view.request = { key, value };
   }
   return view.request.value;
 }

@@ -64,13 +64,17 @@ function turn(message) {
 }
 
 /**
- * It is drawn only when it is opened, because it can be very long.
+ * It is fetched and drawn only while it is open, because it can be very long.
  * @param {string} label
- * @param {() => (Element | null)[]} content
+ * @param {() => Promise<(Element | null)[]>} content
  */
 function folded(label, content) {
-  const details = element("details", {}, element("summary", {}, label));
-  details.addEventListener("toggle", () => details.append(...content().filter((node) => node !== null)), { once: true });
+  const inside = element("div", {});
+  const details = element("details", {}, element("summary", {}, label), inside);
+  details.addEventListener("toggle", async () => {
+    const nodes = details.hasAttribute("open") ? await content().catch((error) => [block("It could not be loaded", error.message, "model_failed")]) : [];
+    inside.replaceChildren(...nodes.filter((node) => node !== null));
+  });
   return details;
 }
 
@@ -78,7 +82,7 @@ function folded(label, content) {
  * @param {Step} step
  * @param {Json} request
  */
-export function stepView(step, { head, isNewHead, kept, messages, diffs }) {
+export function stepView(step, { head, isNewHead, kept, added, messages, diffs }) {
   const { model, tokens, cost_usd, millis } = step.reply;
   const figures = `${model} · ${count(tokens.input)} tokens in (${count(tokens.cache_read ?? 0)} cached), ${count(tokens.output)} out · cost ${cost(cost_usd)} · ${duration(millis)}`;
   const changed = isNewHead ? " (new)" : "";
@@ -89,9 +93,9 @@ export function stepView(step, { head, isNewHead, kept, messages, diffs }) {
     element("small", {}, figures),
     reply(step, diffs),
     element("h2.request", {}, "The request that the model saw"),
-    folded(`System prompt${changed}`, () => [block("System", head.system)]),
-    folded(`${head.tools.length} tools${changed}`, () => head.tools.map((/** @type {Json} */ tool) => block(tool.name, `${tool.description}\n${JSON.stringify(tool.parameters)}`))),
-    kept > 0 && folded(`${count(kept)} ${kept === 1 ? "message" : "messages"} as in the step before`, () => messages.slice(0, kept).flatMap(turn)),
-    element("div.new", {}, element("small", {}, "New since the step before"), messages.slice(kept).flatMap(turn)),
+    folded(`System prompt${changed}`, async () => [block("System", head.system)]),
+    folded(`${head.tools.length} tools${changed}`, async () => head.tools.map((/** @type {Json} */ tool) => block(tool.name, `${tool.description}\n${JSON.stringify(tool.parameters)}`))),
+    kept > 0 && folded(`${count(kept)} ${kept === 1 ? "message" : "messages"} as in the step before`, async () => (await messages()).slice(0, kept).flatMap(turn)),
+    element("div.new", {}, element("small", {}, "New since the step before"), added.flatMap(turn)),
   );
 }
