@@ -7,7 +7,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::sync::{Arc, Mutex};
 
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
-use rustix::termios::{Winsize, tcgetattr, tcsetwinsize};
+use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 
 use crate::desk::eventually;
 
@@ -90,6 +90,13 @@ impl Pty {
     #[track_caller]
     pub fn then(&mut self, keys: &str) -> &mut Self {
         eventually("it is idle", || !self.text().contains("Esc stops"));
+        self.after("", keys)
+    }
+
+    /// Waits until what is typed is no longer echoed, and then types `keys`.
+    #[track_caller]
+    pub fn unseen(&mut self, keys: &str) -> &mut Self {
+        eventually("echo is off", || !tcgetattr(&self.slave).unwrap().local_modes.contains(LocalModes::ECHO));
         self.after("", keys)
     }
 

@@ -126,11 +126,12 @@ async fn silence_meets_the_limit_for_where_it_falls() {
 async fn a_slow_start_is_not_a_gap() {
     let say = Say::text("Hi");
     let server = Server::start([Answer {
-        delay: Duration::from_millis(400),
+        delay: Duration::from_secs(2),
         ..Answer::ok([Wire::Chat.stream(&say).chunks.concat()])
     }])
     .await;
-    let model = connect("openai-chat", "m", Connection { idle_timeout: BRIEF, ..connection(&server) });
+    let model =
+        connect("openai-chat", "m", Connection { idle_timeout: Some(Duration::from_secs(1)), ..connection(&server) });
     assert_eq!(ask(&*model, &hello()).await, Ok(say.reply()));
 }
 
