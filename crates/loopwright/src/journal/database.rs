@@ -15,6 +15,7 @@ pub(super) const FILE: &str = "journal.db";
 
 /// "LOOP", in the field that SQLite keeps for telling whose file it is.
 const APPLICATION_ID: u32 = 0x4c4f_4f50;
+const CACHED_PAGES: u32 = 32;
 
 /// The columns of `runs` after `head` only sum up its events, so that a list need not read them all.
 /// `branches` holds the heads that rewinds have left.
@@ -71,6 +72,8 @@ pub(super) fn open(folder: &Path) -> Result<Connection> {
         _ => return refused("it is not a loopwright journal; move it away, or use another folder".to_owned()),
     }
     connection.pragma_update(None, "synchronous", "NORMAL").map_err(failed)?;
+    // Events are appended, or read once in order, so a bigger cache would only hold pages that nobody asks for again.
+    connection.pragma_update(None, "cache_size", CACHED_PAGES).map_err(failed)?;
     Ok(connection)
 }
 

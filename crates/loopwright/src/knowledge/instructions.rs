@@ -29,7 +29,7 @@ pub fn instructions(workspace: &Workspace, own: Option<&Path>, window: u64, prob
 }
 
 fn file_in(place: &Place) -> Option<PathBuf> {
-    place.find("AGENTS.md").or_else(|| place.find("CLAUDE.md"))
+    place.find(&["AGENTS.md", "CLAUDE.md"])
 }
 
 fn section(name: &str, text: &str, limit: usize) -> Option<String> {

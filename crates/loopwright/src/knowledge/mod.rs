@@ -50,12 +50,14 @@ impl Place {
         paths
     }
 
-    /// The file of this name in any letter case.
-    fn find(&self, name: &str) -> Option<PathBuf> {
-        let exact = Some(self.folder.join(name)).filter(|path| path.symlink_metadata().is_ok());
-        exact.or_else(|| {
-            self.entries().into_iter().find(|path| path.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name)))
-        })
+    /// The first of these files that is there, in any letter case. The exact spelling comes first.
+    fn find(&self, names: &[&str]) -> Option<PathBuf> {
+        let present = self.folder.read_dir().ok()?.flatten().map(|entry| entry.file_name());
+        let ranked = present.filter_map(|own| {
+            let rank = names.iter().position(|name| own.eq_ignore_ascii_case(name))?;
+            Some((rank, own != names[rank], own))
+        });
+        ranked.min().map(|(.., own)| self.folder.join(own))
     }
 
     /// A file's text, with LF line ends. The error is a whole line for the user.

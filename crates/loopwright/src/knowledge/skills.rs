@@ -68,7 +68,7 @@ impl Skills {
         let folders =
             places.iter().flat_map(|place| place.entries().into_iter().map(|folder| Place { folder, ..place.clone() }));
         for place in folders {
-            match place.find("SKILL.md").map(|file| Skill::read(place, &file)) {
+            match place.find(&["SKILL.md"]).map(|file| Skill::read(place, &file)) {
                 Some(Ok(skill)) if !skills.iter().any(|known| known.name.eq_ignore_ascii_case(&skill.name)) => {
                     skills.push(skill)
                 }
