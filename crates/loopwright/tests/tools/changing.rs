@@ -31,6 +31,24 @@ async fn a_new_file_gets_its_folders_and_exactly_its_content() {
 }
 
 #[tokio::test]
+async fn a_change_that_breaks_json_says_so_and_no_other_does() {
+    let bench = Bench::new();
+    for (name, before, new, warns) in [
+        ("a.json", "[1]", "1,", true),
+        ("A.JSON", "\u{feff}[1]\r\n", "1,", true),
+        ("a.json", "[1]", "2", false),
+        ("a.json", "[1] // A comment.", "1,", false),
+        ("a.txt", "[1]", "1,", false),
+    ] {
+        for change in [edit(name, "1", new), write(name, &format!("[{new}]"))] {
+            bench.put(name, before);
+            let report = bench.last([read(name), change]).await.success();
+            assert_eq!(report.contains("no longer valid JSON"), warns, "{name}, {before}: {report}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn edits_and_rewrites_keep_the_conventions_of_a_file() {
     let cases: [(Vec<u8>, Vec<u8>); 5] = [
         (b"\xEF\xBB\xBFa\r\nb\r\n".into(), b"\xEF\xBB\xBFa\r\nx\r\nb\r\n".into()),

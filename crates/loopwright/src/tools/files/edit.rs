@@ -55,7 +55,9 @@ fn edit(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {
         let places = choose_places(scope, &document, &arguments)?;
         report = format!("Edited {} at {}.", scope.workspace().show(&path), name_lines(&document.body, &places));
         was_current = seen::is_current(scope, &path, bytes) == Some(true);
-        Ok(document.encode(&splice(&document.body, &places, &arguments.new)))
+        let new = document.encode(&splice(&document.body, &places, &arguments.new));
+        report.extend(advice::on_broken_json(&path, bytes, &new));
+        Ok(new)
     })?;
     // An edit shows the model nothing of the rest of the file, so it does not count as reading it.
     if was_current {

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::document::{Document, first_line_end, with_line_ends_of};
-use super::{counted, disk, preview, resolve, seen};
+use super::{advice, counted, disk, preview, resolve, seen};
 use crate::tools::blocking;
 use crate::{Scope, Tool, ToolError};
 
@@ -34,14 +34,18 @@ fn write(Arguments { path, content }: Arguments, scope: &Scope) -> Result<String
         return Err(ToolError::new(format!("{path} names a folder. Write a file in it, which also makes the folder.")));
     }
     let path = resolve(scope.workspace(), &path)?;
+    let mut warning = None;
     let written = disk::update(scope, &path, |old| match old {
         None | Some([]) => Ok(content.clone().into_bytes()),
-        Some(old) => rewrite(scope, &path, old, &content),
+        Some(old) => {
+            rewrite(scope, &path, old, &content).inspect(|new| warning = advice::on_broken_json(&path, old, new))
+        }
     })?;
     seen::record(scope, &path, &written);
     // Said aloud, or a model that set out to convert the file would believe that it had.
     let kept = if written == content.as_bytes() { "" } else { " It keeps its old line ends and encoding." };
-    Ok(format!("Wrote {} ({}).{kept}", scope.workspace().show(&path), counted(content.lines().count(), "line")))
+    let (shown, length) = (scope.workspace().show(&path), counted(content.lines().count(), "line"));
+    Ok(format!("Wrote {shown} ({length}).{kept}{}", warning.unwrap_or_default()))
 }
 
 /// The bytes that take the place of `old`.
