@@ -19,7 +19,7 @@ struct Example {
 }
 
 /// The last is in English, because its language is the one that the model falls back on.
-fn all() -> [Example; 3] {
+fn all() -> [Example; 4] {
     [
         Example {
             listing: "data/",
@@ -64,6 +64,38 @@ fn all() -> [Example; 3] {
                 ),
             ],
             answer: "web.log 里有 48 个 ERROR，已记到 errors.md。node 的版本是 v22.1.0。",
+        },
+        Example {
+            listing: "tally.js",
+            task: "tally.js stops with an error. Get it working, then call it total.js.",
+            steps: vec![
+                (
+                    "Parts: 1) get tally.js working 2) call it total.js. Now 1) get it working. I run it to see the error.",
+                    "bash",
+                    json!({"command": "node tally.js"}),
+                    "exit code 1\nstderr:\ntally.js:2\nTypeError: Assignment to constant variable.",
+                ),
+                (
+                    "Still 1) get it working. The error is in the file, so I read it.",
+                    "read_file",
+                    json!({"path": "tally.js"}),
+                    "const sum = 0;\nsum += 5;\nconsole.log(\"Sum:\", sum);\n",
+                ),
+                (
+                    "Still 1) get it working. sum changes, so const must be let. The file is short, so I write it whole.",
+                    "write_file",
+                    json!({"path": "tally.js", "content": "let sum = 0;\nsum += 5;\nconsole.log(\"Sum:\", sum);\n"}),
+                    "Wrote tally.js (3 lines).",
+                ),
+                (
+                    "Still 1) get it working. I run it again.",
+                    "bash",
+                    json!({"command": "node tally.js"}),
+                    "exit code 0\nstdout:\nSum: 5",
+                ),
+                ("Now 2) call it total.js", "bash", json!({"command": "mv tally.js total.js"}), "exit code 0"),
+            ],
+            answer: "It changed a const, so I made that a let. It runs now, and is named total.js.",
         },
         Example {
             listing: "app.ini, docs/",
