@@ -295,8 +295,9 @@ async fn task_started(
 async fn answer_for_a_subagent(run: &str, approval: Approval, executor: &Executor) -> Result<()> {
     let (mut log, records) = RunLog::open(&executor.setup.journal, run, None).await?;
     let (state, transcript) = Transcript::fold(&records);
-    let answer =
-        state.asking().and_then(|call| executor::answer_event(transcript.call(call), approval, &executor.gate));
+    let answer = state.asking().and_then(|call| {
+        executor::answer_event(transcript.call(call), &transcript.passage(call).question, approval, &executor.gate)
+    });
     match answer {
         Some(event) => log.append(Arc::new(Record { event, at: executor.clock.now() }), true).await,
         None => Ok(()),

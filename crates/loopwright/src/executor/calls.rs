@@ -46,8 +46,8 @@ impl Executor {
         if approval == Approval::Always {
             self.gate.allow_from_now_on(&question.rules);
         }
-        let pause = || super::ended(Ending::Waiting { call: call.id.clone(), question }, transcript);
-        answer_event(call, approval, &self.gate).unwrap_or_else(pause)
+        answer_event(call, &question, approval, &self.gate)
+            .unwrap_or_else(|| super::ended(Ending::Waiting { call: call.id.clone(), question }, transcript))
     }
 
     pub(super) async fn run(&self, id: &str, state: &State, transcript: &Transcript) -> Result<Event> {
@@ -120,14 +120,18 @@ fn crashed(error: JoinError) -> String {
 }
 
 /// `None` for an answer that is put off.
-pub(crate) fn answer_event(call: &Call, approval: Approval, gate: &Gate) -> Option<Event> {
+pub(crate) fn answer_event(call: &Call, question: &Question, approval: Approval, gate: &Gate) -> Option<Event> {
     match approval {
         Approval::Later => None,
         Approval::Yes | Approval::Always => Some(Event::CallApproved { call: call.id.clone() }),
         Approval::No(reason) => {
-            let reason = reason.map(|reason| format!(": {}", gate.redact(reason))).unwrap_or_default();
-            let text = format!("Not approved{reason}. Do not repeat this call; find another way or say what you need.");
-            Some(finished(call, CallStatus::Denied, text))
+            let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+            let causes: String =
+                question.reasons.iter().map(|why| format!(" It needed approval because {why}.")).collect();
+            let text = format!(
+                "Not approved{reason}.{causes} Do not repeat this call; find another way or say what you need."
+            );
+            Some(finished(call, CallStatus::Denied, gate.redact(text)))
         }
     }
 }

@@ -72,9 +72,10 @@ impl Case<'_> {
         concerns.extend(self.about_network());
         match &self.access.runs {
             Some(_) if self.is_allowed_whole() => {}
-            Some(_) => concerns.extend(
-                script.map_or_else(|| vec![concern("it cannot be parsed", None)], |script| self.about_script(&script)),
-            ),
+            Some(_) => concerns.extend(script.map_or_else(
+                || vec![concern("it cannot be parsed, as when a quote or bracket is left open", None)],
+                |script| self.about_script(&script),
+            )),
             None if self.access.irreversible && !self.is_allowed() => {
                 concerns.push(concern("rewind could not undo what this tool does", Some(self.call.name.clone())));
             }

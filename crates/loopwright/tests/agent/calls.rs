@@ -107,6 +107,7 @@ async fn a_rule_can_ask_or_deny_in_any_mode_and_the_reason_reaches_the_model() {
             .await;
     assert!(ran.log.is_empty() && ran.results.iter().all(|result| result.status == CallStatus::Denied));
     assert!(ran.results[0].text == "Not today." && ran.results[1].text.contains("never send a message"));
+    assert!(ran.results[1].text.contains("It needed approval because send a message"), "{}", ran.results[1].text);
 }
 
 #[tokio::test]
