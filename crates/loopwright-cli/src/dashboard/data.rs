@@ -35,7 +35,7 @@ pub fn run(journal: &Journal, id: &str, steps: u64) -> Result<Value> {
     Ok(run)
 }
 
-/// A step's request, as what it adds to the one before, because all of them whole would grow with the square of the run.
+/// A step's request, as what it adds to the one before. All of them whole would grow with the square of the run.
 #[derive(Serialize)]
 pub struct Step {
     /// The system text and the tools, if they have changed.
