@@ -71,6 +71,9 @@ fn a_fact_reaches_later_runs_of_this_project_only_and_a_new_one_replaces_it() {
         "cd ../data/memory/*; for n in $(seq 300); do echo \"The code of shelf$n is c$n.\" > f$n.md; done; rm port.md",
     );
     assert!(!desk.run(&["memory"]).out.contains("8002") && prompt(".").len() < prompt("../user").len() + 3_000);
+    let asked = Server::playing([call("recall", json!({"query": "shelf7"})), say("Done.")]);
+    desk.command(&["run", "Go"]).env("OPENAI_BASE_URL", asked.url()).done().exits(0);
+    assert!(asked.results()[0].starts_with("[f7] The code of shelf7 is c7."), "{:?}", asked.results());
 }
 
 #[test]
