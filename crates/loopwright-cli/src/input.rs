@@ -5,7 +5,8 @@ use std::io::{self, BufRead, ErrorKind, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use loopwright::{Image, Prompt, Schema, image};
+use loopwright::core::Image;
+use loopwright::{Prompt, Schema, image};
 
 use crate::assemble::Kit;
 use crate::settings::Options;

@@ -31,13 +31,16 @@ pub struct Failure {
 /// Failures, sorted by their cure.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum FailureKind {
     /// It may heal: a busy server, a cut or silent stream.
-    Passing,
+    #[serde(rename = "passing")]
+    Transient,
     /// No connection could be made.
     Unreachable,
     /// Waiting will not help: the key, the quota, the request itself.
-    Lasting,
+    #[serde(rename = "lasting")]
+    Permanent,
     /// The request is too big for the window.
     Overflow,
     /// The model or its server takes no tools, so they must go in the prompt.
@@ -92,7 +95,7 @@ impl Attempts {
         let has_fallback = self.model + 1 < self.health.len();
         let Some(health) = self.health.get_mut(self.model) else { return false };
         let retries = match failure.kind {
-            FailureKind::Lasting => 0,
+            FailureKind::Permanent => 0,
             // A server that has never been seen is more likely absent than restarting.
             FailureKind::Unreachable if !health.has_replied => retries.min(1),
             // The next request differs, so this is not a retry that the user's limit should forbid.

@@ -21,6 +21,7 @@ pub struct Record {
 /// One thing that happened in a run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Event {
     /// A run began: a new one, or a fork of the events before this one.
     RunStarted {
@@ -286,6 +287,7 @@ pub struct ModelInfo {
 /// What a check between steps can decide.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "verdict", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Verdict {
     /// Nothing to add: ask the model, or accept its answer.
     GoOn,
@@ -310,11 +312,11 @@ pub enum Verdict {
 #[serde(default)]
 pub struct Compaction {
     /// Results that move out of the conversation: the call's id, and the text left in their place.
-    #[serde(skip_serializing_if = "is_default")]
-    pub shelve: BTreeMap<String, String>,
+    #[serde(rename = "shelve", skip_serializing_if = "is_default")]
+    pub offload: BTreeMap<String, String>,
     /// The folder where those results can still be read.
-    #[serde(skip_serializing_if = "is_default")]
-    pub shelf: Option<PathBuf>,
+    #[serde(rename = "shelf", skip_serializing_if = "is_default")]
+    pub spill_folder: Option<PathBuf>,
     /// Results before this position are replaced by a short mark.
     #[serde(skip_serializing_if = "is_default")]
     pub mask_before: usize,
@@ -326,6 +328,7 @@ pub struct Compaction {
 /// How a task ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Ending {
     /// The model answered.
     Answered,

@@ -16,7 +16,7 @@ pub struct Limits {
     pub cost_usd: Option<f64>,
     /// Seconds, leaving out the time spent paused or waiting for an approval.
     pub seconds: Option<u64>,
-    /// How often one model is tried again after a passing failure, for one request.
+    /// How often one model is tried again after a transient failure, for one request.
     pub retries: u32,
 }
 

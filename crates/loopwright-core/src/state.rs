@@ -86,7 +86,7 @@ impl State {
 
     /// Counts the time since the last event as work, unless the task was paused or its process dead.
     fn tick(&mut self, event: &Event, at: Millis) {
-        let opens_a_sitting = matches!(
+        let follows_a_pause = matches!(
             event,
             Event::RunStarted { .. }
                 | Event::SettingsSaved { .. }
@@ -94,7 +94,7 @@ impl State {
                 | Event::TaskResumed { .. }
                 | Event::Rewound { .. }
         );
-        if self.clock_runs() && !opens_a_sitting {
+        if self.clock_runs() && !follows_a_pause {
             self.task.worked = self.task.worked.saturating_add(at.saturating_sub(self.now));
         }
         self.now = at;

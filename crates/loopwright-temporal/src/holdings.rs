@@ -85,7 +85,7 @@ impl Holdings {
         let blank = Replica::new(&self.agent, root, &folder.join("work"), (&self.journal, name))?;
         Ok(Holding {
             folder,
-            shelf: blank.shelf()?,
+            shelf: blank.spill_folder()?,
             workspace: Arc::new(Workspace { mirror, version: None }.into()),
             logs: HashMap::from([(root.to_owned(), Log::new(blank, String::new()))]).into(),
             shelved: Mutex::default(),

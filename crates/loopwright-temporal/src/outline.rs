@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use loopwright::core::Memo;
-use loopwright::{Access, Call, Compaction, Epoch, Event, Part, Question, Record, ToolResult, Verdict};
+use loopwright::core::{Compaction, Epoch, Memo};
+use loopwright::{Access, Call, Event, Part, Question, Record, ToolResult, Verdict};
 
 /// Paths are counted from the worker's `home`, so that they can be compared between workers.
 pub fn outline(record: &Record, home: &Path) -> Record {
@@ -21,7 +21,7 @@ pub fn outline(record: &Record, home: &Path) -> Record {
                 Verdict::Compact(all) => {
                     *all = Compaction { summarize_before: all.summarize_before, ..Compaction::default() }
                 }
-                Verdict::GoOn | Verdict::Stop { .. } => {}
+                _ => {}
             }
         }
         Event::ModelReplied { parts, repairs, .. } => {
@@ -46,13 +46,8 @@ pub fn outline(record: &Record, home: &Path) -> Record {
                 *question = Question::default();
             }
         }
-        Event::RunStarted { .. }
-        | Event::TaskResumed { .. }
-        | Event::ModelFailed { .. }
-        | Event::CallApproved { .. }
-        | Event::CallStarted { .. }
-        | Event::Halted { .. }
-        | Event::Rewound { .. } => {}
+        // The rest have no content.
+        _ => {}
     }
     Record { event, at: record.at }
 }

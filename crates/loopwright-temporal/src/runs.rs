@@ -63,7 +63,7 @@ pub struct Progress {
 impl Submission {
     /// Fails if it could not be started.
     pub fn check(&self) -> Result<()> {
-        loopwright::check_id(&self.id)?;
+        loopwright::journal::check_id(&self.id)?;
         ensure!(!self.prompt.trim().is_empty(), "the prompt is empty; say what to do");
         match self.files.as_ref().filter(|folder| !folder.is_dir()) {
             Some(folder) => bail!("{} is no folder; name one with the run's starting files", folder.display()),
@@ -172,7 +172,7 @@ impl Runs {
             text = match ending {
                 Ending::Waiting { question, .. } => question.to_string(),
                 Ending::Failed { reason } | Ending::Stuck { reason } => reason,
-                Ending::Answered | Ending::Limit { .. } | Ending::Interrupted => said,
+                _ => said,
             };
         }
         let (bill, steps) = (standing.state.bill(), standing.state.task_steps() + standing.tally.steps);

@@ -34,62 +34,64 @@
 //! | a rule at the gate | [`Rule`], [`hook::Hook`] |
 //! | a check between steps | [`Check`], [`Inbox`] |
 
-mod address;
-mod agent;
-mod check;
-mod clock;
-mod driver;
-mod error;
-mod executor;
-mod gate;
-pub mod hook;
-#[cfg(any(feature = "mcp", feature = "web"))]
-mod http;
-pub mod image;
-mod journal;
-pub mod knowledge;
-#[cfg(feature = "mcp")]
-pub mod mcp;
-pub mod model;
-mod process;
-pub mod prompt;
-mod ranking;
-mod repair;
-mod replay;
-pub mod replica;
-mod sandbox;
-mod schema;
-mod shell;
-mod snapshot;
-mod subagent;
-mod team;
-#[cfg(feature = "otel")]
-pub mod telemetry;
-pub mod testing;
-mod text;
-mod tool;
-pub mod tools;
-mod transcript;
-mod workspace;
+// Features name this crate as a user's crate would.
+extern crate self as loopwright;
 
-pub use agent::{Agent, AgentBuilder, ChildUpdate, Conversation, Inbox, Outcome, Prompt, Task, Update};
+mod agent;
+mod base;
+mod features;
+pub mod model;
+mod outlets;
+mod records;
+mod run;
+mod seams;
+mod system;
+
+pub use agent::{Agent, AgentBuilder, Conversation, Prompt, Task, Update};
 pub use async_trait::async_trait;
-pub use check::{Check, Until};
-pub use error::{Error, Result};
-pub use gate::{Approval, Approver, CallPattern, Decision, Mode, Policy, Rule};
-pub use journal::{FORMAT, Journal, RunInfo, check_id};
+pub use base::error::{Error, Result};
+pub use base::outcome::Outcome;
+pub use base::schema::Schema;
+pub use base::tool_error::ToolError;
+pub use base::workspace::Workspace;
+pub use base::{image, text};
+pub use features::checks::{Check, Until};
+pub use features::subagent::{Role, Staff};
+pub use features::{checks, hook, knowledge, prompt, tools};
 pub use loopwright_core as core;
 pub use loopwright_core::{
-    Access, Asker, Bill, Call, CallStatus, Charge, Compaction, Ending, Epoch, Event, Failure, FailureKind, Finish,
-    Image, Limit, Limits, Message, Millis, ModelInfo, Parent, Part, Question, Record, Snapshot, Status, Tokens,
-    ToolResult, ToolSpec, Verdict,
+    Access, Call, CallStatus, Ending, Event, Failure, FailureKind, Limit, Limits, Message, Part, Question, Record,
+    Status, ToolResult, Verdict,
 };
-pub use replay::{Divergence, Replay};
-pub use sandbox::problem as sandbox_problem;
-pub use schema::Schema;
-pub use snapshot::{FileChange, Rewound};
-pub use subagent::{Role, Staff};
+#[cfg(feature = "mcp")]
+pub use outlets::mcp;
+pub use outlets::replay::Replay;
+#[cfg(feature = "otel")]
+pub use outlets::telemetry;
+pub use outlets::{replay, replica, testing};
+pub use records::journal::Journal;
+pub use records::transcript::Transcript;
+pub use seams::gate::{Approval, Approver, Decision, Rule};
+pub use seams::inbox::Inbox;
+pub use seams::policy::{CallPattern, Mode, Policy};
+pub use seams::scope::Scope;
+pub use seams::tool::{ContextTool, Tool, Toolbox};
+pub use system::process;
 pub use tokio_util::sync::CancellationToken;
-pub use tool::{ContextTool, Scope, Tool, ToolError, Toolbox};
-pub use transcript::Transcript;
-pub use workspace::Workspace;
+
+/// Reading stored runs.
+pub mod journal {
+    pub use crate::records::calls::{CallRecord, Calls};
+    pub use crate::records::journal::{FORMAT, Journal, RunInfo, check_id};
+    pub use crate::records::snapshot::{FileChange, Rewound};
+}
+
+/// Running shell commands in the sandbox.
+pub mod sandbox {
+    pub use crate::system::sandbox::problem;
+}
+
+/// Starting sub-agents.
+pub mod subagent {
+    pub use crate::agent::ChildUpdate;
+}

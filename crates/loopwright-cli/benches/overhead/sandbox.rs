@@ -9,7 +9,7 @@ use crate::{median_of_five, time_to_answer, unlimited};
 const COMMANDS: u32 = 200;
 
 pub async fn measure() {
-    assert_eq!(loopwright::sandbox_problem(), None);
+    assert_eq!(loopwright::sandbox::problem(), None);
     let workspace = tempfile::tempdir().unwrap();
     std::process::Command::new("git").args(["init", "-q"]).arg(workspace.path()).status().unwrap();
     let time_in = async |mode| {

@@ -161,10 +161,10 @@ impl Session {
         let reason = match &outcome.ending {
             _ if cancelled.is_cancelled() => "cancelled",
             Ending::Answered => "end_turn",
-            Ending::Interrupted | Ending::Waiting { .. } => "cancelled",
             Ending::Limit { limit: Limit::Tokens | Limit::Cost } => "max_tokens",
             Ending::Limit { .. } | Ending::Stuck { .. } => "max_turn_requests",
             Ending::Failed { reason } => return Err(Stop::failed(reason.clone())),
+            _ => "cancelled",
         };
         Ok(json!({"stopReason": reason}))
     }

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use loopwright::core::{Bill, Snapshot};
 use loopwright::model::Delta;
-use loopwright::{Bill, Call, CallStatus, Event, Journal, Part, Question, Record, Snapshot, Update};
+use loopwright::{Call, CallStatus, Event, Journal, Part, Question, Record, Update};
 use serde_json::{Value, json};
 
 use crate::terminal;
@@ -51,12 +52,12 @@ impl Updates {
                 self.has_shown_thought = true;
                 Vec::from_iter(chunk("agent_thought", text))
             }
-            Update::Delta(Delta::Progress { .. }) => Vec::new(),
             Update::Event(record) => [self.of_the_reply(&record.event), self.of_calls(&record.event, None)].concat(),
             Update::Child(child) => match &child.update {
                 Update::Event(record) => self.of_calls(&record.event, Some(&child.run)),
                 _ => Vec::new(),
             },
+            _ => Vec::new(),
         }
     }
 

@@ -94,7 +94,7 @@ fn goal(options: &Options) -> Result<Option<Until>> {
     if command.trim().is_empty() {
         return Err(Stop::usage("--until is empty; give the command that checks the work"));
     }
-    if let Some(problem) = (options.mode != Some(Mode::Full)).then(loopwright::sandbox_problem).flatten() {
+    if let Some(problem) = (options.mode != Some(Mode::Full)).then(loopwright::sandbox::problem).flatten() {
         return Err(Stop::usage(format!(
             "--until needs the sandbox ({problem}); in a throwaway container, use --mode full"
         )));

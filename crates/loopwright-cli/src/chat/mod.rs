@@ -118,7 +118,7 @@ impl Chat {
         }
         let mut warnings = [self.settings.warnings(), self.kit.problems.clone()].concat();
         let unconfined =
-            (self.settings.options.mode != Some(loopwright::Mode::Full)).then(loopwright::sandbox_problem).flatten();
+            (self.settings.options.mode != Some(loopwright::Mode::Full)).then(loopwright::sandbox::problem).flatten();
         warnings.extend(
             unconfined.map(|problem| format!("there is no sandbox ({problem}), so every command will be asked about")),
         );

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anstyle::Style;
+use loopwright::core::{Bill, Millis, Snapshot};
 use loopwright::model::Delta;
 use loopwright::{
-    Bill, Call, CallStatus, Ending, Event, Inbox, Journal, Millis, Mode, Outcome, Part, Record, Snapshot,
+    Call, CallStatus, Ending, Event, Inbox, Journal, Mode, Outcome, Part, Record, ToolResult, Update, Verdict,
 };
-use loopwright::{ToolResult, Update, Verdict};
 
 use super::markdown::Markdown;
 use crate::terminal::{self, BAD, BOLD, CALL, DIM, GOOD, PLAIN, Screen, WARN};
@@ -92,6 +92,7 @@ impl View {
                         .event(record, (&child.run, &format!("{}{} │ ", "  ".repeat(child.depth), child.agent)));
                 }
             }
+            _ => {}
         }
         Vec::new()
     }
@@ -235,7 +236,7 @@ impl View {
             Ending::Answered => return lines,
             Ending::Waiting { .. } => format!("To go on: loopwright approve {}", outcome.run),
             Ending::Limit { .. } | Ending::Stuck { .. } => "Say how to go on.".to_owned(),
-            Ending::Failed { .. } | Ending::Interrupted => "Say how to go on, or /retry.".to_owned(),
+            _ => "Say how to go on, or /retry.".to_owned(),
         };
         let problem = format!("Stopped: {}. {advice}", outcome.problem().unwrap_or_default().trim_end_matches('.'));
         lines.extend(problem.lines().map(|line| self.screen.paint(WARN, line)));

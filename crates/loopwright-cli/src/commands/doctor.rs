@@ -24,7 +24,7 @@ pub async fn doctor(offline: bool, place: &Place, flags: Vec<Setting>) -> Result
     findings.add("workspace", Ok(settings.workspace.display().to_string()))?;
     findings.add("settings", Ok(in_force(&settings)))?;
     settings.warnings().iter().try_for_each(|warning| line(WARN, "note", "trust", warning))?;
-    match loopwright::sandbox_problem() {
+    match loopwright::sandbox::problem() {
         None => line(GOOD, "ok", "sandbox", "works")?,
         Some(problem) => line(WARN, "note", "sandbox", &format!("none, so every command is asked about: {problem}"))?,
     }

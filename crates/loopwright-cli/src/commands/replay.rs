@@ -4,7 +4,8 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use loopwright::{Epoch, Error, Record, Replay, Tool, Update};
+use loopwright::core::Epoch;
+use loopwright::{Error, Record, Replay, Tool, Update};
 
 use crate::settings::{self, Home, Options, Saved, Setting};
 use crate::stop::{Exit, Result, Stop};

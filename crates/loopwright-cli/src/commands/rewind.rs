@@ -1,6 +1,6 @@
 //! `rewind`.
 
-use loopwright::Rewound;
+use loopwright::journal::Rewound;
 
 use crate::settings::Home;
 use crate::stop::{Exit, Result};

@@ -171,7 +171,7 @@ fn check_the_shell(Settings { options, .. }: &Settings) -> Result<()> {
     }
     let can_be_allowed =
         has_terminal() || options.on_ask != Some(OnAsk::Deny) || options.allow.iter().any(|rule| rule.names("bash"));
-    match (!can_be_allowed).then(loopwright::sandbox_problem).flatten() {
+    match (!can_be_allowed).then(loopwright::sandbox::problem).flatten() {
         Some(problem) => Err(Stop::usage(format!(
             "there is no sandbox ({problem}) and nobody to ask, so no command could run; {WITHOUT_A_SANDBOX}"
         ))),
@@ -186,7 +186,7 @@ fn warning_of_no_sandbox(settings: &Settings) -> impl Fn(&str, &Update) + use<> 
         let own = if let Update::Child(child) = update { &child.update } else { update };
         if let Update::Event(record) = own
             && matches!(&record.event, Event::CallJudged { access, .. } if is_confined && access.runs.is_some())
-            && let Some(problem) = loopwright::sandbox_problem()
+            && let Some(problem) = loopwright::sandbox::problem()
         {
             once.call_once(|| {
                 terminal::warning(&format!(

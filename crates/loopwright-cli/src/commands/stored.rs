@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use loopwright::journal::RunInfo;
 use loopwright::knowledge::Memory;
-use loopwright::{Journal, RunInfo, Workspace};
+use loopwright::{Journal, Workspace};
 
 use crate::settings::Home;
 use crate::stop::Result;

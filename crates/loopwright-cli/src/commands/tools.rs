@@ -3,8 +3,8 @@
 use std::io;
 use std::sync::Arc;
 
+use loopwright::core::{Epoch, ToolSpec};
 use loopwright::model::{Absent, Model};
-use loopwright::{Epoch, ToolSpec};
 
 use crate::args::Place;
 use crate::assemble::{self, Kit, models};

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use loopwright::journal::RunInfo;
 use loopwright::model::Request;
-use loopwright::{Event, Journal, Message, Record, RunInfo, Transcript};
+use loopwright::{Event, Journal, Message, Record, Transcript};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 

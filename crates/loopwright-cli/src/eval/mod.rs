@@ -99,7 +99,7 @@ async fn variant(words: &str, flags: &[Setting]) -> Result<Variant> {
     let settings = Settings::load(flags.clone(), None, None)?;
     let model = models::connect(&models::choose(&settings).await.ok_or_else(models::none_set_up)?.name, &settings)?;
     let mode = settings.options.mode.unwrap_or_default();
-    if let Some(problem) = (mode != Mode::Full).then(loopwright::sandbox_problem).flatten() {
+    if let Some(problem) = (mode != Mode::Full).then(loopwright::sandbox::problem).flatten() {
         return Err(Stop::usage(format!("there is no sandbox ({problem}); in a throwaway container, use --mode full")));
     }
     Ok(Variant { label: if words.is_empty() { model.name() } else { words }.to_owned(), flags, model, mode })

@@ -1,6 +1,7 @@
 //! Tokens, money and time, as people read them.
 
-use loopwright::{Bill, Charge, Millis, Status, Tokens};
+use loopwright::Status;
+use loopwright::core::{Bill, Charge, Millis, Tokens};
 
 pub fn count(number: u64) -> String {
     let digits = number.to_string();

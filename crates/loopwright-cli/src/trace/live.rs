@@ -54,7 +54,6 @@ impl Live {
                 let kept_from = self.doing.len().saturating_sub(self.trace.columns - 15);
                 self.doing.drain(..self.doing.ceil_char_boundary(kept_from));
             }
-            Update::Delta(_) => {}
             Update::Child(child) => {
                 let Update::Event(record) = &child.update else { return self.show(&child.update) };
                 let screen = self.trace.screen;
@@ -66,6 +65,7 @@ impl Live {
                 self.clear();
                 terminal::to_stderr(&lines);
             }
+            _ => {}
         }
     }
 

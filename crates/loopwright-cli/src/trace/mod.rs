@@ -7,9 +7,8 @@ mod streamed;
 use std::collections::HashMap;
 
 use anstyle::Style;
-use loopwright::core::{Effect, State, next};
-use loopwright::{Call, CallStatus, Compaction, Ending, Event, Failure, FailureKind, Millis, Outcome, Part, Record};
-use loopwright::{Snapshot, ToolResult, Verdict};
+use loopwright::core::{Compaction, Effect, Millis, Snapshot, State, next};
+use loopwright::{Call, CallStatus, Ending, Event, Failure, FailureKind, Outcome, Part, Record, ToolResult, Verdict};
 
 pub use live::{Live, SPINNER};
 pub use streamed::Streamed;
@@ -222,9 +221,9 @@ pub fn call_title(call: &Call) -> String {
 }
 
 pub fn compacted(compaction: &Compaction) -> String {
-    let moved = format!("moved out {}", figures::plural(compaction.shelve.len() as u64, "big result"));
+    let moved = format!("moved out {}", figures::plural(compaction.offload.len() as u64, "big result"));
     let stages = [
-        (!compaction.shelve.is_empty()).then_some(moved.as_str()),
+        (!compaction.offload.is_empty()).then_some(moved.as_str()),
         (compaction.mask_before > 0).then_some("masked old results"),
         compaction.summarize_before.map(|_| "asking for a summary"),
     ];

@@ -8,10 +8,16 @@ use loopwright_core::Limits;
 use serde_json::Value;
 
 use super::{Agent, Describe, Setup, Update, Watch};
-use crate::gate::Secrets;
-use crate::hook::Hook;
+use crate::base::error::{Error, Result};
+use crate::base::secrets::Secrets;
+use crate::base::workspace::Workspace;
+use crate::features::checks::Check;
+use crate::features::hook::Hook;
 use crate::model::{Effort, Model};
-use crate::{Approver, Check, ContextTool, Error, Journal, Policy, Result, Rule, Tool, Toolbox, Workspace};
+use crate::records::journal::Journal;
+use crate::seams::gate::{Approver, Rule};
+use crate::seams::policy::Policy;
+use crate::seams::tool::{ContextTool, Tool, Toolbox};
 
 /// Gathers the parts of an [`Agent`].
 #[must_use]
@@ -220,7 +226,7 @@ impl<C> AgentBuilder<C> {
 fn check_tools(tools: &[Tool]) -> Result<()> {
     for (position, tool) in tools.iter().enumerate() {
         let name = &tool.spec().name;
-        let problem = if crate::repair::valid_name(name) != *name {
+        let problem = if crate::model::repair::valid_name(name) != *name {
             "has a name that services refuse; use 1 to 64 ASCII letters, digits, _ and -"
         } else if tools[..position].iter().any(|earlier| earlier.spec().name == *name) {
             "is offered twice; give each tool its own name"

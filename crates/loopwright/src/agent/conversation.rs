@@ -6,10 +6,13 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::sitting::Opening;
-use super::{Agent, Inbox, Kin, Prompt, Setup, Task};
-use crate::tool::Context;
-use crate::tools::Jobs;
-use crate::{Approval, Result, Schema};
+use super::{Agent, Kin, Prompt, Setup, Task};
+use crate::base::error::Result;
+use crate::base::schema::Schema;
+use crate::features::tools::Jobs;
+use crate::seams::gate::Approval;
+use crate::seams::inbox::Inbox;
+use crate::seams::scope::Context;
 
 /// A handle on one run, which itself is in the journal. Background commands end when its last clone is dropped.
 #[derive(Clone)]
@@ -23,7 +26,7 @@ pub struct Conversation {
     /// Set for a sub-agent.
     pub(crate) kin: Option<Kin>,
     /// Set when another driver has the run.
-    pub(crate) handover: Option<Arc<crate::replica::Handover>>,
+    pub(crate) handover: Option<Arc<crate::outlets::replica::Handover>>,
     pub(crate) inbox: Inbox,
 }
 

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use loopwright_core::{Call, Failure, Memo, Message, Part};
 
 use super::Setup;
+use crate::agent::{Conversation, Prompt, Task};
 use crate::model::{Deltas, Model, Price, Profile, Reply, Request};
-use crate::{Conversation, Prompt, Task};
 
 impl Conversation {
     /// Makes one call, with no model, as the first task of this conversation. Its result is in the events.

@@ -3,8 +3,6 @@
 mod builder;
 mod conversation;
 mod direct;
-mod inbox;
-mod outcome;
 mod prompt;
 pub(crate) mod sitting;
 mod task;
@@ -19,16 +17,21 @@ use serde_json::Value;
 
 pub use builder::AgentBuilder;
 pub use conversation::Conversation;
-pub use inbox::Inbox;
-pub use outcome::Outcome;
 pub use prompt::Prompt;
 pub(crate) use sitting::{Kin, Opening, Seat};
 pub use task::{ChildUpdate, Task, Update};
 
-use crate::gate::Secrets;
-use crate::hook::Hook;
+use crate::base::error::Result;
+use crate::base::secrets::Secrets;
+use crate::base::workspace::Workspace;
+use crate::features::checks::Check;
+use crate::features::hook::Hook;
 use crate::model::{Effort, Model};
-use crate::{Approver, Check, Journal, Policy, Replay, Result, Rule, Tool, Toolbox, Workspace};
+use crate::outlets::replay::Replay;
+use crate::records::journal::Journal;
+use crate::seams::gate::{Approver, Rule};
+use crate::seams::policy::Policy;
+use crate::seams::tool::{Tool, Toolbox};
 
 /// A model, its tools and its rules. Clones are cheap, and one agent serves any number of conversations.
 ///

@@ -2,8 +2,10 @@
 
 use loopwright_core::{Image, Memo};
 
-use crate::gate::Gate;
-use crate::{Error, Result, Schema, Transcript};
+use crate::base::error::{Error, Result};
+use crate::base::schema::Schema;
+use crate::records::transcript::Transcript;
+use crate::seams::gate::Gate;
 
 /// A task's message. Any string converts into one.
 #[derive(Debug, Clone)]
@@ -54,14 +56,14 @@ impl Prompt {
         let all_fit = self.attachments.iter().map(|(_, text)| text.len()).sum::<usize>() <= share;
         // Without a way to read the rest, an attachment stays whole, and is refused whole if need be.
         let limit =
-            if all_fit || gate.shelf().folder().is_none() { usize::MAX } else { share / self.attachments.len() };
+            if all_fit || gate.spill().folder().is_none() { usize::MAX } else { share / self.attachments.len() };
 
         let mut rendered = gate.redact(self.text);
         for (name, text) in self.attachments {
             let text = gate.redact(text);
             if text.len() > limit {
                 // `bound` would go on without the file, and an attachment must never be lost.
-                gate.shelf().put(&text)?;
+                gate.spill().put(&text)?;
             }
             rendered +=
                 &format!("\n\n<attachment name={name:?}>\n{}\n</attachment>", gate.bound(text, limit).trim_end());

@@ -7,17 +7,20 @@ use loopwright_core::{Compaction, Ending, Epoch, Event, Memo, ModelInfo, Parent,
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
-use super::{ChildUpdate, Conversation, Outcome, Prompt, Setup, Update};
-use crate::clock::Clock;
-use crate::driver::{Run, drive};
-use crate::executor::{self, Executor};
-use crate::gate::{Gate, Shelf};
-use crate::journal::RunLog;
+use super::{ChildUpdate, Conversation, Prompt, Setup, Update};
+use crate::base::clock::Clock;
+use crate::base::error::{Error, Result};
+use crate::base::outcome::Outcome;
+use crate::features::checks;
 use crate::model::{Deltas, Profile, Scratch};
-use crate::subagent::Tree;
-use crate::tool::toolbox::Catalogue;
-use crate::transcript::task_text;
-use crate::{Approval, Error, FORMAT, Result, Transcript, check};
+use crate::records::journal::{FORMAT, RunLog};
+use crate::records::spill::SpillStore;
+use crate::records::transcript::{Transcript, task_text};
+use crate::run::driver::{Run, drive};
+use crate::run::executor::{self, Executor};
+use crate::run::tree::Tree;
+use crate::seams::gate::{Approval, Gate};
+use crate::seams::tool::toolbox::Catalogue;
 
 /// Why a run is taken up.
 pub(crate) enum Opening {
@@ -123,7 +126,7 @@ pub(crate) async fn take_up(
 ) -> Result<(Executor, Vec<Event>)> {
     let executor = executor(run, matches!(opening, Opening::Compact)).await?;
     let models = models(&executor.setup, &executor.profiles);
-    let catalogue = executor.gate.take_stock(&run.transcript.memo(), models[0].window).await;
+    let catalogue = executor.gate.refresh_tools(&run.transcript.memo(), models[0].window).await;
     let epoch = epoch(&executor.setup, models, &catalogue, run.transcript.epoch());
     if epoch != *run.transcript.epoch() {
         events.push(Event::EpochStarted(epoch));
@@ -172,13 +175,13 @@ pub(crate) fn preamble(conversation: &Conversation, opening: &Opening, records: 
 pub(crate) async fn executor(run: &Run, only_compacts: bool) -> Result<Executor> {
     let (seat, setup) = (run.seat.clone(), &run.seat.conversation.setup);
     let can_read_files = setup.offered().any(|tool| tool.name == "read_file");
-    let shelf = Shelf::new(can_read_files.then(|| run.log.files()).transpose()?);
+    let spill = SpillStore::new(can_read_files.then(|| run.log.files()).transpose()?);
     // Weak, so that a model's thread that lingers keeps nothing alive.
     let speaker = Arc::downgrade(&seat);
     Ok(Executor {
         setup: setup.clone(),
         profiles: profiles(setup).await,
-        gate: Arc::new(Gate::new(setup.clone(), seat.run().to_owned(), shelf, setup.journal.folder()?)),
+        gate: Arc::new(Gate::new(setup.clone(), seat.run().to_owned(), spill, setup.journal.folder()?)),
         snapshots: setup.takes_snapshots.then(|| run.log.snapshots(&setup.secrets)).transpose()?.map(Arc::new),
         clock: run.clock,
         deltas: Deltas::new(move |delta| speaker.upgrade().map_or((), |seat| seat.announce(Update::Delta(delta)))),
@@ -285,7 +288,7 @@ async fn task_started(
         text = hooked => text?,
         () = cancel.cancelled() => return Err(Error::usage("interrupted while a hook ran; nothing was started")),
     };
-    match check::too_big(&transcript, &task_text(&text, &answer_schema)) {
+    match checks::too_big(&transcript, &task_text(&text, &answer_schema)) {
         Some(problem) => Err(Error::Usage(problem)),
         None => Ok(Event::TaskStarted { text, limits: executor.setup.limits, answer_schema, images, memo }),
     }

@@ -12,9 +12,10 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::Conversation;
 use super::sitting::{self, Opening};
-use super::{Conversation, Outcome};
-use crate::Result;
+use crate::base::error::Result;
+use crate::base::outcome::Outcome;
 use crate::model::Delta;
 
 /// A task that is running on the Tokio runtime.
@@ -33,6 +34,7 @@ pub struct Task {
 /// News of a task. As JSON it is one object with a `type`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(untagged)]
+#[non_exhaustive]
 pub enum Update {
     /// An event, once it is in the journal.
     Event(Arc<Record>),

@@ -4,7 +4,9 @@
 mod local;
 mod named;
 mod price;
+pub(crate) mod prompted;
 mod remote;
+pub(crate) mod repair;
 mod request;
 
 use std::sync::Arc;
@@ -71,7 +73,7 @@ impl Model for Absent {
     }
 
     async fn reply(&self, _: &Request, _: &Deltas) -> Result<Reply, Failure> {
-        Err(Failure::new(loopwright_core::FailureKind::Lasting, "no model is set up; name one"))
+        Err(Failure::new(loopwright_core::FailureKind::Permanent, "no model is set up; name one"))
     }
 }
 
@@ -114,6 +116,7 @@ pub struct Reply {
 /// A piece of a reply that is still under way. Deltas are for show and are not stored.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Delta {
     /// More words.
     #[serde(rename = "text_delta")]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Connection, Model, Provider};
-use crate::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// A model's name, taken apart at its first colon.
 #[derive(Debug, Clone, Copy)]

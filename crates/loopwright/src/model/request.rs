@@ -2,9 +2,10 @@
 
 use std::any::Any;
 use std::str::FromStr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use loopwright_core::{Message, ToolSpec};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -55,7 +56,7 @@ pub struct Scratch(Arc<Mutex<Option<Box<dyn Any + Send>>>>);
 impl Scratch {
     /// Calls `work` with the value, which is a new one if the last was of another type.
     pub fn with<T: Any + Default + Send, R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
-        let mut slot = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = self.0.lock();
         let mut value = slot.take().and_then(|held| held.downcast::<T>().ok()).unwrap_or_default();
         let result = work(&mut value);
         *slot = Some(value);

@@ -1,12 +1,13 @@
 use std::sync::Arc;
 
 use futures::StreamExt;
+use loopwright::core::Tokens;
 use loopwright::model::{Delta, Price, Profile, Reply};
 use loopwright::testing::{self, Scripted};
 use loopwright::{
-    Agent, CallStatus, ContextTool, Error, Event, Journal, Message, Prompt, Status, Tokens, Tool, Transcript,
+    Agent, CallStatus, ContextTool, Error, Event, Journal, Message, Prompt, Status, Tool, Transcript, Update, Verdict,
+    tools,
 };
-use loopwright::{Update, Verdict, tools};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;

@@ -114,7 +114,7 @@ async fn a_rule_can_ask_or_deny_in_any_mode_and_the_reason_reaches_the_model() {
 async fn a_key_that_a_tool_prints_reaches_neither_model_nor_journal() {
     let leaks = Tool::new("leaks", "Leak.", async |_: Nothing| Ok("it is canary-123456"));
     let model =
-        Scripted::new().call("leaks", json!({})).fail(loopwright::FailureKind::Lasting, "bad key canary-123456");
+        Scripted::new().call("leaks", json!({})).fail(loopwright::FailureKind::Permanent, "bad key canary-123456");
     let ran = run_with(model, |builder| builder.tool(leaks).secret("canary-123456")).await;
     let all = serde_json::to_string(&ran.events).unwrap() + &text_of(&ran.requests[1]);
     assert!(all.contains("it is [redacted key]") && !all.contains("canary"));

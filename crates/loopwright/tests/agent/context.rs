@@ -1,7 +1,9 @@
+use loopwright::core::{Finish, Tokens};
 use loopwright::model::{Profile, Reply, Request};
 use loopwright::testing::{self, Scripted};
-use loopwright::{Agent, AgentBuilder, Event, Failure, FailureKind, Finish, Journal, Limits, Message, Prompt, Status};
-use loopwright::{Tokens, Tool, Verdict, tools};
+use loopwright::{
+    Agent, AgentBuilder, Event, Failure, FailureKind, Journal, Limits, Message, Prompt, Status, Tool, Verdict, tools,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;

@@ -14,15 +14,15 @@ fn always(kind: FailureKind) -> Scripted {
 
 fn busy_for(seconds: u64) -> Scripted {
     Scripted::new()
-        .then(Err(Failure { retry_after: Some(seconds * 1000), ..Failure::new(FailureKind::Passing, "busy") }))
+        .then(Err(Failure { retry_after: Some(seconds * 1000), ..Failure::new(FailureKind::Transient, "busy") }))
 }
 
 #[tokio::test(start_paused = true)]
 async fn retries_are_capped_and_back_off_and_what_cannot_heal_fails_at_once() {
     for (kind, attempts, millis) in [
-        (FailureKind::Passing, 6, 11_000..15_600),
+        (FailureKind::Transient, 6, 11_000..15_600),
         (FailureKind::Unreachable, 2, 375..510),
-        (FailureKind::Lasting, 1, 0..1),
+        (FailureKind::Permanent, 1, 0..1),
     ] {
         let ran = run(always(kind)).await;
         assert_eq!((ran.outcome.status(), ran.requests.len()), (Status::Failed, attempts));
@@ -53,7 +53,7 @@ async fn a_wait_can_be_cancelled() {
 
 #[tokio::test(start_paused = true)]
 async fn a_fallback_takes_over_and_the_failing_model_rests() {
-    let first = always(FailureKind::Passing);
+    let first = always(FailureKind::Transient);
     let second =
         Scripted::new().named("other:model").call("send", json!({"text": "x"})).say("One.").say("Two.").say("Three.");
     let agent = builder(&first, &Log::default()).fallback(second).build().unwrap();
@@ -67,7 +67,7 @@ async fn a_fallback_takes_over_and_the_failing_model_rests() {
 
 #[tokio::test(start_paused = true)]
 async fn a_model_that_has_rested_is_tried_again() {
-    let first = Scripted::new().fail(FailureKind::Lasting, "quota").say("Back.");
+    let first = Scripted::new().fail(FailureKind::Permanent, "quota").say("Back.");
     let second = Scripted::new().named("other:model").call("nap", json!({}));
     let nap = loopwright::Tool::new("nap", "Nap.", |_: Nothing| {
         futures::FutureExt::map(tokio::time::sleep(Duration::from_secs(400)), Ok)
@@ -83,7 +83,7 @@ async fn a_fallback_with_a_smaller_window_gets_a_request_that_fits() {
         (0..4).fold(Scripted::new(), |model, step| model.call("read_notes", json!({"path": format!("{step}{long}")})));
     let small = Profile { window: 8_000, ..Profile::default() };
     let second = Scripted::new().named("small:model").with_profile(small).afterwards(|_| Ok(testing::says("Done.")));
-    let ran = run_with(first.fail(FailureKind::Lasting, "down"), |builder| builder.fallback(second.clone())).await;
+    let ran = run_with(first.fail(FailureKind::Permanent, "down"), |builder| builder.fallback(second.clone())).await;
     assert_eq!(ran.outcome.text, "Done.");
     assert!(second.requests().iter().all(|request| text_of(request).len() < 32_000));
 }

@@ -1,8 +1,9 @@
 use std::time::Duration;
 
+use loopwright::core::Tokens;
 use loopwright::model::{Price, Profile, Reply};
 use loopwright::testing::{self, Scripted};
-use loopwright::{Approval, Approver, Call, Ending, Limit, Limits, Mode, Policy, Status, Tokens, Tool, async_trait};
+use loopwright::{Approval, Approver, Call, Ending, Limit, Limits, Mode, Policy, Status, Tool, async_trait};
 use serde_json::json;
 
 use crate::support::*;

@@ -1,5 +1,6 @@
+use loopwright::core::Finish;
 use loopwright::testing::Scripted;
-use loopwright::{Access, Finish, Mode, Policy, Replay, Tool, tools};
+use loopwright::{Access, Mode, Policy, Replay, Tool, tools};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;

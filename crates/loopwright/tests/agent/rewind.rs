@@ -3,8 +3,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use loopwright::journal::Rewound;
 use loopwright::testing::{self, Scripted};
-use loopwright::{Agent, Event, Journal, Mode, Policy, Rewound, tools};
+use loopwright::{Agent, Event, Journal, Mode, Policy, tools};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

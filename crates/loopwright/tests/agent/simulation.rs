@@ -7,11 +7,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fastrand::Rng;
-use loopwright::core::State;
+use loopwright::core::{Finish, State};
 use loopwright::model::{Profile, Reply, Request};
 use loopwright::testing::{self, Scripted};
-use loopwright::{Access, Agent, Approval, Call, CallStatus, Decision, Ending, Error, Event, Failure, FailureKind};
-use loopwright::{Finish, Limits, Part, Record, Task, Tool, ToolError};
+use loopwright::{
+    Access, Agent, Approval, Call, CallStatus, Decision, Ending, Error, Event, Failure, FailureKind, Limits, Part,
+    Record, Task, Tool, ToolError,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -70,8 +72,10 @@ fn model(name: &str, mut rng: Rng) -> Scripted {
     let respond = move |request: &Request| {
         let failure = |kind| Err(Failure::new(kind, "It broke."));
         match rng.u8(..32) {
-            0 | 1 => failure(FailureKind::Passing),
-            2 => failure(rng.choice([FailureKind::Lasting, FailureKind::Unreachable, FailureKind::Overflow]).unwrap()),
+            0 | 1 => failure(FailureKind::Transient),
+            2 => {
+                failure(rng.choice([FailureKind::Permanent, FailureKind::Unreachable, FailureKind::Overflow]).unwrap())
+            }
             3 => Ok(Reply::default()),
             4 => Ok(Reply { finish: Finish::CutOff, ..testing::says("Hal") }),
             5..13 => Ok(testing::says("Done.")),

@@ -1,10 +1,11 @@
 use std::time::Duration;
 
+use loopwright::core::Tokens;
 use loopwright::model::Reply;
 use loopwright::testing::{self, Scripted, calls, says};
 use loopwright::{
     Agent, AgentBuilder, Approval, Call, Ending, Failure, FailureKind, Limit, Limits, Mode, Policy, Question, Role,
-    Staff, Status, Tokens,
+    Staff, Status,
 };
 use serde_json::json;
 
@@ -98,7 +99,7 @@ async fn a_child_that_stops_short_or_cannot_start_is_a_failed_result_with_the_ca
         ("Go.", 0) => Ok(calls(each.map(|(agent, task)| ("delegate", json!({"task": task, "agent": agent}))))),
         ("Go.", _) => Ok(says(news_of(request))),
         ("loop", step) => Ok(call("read_notes", json!({"path": step.to_string()}))),
-        _ => Err(Failure::new(FailureKind::Lasting, "the key is wrong")),
+        _ => Err(Failure::new(FailureKind::Permanent, "the key is wrong")),
     }));
     let agent = lead(&model, &Log::default(), &["---\ndescription: Short\nmaxTurns: 2\n---"]).build().unwrap();
     let outcome = agent.run("Go.").await.unwrap();

@@ -1,10 +1,9 @@
 use std::sync::{Arc, Mutex};
 
+use loopwright::core::Finish;
 use loopwright::model::{Deltas, Model, Profile, Reply, Request};
 use loopwright::testing::{self, Scripted};
-use loopwright::{
-    Agent, AgentBuilder, Call, Event, Failure, Finish, Message, Outcome, Part, Tool, ToolResult, Verdict,
-};
+use loopwright::{Agent, AgentBuilder, Call, Event, Failure, Message, Outcome, Part, Tool, ToolResult, Verdict};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;

@@ -63,7 +63,7 @@ async fn mistakes_are_errors_to_whoever_made_them() {
 async fn a_dead_teammates_task_goes_to_another() {
     let first = calls([start("weak"), start("strong"), add(json!([{"id": "a", "text": "A", "owner": "weak"}]))]);
     let work = |name: &str, _: &str| match name {
-        "weak" => Err(Failure::new(FailureKind::Lasting, "no quota")),
+        "weak" => Err(Failure::new(FailureKind::Permanent, "no quota")),
         _ => Ok(says("Solved.")),
     };
     let (outcome, told) = team(vec![first], &Log::default(), work).await;

@@ -1,6 +1,7 @@
+use loopwright::core::Finish;
 use loopwright::model::{Profile, Reply};
 use loopwright::testing::{self, Scripted};
-use loopwright::{Call, CallStatus, Ending, FailureKind, Finish, Mode, Part, Policy, Status, Tool};
+use loopwright::{Call, CallStatus, Ending, FailureKind, Mode, Part, Policy, Status, Tool};
 use serde_json::{Value, json};
 
 use crate::support::*;

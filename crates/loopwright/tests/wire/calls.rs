@@ -1,6 +1,7 @@
 //! Tool calls, however a server cuts them into pieces.
 
-use loopwright::{Call, Finish, Part};
+use loopwright::core::Finish;
+use loopwright::{Call, Part};
 use serde_json::{Value, json};
 
 use crate::support::*;

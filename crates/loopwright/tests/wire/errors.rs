@@ -1,6 +1,6 @@
 //! Refusals: each is sorted by its cure and told in one line.
 
-use loopwright::FailureKind::{Lasting, NoTools, Overflow, Passing, Unreachable};
+use loopwright::FailureKind::{NoTools, Overflow, Permanent, Transient, Unreachable};
 use loopwright::model::Connection;
 use serde_json::json;
 
@@ -22,7 +22,7 @@ async fn the_status_and_the_codes_say_whether_waiting_helps() {
         coded(429, json!({"code": "project_spend_limit_exceeded"})),
         coded(429, json!({"details": {"error_code": "enforced_spend_limit_reached"}})),
     ]);
-    for (answer, kind) in passing.map(|answer| (answer, Passing)).chain(lasting.map(|answer| (answer, Lasting))) {
+    for (answer, kind) in passing.map(|answer| (answer, Transient)).chain(lasting.map(|answer| (answer, Permanent))) {
         for wire in WIRES {
             let failure = outcome(wire.provider(), answer.clone()).await.unwrap_err();
             assert_eq!(failure.kind, kind, "{}", failure.message);
@@ -156,7 +156,7 @@ async fn a_redirect_is_followed_only_on_the_same_server() {
     assert_eq!((received[1].path.as_str(), &received[1].body), ("/moved", &received[0].body));
 
     let failure = outcome("anthropic", redirect(&server.url)).await.unwrap_err();
-    assert_eq!((failure.kind, server.received().len()), (Lasting, 2));
+    assert_eq!((failure.kind, server.received().len()), (Permanent, 2));
     assert_says(&failure.message, "ANTHROPIC_BASE_URL");
     assert_says(&outcome("anthropic", redirect("/again")).await.unwrap_err().message, "in a circle");
 }

@@ -214,7 +214,7 @@ async fn tool_schemas_are_bent_to_what_the_server_takes() {
 
 #[tokio::test]
 async fn images_go_as_images_from_the_user_and_from_a_tool() {
-    let image = |data: &str| vec![loopwright::Image { media_type: "image/png".into(), data: data.into() }];
+    let image = |data: &str| vec![loopwright::core::Image { media_type: "image/png".into(), data: data.into() }];
     let [reply, mut answer] = step("other:m", vec![read("a", "x")], "An image.");
     let Message::User { results, .. } = &mut answer else { unreachable!() };
     results[0].images = image("VFdP");

@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use loopwright::core::Finish;
 use loopwright::model::{Connection, Delta, Deltas};
-use loopwright::{FailureKind, Finish, Part};
+use loopwright::{FailureKind, Part};
 use serde_json::json;
 
 use crate::support::*;
@@ -46,31 +47,35 @@ async fn a_reply_that_stops_early_is_a_failure_and_not_a_short_answer() {
         mid_event.chunks.last_mut().unwrap().splice(40.., []);
         let early = [End::Clean, End::Cut, End::Hangup].map(|end| wire.unfinished("Next I will").then(end));
         for answer in early.into_iter().chain([mid_event, Answer::ok([""]), Answer::ok(["data: [DONE]\n\n"])]) {
-            assert_eq!(outcome(wire.provider(), answer).await.unwrap_err().kind, FailureKind::Passing, "{wire:?}");
+            assert_eq!(outcome(wire.provider(), answer).await.unwrap_err().kind, FailureKind::Transient, "{wire:?}");
         }
     }
 }
 
 #[tokio::test]
 async fn an_error_inside_a_200_is_a_failure_in_the_servers_words() {
-    use FailureKind::{Lasting, Overflow, Passing};
+    use FailureKind::{Overflow, Permanent, Transient};
     for (wire, event, kind) in [
-        (Wire::Chat, json!({"error": {"code": 502, "message": "busy"}}), Passing),
-        (Wire::Chat, json!({"error": {"code": 402, "message": "busy"}}), Lasting),
-        (Wire::Chat, json!({"choices": [{"finish_reason": "error", "error": {"message": "busy"}}]}), Passing),
-        (Wire::Anthropic, json!({"type": "error", "error": {"type": "overloaded_error", "message": "busy"}}), Passing),
+        (Wire::Chat, json!({"error": {"code": 502, "message": "busy"}}), Transient),
+        (Wire::Chat, json!({"error": {"code": 402, "message": "busy"}}), Permanent),
+        (Wire::Chat, json!({"choices": [{"finish_reason": "error", "error": {"message": "busy"}}]}), Transient),
+        (
+            Wire::Anthropic,
+            json!({"type": "error", "error": {"type": "overloaded_error", "message": "busy"}}),
+            Transient,
+        ),
         (
             Wire::Anthropic,
             json!({"type": "error", "error": {"type": "invalid_request_error", "message": "busy"}}),
-            Lasting,
+            Permanent,
         ),
         (Wire::Responses, json!({"type": "error", "code": "context_length_exceeded", "message": "busy"}), Overflow),
         (
             Wire::Responses,
             json!({"type": "response.failed", "response": {"error": {"code": "server_error", "message": "busy"}}}),
-            Passing,
+            Transient,
         ),
-        (Wire::Ollama, json!({"error": "busy"}), Passing),
+        (Wire::Ollama, json!({"error": "busy"}), Transient),
     ] {
         let mut answer = wire.unfinished("Next I will");
         answer.chunks.push(wire.event(&event).into());
@@ -95,11 +100,11 @@ async fn the_reason_for_stopping_is_read() {
         (anthropic("model_context_window_exceeded"), Ok(Finish::CutOff)),
         (anthropic("refusal"), Ok(Finish::Refused)),
         (anthropic("some_new_reason"), Ok(Finish::Complete)),
-        (anthropic("schema_enforcement_failed"), Err(FailureKind::Passing)),
+        (anthropic("schema_enforcement_failed"), Err(FailureKind::Transient)),
         (chat("content_filter"), Ok(Finish::Refused)),
         (chat("tool_calls"), Ok(Finish::Complete)),
         (chat(""), Ok(Finish::Complete)),
-        (chat("error"), Err(FailureKind::Passing)),
+        (chat("error"), Err(FailureKind::Transient)),
         (("openai-chat", chat_stream([json!({"refusal": "No."})], "stop")), Ok(Finish::Refused)),
         (("openai", Answer::ok([sse(&filtered)])), Ok(Finish::Refused)),
     ] {
@@ -117,7 +122,7 @@ async fn silence_meets_the_limit_for_where_it_falls() {
         let server = Server::start([wire.unfinished("Next I will").then(End::Stall)]).await;
         let model = connect(wire.provider(), "m", Connection { idle_timeout: BRIEF, ..connection(&server) });
         let failure = ask(&*model, &hello()).await.unwrap_err();
-        assert_eq!(failure.kind, FailureKind::Passing);
+        assert_eq!(failure.kind, FailureKind::Transient);
         assert_says(&failure.message, "idle timeout");
     }
 }

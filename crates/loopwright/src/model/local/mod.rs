@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::{Delta, Deltas, Model, Price, Profile, Reply, Request};
-use crate::{Error, Result};
+use crate::base::error::{Error, Result};
 use chat::Framing;
 
 /// On a CPU, reading a fuller window again after a compaction would take many minutes.
@@ -118,7 +118,7 @@ impl Model for Local {
         match tokio::task::spawn_blocking(move || model.reply_with(&mut engine, &request, &report)).await {
             Ok(reply) => reply.map_err(failure),
             Err(crash) => {
-                Err(Failure::new(FailureKind::Lasting, format!("{} crashed ({crash}); try another model", self.name)))
+                Err(Failure::new(FailureKind::Permanent, format!("{} crashed ({crash}); try another model", self.name)))
             }
         }
     }
@@ -152,7 +152,7 @@ fn failure(error: loopwright_local::Error) -> Failure {
     let (kind, window) = match error {
         loopwright_local::Error::Overflow { window, .. } => (FailureKind::Overflow, Some(window as u64)),
         loopwright_local::Error::Network(_) => (FailureKind::Unreachable, None),
-        _ => (FailureKind::Lasting, None),
+        _ => (FailureKind::Permanent, None),
     };
     Failure { window, ..Failure::new(kind, error.to_string()) }
 }

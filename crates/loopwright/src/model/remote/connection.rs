@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::provider::Api;
 use super::transport::Endpoint;
 use super::{Provider, Remote, format};
-use crate::Error;
+use crate::base::error::Error;
 use crate::model::{Model, Price};
 
 /// How to reach a [`Provider`]. Whatever is left out, or blank, takes the provider's default.

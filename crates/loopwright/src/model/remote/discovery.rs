@@ -26,7 +26,7 @@ const LIST_TIMEOUT: Duration = Duration::from_secs(2);
 pub async fn ollama_models(host: Option<&str>) -> Result<Vec<String>, Failure> {
     let connection = Connection { base_url: host.map(str::to_owned), ..Connection::default() };
     let endpoint =
-        Endpoint::new(&OLLAMA, "", &connection).map_err(|problem| Failure::new(FailureKind::Lasting, problem))?;
+        Endpoint::new(&OLLAMA, "", &connection).map_err(|problem| Failure::new(FailureKind::Permanent, problem))?;
     let tags = endpoint.ask("api/tags", None, LIST_TIMEOUT).await?;
     let mut models: Vec<&Value> = list(&tags["models"]).iter().filter(|model| can_chat(model)).collect();
     models.sort_by_key(|model| has_capability(model, "tools") != Some(true));

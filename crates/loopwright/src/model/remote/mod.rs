@@ -3,8 +3,8 @@
 //! A [`Provider`] joins one wire [`format`] to one [`transport`] endpoint. [`Remote::reply`] is the
 //! whole of an attempt: encode, send, and feed events to the format's decoder until the reply ends.
 
+mod api_error;
 mod catalog;
-mod complaint;
 mod connection;
 mod discovery;
 mod format;
@@ -22,7 +22,7 @@ pub use discovery::ollama_models;
 pub use provider::Provider;
 
 use super::{Deltas, Model, Price, Profile, Reply, Request};
-use complaint::Complaint;
+use api_error::ApiError;
 use format::{Flow, Format};
 use transport::{Broken, Endpoint, Event, Events};
 
@@ -78,14 +78,14 @@ impl Remote {
                 _ => events.next().await,
             };
             flow = match event {
-                Ok(Event::Data(data)) if complaint::is_error(&data) => Err(data),
+                Ok(Event::Data(data)) if api_error::is_error(&data) => Err(data),
                 Ok(Event::Data(data)) => decoder.read(&data, deltas),
                 Ok(Event::Done) if flow == Flow::UsageMayFollow || decoder.may_end_unannounced() => Ok(Flow::Done),
                 Ok(Event::Done) => return Err(self.endpoint.broken(&Broken::Unfinished)),
                 Err(Broken::Endless) => return Ok(format::cut_off(decoder.finish(), request)),
                 Err(broken) => return Err(self.endpoint.broken(&broken)),
             }
-            .map_err(|error| Complaint::in_stream(&error).failure(&self.endpoint))?;
+            .map_err(|error| ApiError::in_stream(&error).failure(&self.endpoint))?;
         }
         events.release().await;
         Ok(format::tidy(decoder.finish()))

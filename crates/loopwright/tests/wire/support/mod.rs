@@ -5,8 +5,9 @@ mod wire;
 
 use std::sync::Arc;
 
+use loopwright::core::ToolSpec;
 use loopwright::model::{Connection, Deltas, Model, Provider, Reply, Request};
-use loopwright::{Call, CallStatus, Failure, Message, Part, ToolResult, ToolSpec};
+use loopwright::{Call, CallStatus, Failure, Message, Part, ToolResult};
 use serde_json::{Value, json};
 
 pub use server::{Answer, End, Server};

@@ -1,7 +1,8 @@
 //! One scripted reply, as each of the four formats sends it.
 
+use loopwright::core::{Finish, Tokens};
 use loopwright::model::Reply;
-use loopwright::{Call, Finish, Part, Tokens};
+use loopwright::{Call, Part};
 use serde_json::{Value, json};
 
 use super::Answer;

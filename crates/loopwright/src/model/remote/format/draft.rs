@@ -4,8 +4,8 @@ use loopwright_core::{Call, Finish, Part};
 use serde_json::{Value, json};
 
 use super::{has_words, max_output, text};
+use crate::base::text::head;
 use crate::model::{Deltas, Reply, Request};
-use crate::text::head;
 
 /// About what a token holds.
 const BYTES_PER_TOKEN: usize = 4;

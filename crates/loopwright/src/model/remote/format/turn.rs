@@ -6,8 +6,8 @@ use loopwright_core::{Image, Message, Part};
 use serde_json::{Value, json};
 
 use super::has_words;
+use crate::base::text::fingerprint;
 use crate::model::Request;
-use crate::text::fingerprint;
 
 /// Stands in for a turn with nothing in it, which a vendor would refuse now and in every later request.
 pub(super) const NOTHING: &str = "(nothing)";

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use sse_stream::{Sse, SseByteStream};
 use tokio::time::timeout;
 
-use crate::text::with_causes;
+use crate::base::text::with_causes;
 
 const LONGEST_LINE: usize = 16 << 20;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";

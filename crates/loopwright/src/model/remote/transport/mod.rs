@@ -17,10 +17,10 @@ use url::Url;
 pub(super) use body::Body;
 pub(super) use events::{Broken, Event, Events};
 
-use super::complaint::Complaint;
+use super::api_error::ApiError;
 use super::provider::Api;
 use super::{Connection, Provider};
-use crate::text::{one_line, with_causes};
+use crate::base::text::{one_line, with_causes};
 use events::Limits;
 
 const ANTHROPIC_VERSION: &str = "2026-10-21";
@@ -101,7 +101,7 @@ impl Endpoint {
     /// Returns only a successful response.
     async fn send(&self, path: &str, body: Option<Body>) -> Result<Response, Failure> {
         let client =
-            self.client.get_or_init(|| client(&self.base)).as_ref().map_err(|problem| lasting(problem.clone()))?;
+            self.client.get_or_init(|| client(&self.base)).as_ref().map_err(|problem| permanent(problem.clone()))?;
         let mut url = self.base.join(path).unwrap_or_else(|_| self.base.clone());
         url.set_query(self.base.query());
         for _ in 0..=MOST_REDIRECTS {
@@ -116,7 +116,7 @@ impl Endpoint {
                 _ => return Err(self.refused(response).await),
             }
         }
-        Err(lasting(format!("{} redirects in a circle; check {}", self.address(), self.provider.base_url_variable)))
+        Err(permanent(format!("{} redirects in a circle; check {}", self.address(), self.provider.base_url_variable)))
     }
 
     /// Neither the key nor the conversation may go to a host that the user did not name.
@@ -127,7 +127,7 @@ impl Endpoint {
         target.filter(|target| keeps_body && target.origin() == from.origin()).ok_or_else(|| {
             let (address, variable) = (self.address(), self.provider.base_url_variable);
             let target = self.quote(location.unwrap_or("nowhere"));
-            lasting(format!(
+            permanent(format!(
                 "{address} redirects to {target}, which was not followed; set {variable} to the right address"
             ))
         })
@@ -139,7 +139,7 @@ impl Endpoint {
         // The status is enough to act on, so a body that stalls is taken as far as it came.
         let limit = ERROR_BODY_TIMEOUT.min(self.idle_timeout);
         let _ = timeout(limit, read_up_to(response, ERROR_BODY_BYTES, &mut body)).await;
-        Complaint::in_response(status, &headers, &body).failure(self)
+        ApiError::in_response(status, &headers, &body).failure(self)
     }
 
     fn unsent(&self, error: reqwest::Error) -> Failure {
@@ -162,8 +162,8 @@ impl Endpoint {
     pub fn broken(&self, broken: &Broken) -> Failure {
         let message = format!("{} at {} {}", self.provider.name, self.address(), self.quote(&broken.to_string()));
         match broken {
-            Broken::NotAnApi => lasting(format!("{message}; check {}", self.provider.base_url_variable)),
-            _ => Failure::new(FailureKind::Passing, message),
+            Broken::NotAnApi => permanent(format!("{message}; check {}", self.provider.base_url_variable)),
+            _ => Failure::new(FailureKind::Transient, message),
         }
     }
 
@@ -187,8 +187,8 @@ fn filled(setting: &Option<String>) -> Option<&str> {
     setting.as_deref().map(str::trim).filter(|value| !value.is_empty())
 }
 
-fn lasting(message: String) -> Failure {
-    Failure::new(FailureKind::Lasting, message)
+fn permanent(message: String) -> Failure {
+    Failure::new(FailureKind::Permanent, message)
 }
 
 fn headers(provider: &Provider, base: &Url, key: Option<&str>) -> Result<HeaderMap, String> {

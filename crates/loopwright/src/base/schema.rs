@@ -1,0 +1,108 @@
+//! JSON Schemas, for the arguments of tools and for typed answers.
+
+use std::sync::{Arc, OnceLock};
+
+use jsonschema::Validator;
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use serde_json::{Value, json};
+
+use crate::base::error::{Error, Result};
+use crate::base::text::one_line;
+
+const MOST_PROBLEMS: usize = 5;
+
+/// A JSON Schema that values can be checked against.
+#[derive(Debug, Clone)]
+pub struct Schema(Arc<(Value, OnceLock<Result<Validator, String>>)>);
+
+impl Schema {
+    /// Takes a schema, and checks that it is one.
+    pub fn new(json: Value) -> Result<Self> {
+        let schema = Self::unchecked(json);
+        match schema.validator() {
+            Ok(_) => Ok(schema),
+            Err(problem) => Err(Error::usage(format!("not a valid JSON Schema: {problem}"))),
+        }
+    }
+
+    /// The schema of a type.
+    pub fn of<T: JsonSchema>() -> Self {
+        Self::unchecked(derive::<T>())
+    }
+
+    pub(crate) fn of_arguments<A: JsonSchema>() -> Self {
+        let mut json = derive::<A>();
+        if let Some(root) = json.as_object_mut() {
+            // The tool has its own description, and some services refuse an object without `properties`.
+            root.shift_remove("description");
+            root.entry("properties").or_insert(json!({}));
+            // A tool that takes `serde_json::Value` has no type, and one that takes `()` the wrong one.
+            root.entry("type").or_insert(json!("object"));
+        }
+        Self::unchecked(json)
+    }
+
+    pub(crate) fn unchecked(json: Value) -> Self {
+        Self(Arc::new((json, OnceLock::new())))
+    }
+
+    /// The schema itself.
+    pub fn json(&self) -> &Value {
+        &self.0.0
+    }
+
+    // Compiled on first use, so that a tool that is never called costs nothing at start-up.
+    fn validator(&self) -> &Result<Validator, String> {
+        self.0.1.get_or_init(|| jsonschema::validator_for(self.json()).map_err(|error| error.to_string()))
+    }
+
+    /// What is wrong with `value`, naming each place, or `None` if it fits.
+    pub fn problems(&self, value: &Value) -> Option<String> {
+        let validator = match self.validator() {
+            Ok(validator) => validator,
+            Err(problem) => return Some(format!("the schema itself is broken: {problem}")),
+        };
+        let problems = validator.iter_errors(value).take(MOST_PROBLEMS).map(|error| {
+            let problem = error.masked_with(one_line(&error.instance().to_string(), 60)).to_string();
+            match error.instance_path().to_string().strip_prefix('/') {
+                Some(place) => format!("`{place}`: {problem}"),
+                None => problem,
+            }
+        });
+        problems.reduce(|all, problem| format!("{all}; {problem}"))
+    }
+}
+
+/// References are inlined because some servers drop them without a word.
+fn derive<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    settings.with_transform(RecursiveTransform(simplify)).into_generator().into_root_schema_for::<T>().to_value()
+}
+
+/// Removes what costs tokens on every step and tells a model nothing.
+fn simplify(schema: &mut schemars::Schema) {
+    let Some(schema) = schema.as_object_mut() else { return };
+    schema.shift_remove("title");
+    let is_number_format =
+        |format: &str| ["int", "uint", "float", "double"].iter().any(|kind| format.starts_with(kind));
+    schema.retain(|key, value| match key.as_str() {
+        "format" => !value.as_str().is_some_and(is_number_format),
+        "default" => !value.is_null(),
+        _ => true,
+    });
+    // An optional field is left out, not sent as null: lists of types trouble several services.
+    let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
+    for (name, property) in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+        if let Some([kind, null]) = property["type"].as_array().map(Vec::as_slice)
+            && null == "null"
+            && !required.contains(&json!(name))
+        {
+            property["type"] = kind.clone();
+        }
+    }
+}

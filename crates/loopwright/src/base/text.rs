@@ -1,0 +1,47 @@
+//! Cutting, flattening and fingerprinting text.
+
+/// An error and its causes on one line, leaving out a cause that the line already states.
+pub fn with_causes(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string);
+    causes.fold(error.to_string(), |line, cause| if line.contains(&cause) { line } else { format!("{line}: {cause}") })
+}
+
+/// At most `limit` bytes from the start of `text`, cut between characters.
+pub fn head(text: &str, limit: usize) -> &str {
+    &text[..text.floor_char_boundary(limit)]
+}
+
+/// At most `limit` bytes from the end of `text`, cut between characters.
+pub fn tail(text: &str, limit: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
+}
+
+/// `text` as one line of at most about `limit` bytes, ending in `…` if it was cut.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let text = text.trim();
+    let kept = head(text, limit);
+    let line = kept.split_whitespace().collect::<Vec<_>>().join(" ");
+    if kept.len() < text.len() { line + "…" } else { line }
+}
+
+/// `text` if it has at most `limit` bytes; else its head and tail, around `gap(bytes left out)`.
+pub fn clip(text: &str, limit: usize, gap: impl FnOnce(usize) -> String) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let (head, tail) = (head(text, limit / 2), tail(text, limit / 2));
+    format!("{head}\n[{}]\n{tail}", gap(text.len() - head.len() - tail.len()))
+}
+
+/// A short, stable fingerprint.
+pub fn fingerprint(bytes: &[u8]) -> String {
+    blake3::hash(bytes).to_hex()[..16].to_owned()
+}
+
+/// Whether `pattern`, in which `*` stands for any text, fits all of `text`.
+pub(crate) fn wildcard(pattern: &str, text: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
+    between.and_then(|text| middle.split('*').try_fold(text, |text, piece| Some(text.split_once(piece)?.1))).is_some()
+}

@@ -1,0 +1,80 @@
+//! The folder where tools work, and where a path really leads.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use crate::base::error::{Error, Result};
+
+/// As in the Linux kernel: a longer chain is taken for a loop.
+const MOST_LINKS: usize = 40;
+
+/// The folder where tools work.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Workspace(Arc<Path>);
+
+impl Workspace {
+    /// The workspace at `folder`, which must exist.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        let folder = folder.as_ref();
+        let unusable = |cause: &dyn std::fmt::Display| {
+            Error::usage(format!("cannot work in {}: {cause}; name a folder that exists", folder.display()))
+        };
+        let root = folder.canonicalize().map_err(|error| unusable(&error))?;
+        if !root.is_dir() {
+            return Err(unusable(&"it is not a folder"));
+        }
+        if root.to_str().is_none() {
+            return Err(Error::usage(format!("the path {} is not UTF-8; rename the folder", root.display())));
+        }
+        Ok(Self(root.into()))
+    }
+
+    /// Its absolute path, with no link in it.
+    pub fn root(&self) -> &Path {
+        &self.0
+    }
+
+    /// Where `path` leads from here, after every link and `..`, whether or not anything is there yet.
+    ///
+    /// The result can lie outside the workspace. Judging that is the gate's job.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
+        let path = path.as_ref();
+        let from_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
+        let path = from_home.map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest));
+        let resolved = follow(self.0.to_path_buf(), &path, &mut 0)?;
+        match resolved.to_str() {
+            Some(_) => Ok(resolved),
+            None => Err(io::Error::new(io::ErrorKind::InvalidFilename, "it leads to a name that is not UTF-8")),
+        }
+    }
+
+    /// A resolved path as the model and the user would write it: relative, if it is inside.
+    pub fn show(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.0) {
+            Ok(inside) if inside.as_os_str().is_empty() => ".".to_owned(),
+            Ok(inside) => inside.display().to_string(),
+            Err(_) => path.display().to_string(),
+        }
+    }
+}
+
+// `canonicalize` fails on what does not exist yet, and so says nothing of where a dangling link points.
+fn follow(mut at: PathBuf, path: &Path, links: &mut usize) -> io::Result<PathBuf> {
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(at.pop()),
+            Component::RootDir | Component::Prefix(_) => at.push(component),
+            Component::Normal(name) => match at.join(name).read_link() {
+                Ok(_) if *links == MOST_LINKS => return Err(io::Error::other("its links form a loop")),
+                Ok(target) => {
+                    *links += 1;
+                    at = follow(at, &target, links)?;
+                }
+                Err(_) => at.push(name),
+            },
+        }
+    }
+    Ok(at)
+}

@@ -1,0 +1,166 @@
+//! Keeping the conversation inside the window: offload big results, mask old ones, then summarise.
+//!
+//! Every compaction costs the vendor's prompt cache, so it comes late and frees half the room at once.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use loopwright::core::Compaction;
+use loopwright::{Message, Verdict};
+
+use super::failed;
+use crate::records::spill::SpillStore;
+use crate::records::transcript::History;
+use crate::records::transcript::estimate::{LOWEST_RATE, message_weight, text_weight, tokens};
+use loopwright::Transcript;
+use loopwright::text::clip;
+
+const MOST_OVERFLOWS: u32 = 4;
+const MOST_COMPACTIONS: u32 = 8;
+const MOST_USELESS_SUMMARIES: u32 = 3;
+/// A result of more bytes than this is worth a file of its own.
+const BIG_RESULT: usize = 4_000;
+const PREVIEW: usize = 400;
+
+pub(super) fn check(transcript: &Transcript, spill: &SpillStore) -> Verdict {
+    let (history, window) = (transcript.history(), transcript.window());
+    // No request follows an answer.
+    if history.ends_in_a_reply() {
+        return Verdict::GoOn;
+    }
+    let (size, room) = (window.tokens(history.weight()), window.room());
+    // What no compaction can remove.
+    let floor = window.tokens(history.head_weight() + text_weight(transcript.task())).min(size);
+    let free = room.saturating_sub(floor);
+    let fits = size <= room && !window.must_shrink;
+    if fits && (size <= floor + free * 9 / 10 || window.compactions > 0) {
+        return Verdict::GoOn;
+    }
+
+    let may_try = window.overflows <= MOST_OVERFLOWS && window.compactions < MOST_COMPACTIONS;
+    let target = floor + free.min(size - floor) / 2;
+    match may_try.then(|| plan(transcript, spill, target - floor, free)).flatten() {
+        Some(compaction) => Verdict::Compact(compaction),
+        // With nothing left to remove, an estimate is no reason to give up: the server decides.
+        None if !window.must_shrink && tokens(history.weight(), LOWEST_RATE) < window.size() => Verdict::GoOn,
+        // A smaller window than we thought also means a smaller cap on the reply, which may be enough.
+        None if window.overflows == 1 && window.size() < window.configured() && size <= room => Verdict::GoOn,
+        None => failed(cannot_fit(transcript, size, floor)),
+    }
+}
+
+/// The mildest compaction that leaves at most `wanted` tokens of conversation, of the `free` that there are.
+fn plan(transcript: &Transcript, spill: &SpillStore, wanted: u64, free: u64) -> Option<Compaction> {
+    let (history, window) = (transcript.history(), transcript.window());
+    let last = history.messages().len().checked_sub(1)?;
+    let weight_after = |compaction: &Compaction| {
+        let mut after = history.clone();
+        after.compact(compaction);
+        after.weight()
+    };
+    let fixed = history.head_weight() + text_weight(transcript.task());
+    let target = window.tokens(fixed) + wanted;
+    let is_enough = |compaction: &Compaction| {
+        let weight = weight_after(compaction);
+        weight < history.weight() && window.tokens(weight) <= target
+    };
+
+    // The model has not read the latest results yet, so they are cut only if they could never fit.
+    let for_latest = window.weight(free * 3 / 5);
+    let share = for_latest / history.results(last..last + 1).count().max(1);
+    let mut compaction = Compaction { spill_folder: spill.folder().map(Into::into), ..Compaction::default() };
+    if message_weight(&history.messages()[last]) > for_latest {
+        compaction.offload =
+            offloaded(history, last..last + 1, share.max(2 * PREVIEW), (share / 2).max(PREVIEW), spill);
+    }
+    let latest_only = compaction.clone();
+
+    compaction.offload.extend(offloaded(history, 0..last, BIG_RESULT, PREVIEW, spill));
+    if is_enough(&compaction) {
+        return Some(compaction);
+    }
+    let recent = start_of_recent_steps(history, window.weight(wanted / 2));
+    compaction.mask_before = recent;
+    if is_enough(&compaction) {
+        return Some(compaction);
+    }
+
+    let gains = weight_after(&compaction) < history.weight();
+    if window.useless_summaries >= MOST_USELESS_SUMMARIES || last == 0 {
+        return gains.then_some(compaction);
+    }
+    // A summary of the first message alone would gain nothing. If all else has failed, it takes in
+    // the latest step too.
+    match recent {
+        2.. => Some(Compaction { summarize_before: Some(recent), ..latest_only }),
+        _ if gains => Some(compaction),
+        _ if window.must_shrink || window.tokens(history.weight()) > window.room() => {
+            Some(Compaction { summarize_before: Some(last + 1), ..Compaction::default() })
+        }
+        _ => None,
+    }
+}
+
+/// What to leave in place of each result that has more than `over` bytes.
+fn offloaded(
+    history: &History,
+    among: Range<usize>,
+    over: usize,
+    preview: usize,
+    spill: &SpillStore,
+) -> BTreeMap<String, String> {
+    let big = history.results(among).filter(|result| result.text.len() > over);
+    big.map(|result| {
+        let gap = |bytes| format!("{bytes} bytes moved out to save room{}", spill.directions(&result.text));
+        (result.call.clone(), clip(&result.text, preview, gap))
+    })
+    .collect()
+}
+
+/// The position of the oldest reply from which the rest weighs at most `weight`, or else of the latest.
+/// Cutting at a reply keeps every call with its results.
+fn start_of_recent_steps(history: &History, weight: usize) -> usize {
+    let (mut start, mut kept) = (0, 0);
+    for (position, message) in history.messages().iter().enumerate().rev() {
+        kept += message_weight(message);
+        if kept > weight && start > 0 {
+            break;
+        }
+        if matches!(**message, Message::Assistant { .. }) {
+            start = position;
+        }
+    }
+    start
+}
+
+fn cannot_fit(transcript: &Transcript, size: u64, floor: u64) -> String {
+    let window = transcript.window();
+    let head = window.tokens(transcript.history().head_weight());
+    let cause = match window.useless_summaries {
+        0 => "compaction gains no more room",
+        _ => "the model's summaries come back empty or cut off",
+    };
+    format!(
+        "the conversation is too large for the context window of {} ({} tokens), and {cause}: it takes about {size} \
+         tokens, of which {head} are the system prompt and tools and {} the task; offer fewer tools, shorten the \
+         task, or go on with a larger window",
+        window.model(),
+        window.size(),
+        floor.saturating_sub(head)
+    )
+}
+
+/// Why a task of this text could never be sent, if so.
+pub(crate) fn too_big(transcript: &Transcript, task: &str) -> Option<String> {
+    let (window, head) = (transcript.window(), tokens(transcript.history().head_weight(), LOWEST_RATE));
+    let prompt = tokens(text_weight(task), LOWEST_RATE);
+    (head + prompt > window.size() - window.size() / 8).then(|| {
+        let advice = if prompt > head { "shorten it, or attach the long part as a file" } else { "offer fewer tools" };
+        format!(
+            "the prompt (about {prompt} tokens) with the system prompt and tools (about {head}) is too large for the \
+             context window of {} ({} tokens); {advice}, or use a larger window",
+            window.model(),
+            window.size()
+        )
+    })
+}

@@ -1,0 +1,9 @@
+//! Floor 6: features. They import only what a user's crate can, so each is also an example to copy from.
+
+pub mod checks;
+pub mod hook;
+pub mod knowledge;
+pub mod prompt;
+pub(crate) mod subagent;
+pub(crate) mod team;
+pub mod tools;

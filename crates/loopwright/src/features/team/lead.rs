@@ -1,0 +1,71 @@
+//! The lead's check: it keeps the teammates at work, brings their mail, and holds an answer back until they are done.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use loopwright::Verdict;
+
+use super::board::{Board, Change, LEAD};
+use super::{Team, teammate, worktree};
+use crate::features::checks::{failed, say, stuck};
+use loopwright::{Check, Scope, Staff, Transcript};
+
+const DEADLOCK: &str = "everyone in the team waits";
+
+pub(super) struct Lead(pub Staff);
+
+#[async_trait]
+impl Check for Lead {
+    async fn check(&self, transcript: &Transcript, scope: &Scope) -> Verdict {
+        let team = match Team::of(scope) {
+            Ok(team) => team,
+            Err(error) => return failed(error.to_string()),
+        };
+        teammate::supervise_all(&team, &self.0, scope);
+        if transcript.answer().is_some() {
+            tokio::select! {
+                biased;
+                message = scope.inbox().receive() => return message,
+                () = team.until(|standing| standing.needs_the_lead()) => {}
+            }
+        }
+        if let Some(mail) = team.deliver(LEAD, scope).await {
+            return mail;
+        }
+        let (paused, has_news) = {
+            let standing = team.state.borrow();
+            if !standing.is_quiet() {
+                return Verdict::GoOn;
+            }
+            (standing.paused.values().next().cloned(), standing.board.has_news)
+        };
+        match paused {
+            Some(ending) => Verdict::Stop { ending },
+            None if has_news => {
+                let summary = team.change(scope, |board| Ok::<_, ()>((Change::Reported, board.summary()))).await;
+                say("the team's results", scope.bound(summary.unwrap_or_default(), scope.output_limit()))
+            }
+            None if transcript.answer().is_some() => conclude(&team, transcript, scope).await,
+            None => Verdict::GoOn,
+        }
+    }
+}
+
+async fn conclude(team: &Arc<Team>, transcript: &Transcript, scope: &Scope) -> Verdict {
+    let board: Board = team.state.borrow().board.clone();
+    let waits = |(_, member): (&String, &super::board::Member)| member.awaits_reply;
+    if board.tasks.unfinished() == 0 && !board.teammates().any(waits) {
+        for (_, member) in board.teammates().filter(|(_, member)| member.post.has_worktree) {
+            worktree::remove_if_merged(scope.seat().setup(), &member.post.run).await;
+        }
+        return Verdict::GoOn;
+    }
+    let summary = scope.bound(board.summary(), 2_000);
+    match transcript.times_said_in_a_row(DEADLOCK) {
+        0 => say(
+            DEADLOCK,
+            format!("Everyone waits, and work is left. Send a message, or change the team or the tasks.\n{summary}"),
+        ),
+        _ => stuck(format!("{DEADLOCK}, and work is left. {summary}")),
+    }
+}

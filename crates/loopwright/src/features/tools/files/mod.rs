@@ -1,0 +1,42 @@
+//! The file tools, and the parts that they share.
+
+mod advice;
+mod disk;
+mod document;
+mod edit;
+mod list;
+mod page;
+mod preview;
+mod read;
+mod search;
+mod seen;
+mod walk;
+mod write;
+
+use std::path::PathBuf;
+
+pub use edit::edit_file;
+pub use list::list_files;
+pub use read::read_file;
+pub use search::search_files;
+pub use write::write_file;
+
+use loopwright::{Scope, ToolError, Workspace};
+
+/// Room for the note at the end of a result that was cut.
+const NOTE_BYTES: usize = 300;
+
+/// Where `path` really leads.
+fn resolve(workspace: &Workspace, path: &str) -> Result<PathBuf, ToolError> {
+    workspace.resolve(path).map_err(|error| ToolError::new(format!("Cannot use {path}: {error}. Give another path.")))
+}
+
+/// `line` without our keys. Call it before cutting a line, since the gate would not know half of a key.
+fn redacted(scope: &Scope, line: &[u8]) -> String {
+    scope.gate().redact(String::from_utf8_lossy(line).into_owned())
+}
+
+/// As in `1 line` and `2 lines`.
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

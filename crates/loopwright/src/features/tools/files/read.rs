@@ -1,0 +1,101 @@
+//! `read_file`: a file's text, whole if it fits and otherwise a page at a time.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use loopwright::Access;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::disk::{self, Stoppable};
+use super::document::{Document, looks_binary};
+use super::page::{self, Page, Place};
+use super::{advice, counted, resolve, seen};
+use crate::features::tools::blocking;
+use loopwright::{Scope, Tool, ToolError, image};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(!deny_unknown_fields)]
+struct Arguments {
+    path: String,
+    /// First line, from 1
+    offset: Option<usize>,
+    /// Number of lines; default: all
+    limit: Option<usize>,
+    // Needed only within a line that is longer than a page, so the note there offers it and the schema does not.
+    #[schemars(skip)]
+    column: Option<usize>,
+}
+
+/// Reads a text file, or shows the model an image.
+pub fn read_file() -> Tool {
+    blocking::tool("read_file", "Read a text file or an image.", read)
+        .access(|arguments: Arguments, workspace| Ok(Access::reads(resolve(workspace, &arguments.path)?)))
+}
+
+fn read(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {
+    let path = resolve(scope.workspace(), &arguments.path)?;
+    let start = Place { line: arguments.offset.unwrap_or(1).max(1), column: arguments.column.unwrap_or(1).max(1) };
+    let most_lines = arguments.limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
+
+    let read = read_page(scope, &path, start, most_lines).map_err(|error| advice::explain(scope, &path, &error))?;
+    let Some((page, lines)) = read else { return show_image(scope, &path) };
+    if lines == Some(0) {
+        return Ok("[The file is empty.]".to_owned());
+    }
+    if page.text.is_empty() {
+        let length = lines.map(|lines| format!(", which has {}", counted(lines, "line"))).unwrap_or_default();
+        return Err(ToolError::new(format!("That is past the end of the file{length}. Give a smaller offset.")));
+    }
+    Ok(with_notes(page, start, lines))
+}
+
+fn show_image(scope: &Scope, path: &Path) -> Result<String, ToolError> {
+    let mut bytes = Vec::new();
+    disk::open(path)?.take(image::LARGEST as u64 + 1).read_to_end(&mut bytes)?;
+    if !image::is_image(&bytes) {
+        return Err(advice::binary(scope, path));
+    }
+    scope.show(image::from_bytes(&bytes)?);
+    Ok(format!("[The image {}.]", scope.workspace().show(path)))
+}
+
+/// The page and, for a file small enough to hold, its count of lines. `None` if it is not text.
+fn read_page(scope: &Scope, path: &Path, start: Place, most_lines: usize) -> io::Result<Option<(Page, Option<usize>)>> {
+    let file = disk::open(path)?;
+    let is_huge = file.metadata()?.len() > disk::MOST_BYTES;
+    let mut reader = BufReader::with_capacity(64 << 10, Stoppable(file, scope));
+    if is_huge {
+        if looks_binary(reader.fill_buf()?) {
+            return Ok(None);
+        }
+        return Ok(Some((page::take(reader, start, most_lines, scope.output_limit())?, None)));
+    }
+
+    let mut bytes = Vec::new();
+    reader.take(disk::MOST_BYTES).read_to_end(&mut bytes)?;
+    // Also for a binary file: the model now knows what it would be writing over.
+    seen::record(scope, path, &bytes);
+    let Some(Document { body, .. }) = Document::decode(&bytes) else { return Ok(None) };
+    let lines = bstr::ByteSlice::lines(&body[..]).count();
+    Ok(Some((page::take(&body[..], start, most_lines, scope.output_limit())?, Some(lines))))
+}
+
+fn with_notes(Page { mut text, lossy, next }: Page, start: Place, lines: Option<usize>) -> String {
+    let of_all = lines.map(|lines| format!(" of {lines}")).unwrap_or_default();
+    let way_on = next.map(|Place { line, column }| match column {
+        1 => format!("[Lines {}-{}{of_all}. For more, call read_file with offset={line}.]", start.line, line - 1),
+        _ => format!(
+            "[Line {line}{of_all} is cut here. For more, call read_file with offset={line} and column={column}.]"
+        ),
+    });
+    let encoding = lossy.then(|| "[The file is not UTF-8: \u{fffd} stands for bytes that cannot be shown.]".to_owned());
+    for note in encoding.into_iter().chain(way_on) {
+        if !text.ends_with('\n') {
+            text.push('\n');
+        }
+        text += &note;
+    }
+    text
+}

@@ -1,0 +1,40 @@
+//! The built-in tools. Each function makes one, and [`standard`] makes all that need no network.
+
+mod bash;
+mod blocking;
+mod calculate;
+pub(crate) mod command;
+mod date;
+mod expert;
+mod files;
+mod jobs;
+mod plan;
+#[cfg(feature = "web")]
+mod web;
+
+pub use bash::bash;
+pub use calculate::calculate;
+pub use date::get_current_date;
+pub use expert::ask_cloud_expert;
+pub use files::{edit_file, list_files, read_file, search_files, write_file};
+pub(crate) use jobs::Jobs;
+pub use plan::update_plan;
+#[cfg(feature = "web")]
+pub use web::{SearchService, WeatherService, get_weather, web_fetch, web_search};
+
+use loopwright::Tool;
+
+/// The shell, the file tools, `calculate`, `get_current_date` and `update_plan`.
+pub fn standard() -> Vec<Tool> {
+    vec![
+        bash(),
+        read_file(),
+        write_file(),
+        edit_file(),
+        list_files(),
+        search_files(),
+        calculate(),
+        get_current_date(),
+        update_plan(),
+    ]
+}

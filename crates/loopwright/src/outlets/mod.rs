@@ -1,0 +1,9 @@
+//! Floor 7: other ways in and out. MCP, replay, telemetry, and effects for a driver elsewhere.
+
+#[cfg(feature = "mcp")]
+pub mod mcp;
+pub mod replay;
+pub mod replica;
+#[cfg(feature = "otel")]
+pub mod telemetry;
+pub mod testing;

@@ -1,0 +1,100 @@
+//! Opening the database, without ever writing to one that is damaged, foreign or newer.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::Connection;
+
+use super::FORMAT;
+use crate::base::error::{Error, Result};
+use crate::base::storage::{lock_file, store_error};
+use crate::records::sqlite::explain;
+
+pub(super) const FILE: &str = "journal.db";
+
+/// "LOOP", in the field that SQLite keeps for telling whose file it is.
+const APPLICATION_ID: u32 = 0x4c4f_4f50;
+const CACHED_PAGES: u32 = 32;
+
+/// The columns of `runs` after `head` only sum up its events, so that a list need not read them all.
+/// `branches` holds the heads that rewinds have left.
+const TABLES: &str = "
+    CREATE TABLE events (
+        id     INTEGER PRIMARY KEY,
+        parent INTEGER,
+        body   TEXT NOT NULL
+    );
+    CREATE TABLE runs (
+        id        TEXT PRIMARY KEY,
+        family    TEXT NOT NULL,
+        parent    TEXT,
+        head      INTEGER NOT NULL,
+        workspace TEXT NOT NULL,
+        title     TEXT NOT NULL DEFAULT '',
+        status    TEXT,
+        steps     INTEGER NOT NULL DEFAULT 0,
+        tokens    INTEGER NOT NULL DEFAULT 0,
+        cost_usd  REAL DEFAULT 0,
+        updated   INTEGER NOT NULL
+    ) WITHOUT ROWID;
+    CREATE INDEX runs_by_family ON runs (family);
+    CREATE INDEX runs_by_parent ON runs (parent, updated);
+    CREATE TABLE branches (
+        run      TEXT NOT NULL,
+        head     INTEGER NOT NULL,
+        left_for INTEGER
+    );";
+
+pub(super) fn open(folder: &Path) -> Result<Connection> {
+    let path = folder.join(FILE);
+    // SQLite's own waiting does not cover two processes that both make the database.
+    let turn = lock_file(&folder.join("locks/open")).and_then(|file| file.lock().map(|()| file));
+    let _turn = turn.map_err(|error| store_error(folder, &error))?;
+    match File::options().write(true).create_new(true).mode(0o600).open(&path) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(store_error(&path, &error)),
+        _ => {}
+    }
+
+    let failed = |error| explain(&path, &error);
+    let connection = Connection::open(&path).map_err(failed)?;
+    connection.busy_timeout(Duration::from_secs(30)).map_err(failed)?;
+    let query = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+                 FROM pragma_application_id, pragma_user_version";
+    let found: (i64, i64, i64) = connection.query_row(query, [], |row| row.try_into()).map_err(failed)?;
+    let refused = |problem: String| Err(Error::Store { path: path.clone(), problem });
+    match found {
+        (0, 0, 0) => create(&connection).map_err(failed)?,
+        (_, format, _) if format > FORMAT.into() => {
+            return refused(format!("it has format {format}, newer than this version's {FORMAT}; upgrade loopwright"));
+        }
+        (owner, format, _) if owner == i64::from(APPLICATION_ID) && format == i64::from(FORMAT) => {}
+        _ => return refused("it is not a loopwright journal; move it away, or use another folder".to_owned()),
+    }
+    connection.pragma_update(None, "synchronous", "NORMAL").map_err(failed)?;
+    // Events are appended, or read once in order, so a bigger cache would only hold pages that nobody asks for again.
+    connection.pragma_update(None, "cache_size", CACHED_PAGES).map_err(failed)?;
+    Ok(connection)
+}
+
+pub(super) fn in_memory() -> Result<Connection> {
+    let opened =
+        Connection::open_in_memory().and_then(|connection| connection.execute_batch(TABLES).map(|()| connection));
+    opened.map_err(|error| explain(Path::new("the journal in memory"), &error))
+}
+
+fn create(connection: &Connection) -> rusqlite::Result<()> {
+    // With pages of the default size, a result of 2 KB would leave nearly half of each one empty.
+    connection.execute_batch(&format!(
+        "PRAGMA page_size = 8192;
+         PRAGMA journal_mode = WAL;
+         PRAGMA synchronous = NORMAL;
+         BEGIN;
+         {TABLES}
+         PRAGMA application_id = {APPLICATION_ID};
+         PRAGMA user_version = {FORMAT};
+         COMMIT;"
+    ))
+}

@@ -1,0 +1,116 @@
+//! The snapshots of one workspace, in a database of their own, so that a big one holds up no journal.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use rusqlite::types::Type;
+use rusqlite::{Connection, OptionalExtension, Result, params};
+
+use super::tree::{Hash, Node, Tree, hash};
+use crate::base::storage::{lock_file, private_folder, store_error};
+use crate::records::sqlite::explain;
+
+/// `roots` says which family of runs needs which snapshot. Whatever they do not lead to can go.
+const SET_UP: &str = "
+    PRAGMA auto_vacuum = FULL;
+    PRAGMA secure_delete = true;
+    CREATE TABLE IF NOT EXISTS objects (hash BLOB PRIMARY KEY, data BLOB NOT NULL);
+    CREATE TABLE IF NOT EXISTS roots (
+        family   TEXT NOT NULL,
+        root     BLOB NOT NULL,
+        is_whole INTEGER NOT NULL,
+        UNIQUE (family, root)
+    );";
+
+pub(super) struct Store<'a>(&'a Connection);
+
+/// Does `work` in one transaction, which is on disk when this returns.
+pub(super) fn with_store<T>(path: &Path, work: impl FnOnce(&Store<'_>) -> Result<T>) -> crate::base::error::Result<T> {
+    // Waiting on a lock, unlike SQLite's own waiting, has no time limit, and a first snapshot can be slow.
+    let turn = private_folder(path.parent().unwrap_or(path)).and_then(|()| {
+        // Made here, so that it is private from the start.
+        lock_file(path)?;
+        lock_file(&path.with_extension("lock")).and_then(|file| file.lock().map(|()| file))
+    });
+    let turn = turn.map_err(|error| store_error(path, &error))?;
+    let done = Connection::open(path).and_then(|mut connection| {
+        connection.execute_batch(SET_UP)?;
+        let transaction = connection.transaction()?;
+        let value = work(&Store(&transaction))?;
+        transaction.commit().map(|()| value)
+    });
+    let _ = turn.unlock();
+    done.map_err(|error| explain(path, &error))
+}
+
+impl Store<'_> {
+    pub fn put(&self, data: &[u8]) -> Result<Hash> {
+        let hash = hash(data);
+        self.0.prepare_cached("INSERT OR IGNORE INTO objects VALUES (?, ?)")?.execute(params![hash, data])?;
+        Ok(hash)
+    }
+
+    pub fn get(&self, hash: Hash) -> Result<Vec<u8>> {
+        self.0.prepare_cached("SELECT data FROM objects WHERE hash = ?")?.query_row([hash], |row| row.get(0))
+    }
+
+    pub fn put_tree(&self, tree: &Tree) -> Result<Hash> {
+        self.put(&postcard::to_stdvec(tree).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?)
+    }
+
+    pub fn tree(&self, hash: Hash) -> Result<Tree> {
+        postcard::from_bytes(&self.get(hash)?)
+            .map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, Type::Blob, error.into()))
+    }
+
+    /// What is in `node`: nothing, unless it is a folder.
+    pub fn children(&self, node: &Node) -> Result<Tree> {
+        if let Node::Folder { tree, .. } = node { self.tree(*tree) } else { Ok(Tree::default()) }
+    }
+
+    /// The latest snapshot of the whole workspace, whose stamps spare the next one from reading files.
+    pub fn latest_whole(&self) -> Result<Tree> {
+        let query = "SELECT root FROM roots WHERE is_whole ORDER BY rowid DESC LIMIT 1";
+        self.0.query_row(query, [], |row| row.get(0)).optional()?.map_or(Ok(Tree::default()), |root| self.tree(root))
+    }
+
+    pub fn keep(&self, family: &str, root: Hash, is_whole: bool) -> Result<()> {
+        self.0.execute("INSERT OR IGNORE INTO roots VALUES (?, ?, ?)", params![family, root, is_whole]).map(drop)
+    }
+
+    /// Takes back all that this transaction wrote.
+    pub fn abandon(&self) -> Result<()> {
+        self.0.execute_batch("ROLLBACK; BEGIN")
+    }
+
+    /// Drops the family's snapshots but the `needed` ones, and then all content that no snapshot holds.
+    pub fn reclaim(&self, family: &str, needed: &HashSet<Hash>) -> Result<()> {
+        let mut unneeded = self.hashes("SELECT root FROM roots WHERE family = ?", [family])?;
+        unneeded.retain(|root| !needed.contains(root));
+        for root in &unneeded {
+            self.0.execute("DELETE FROM roots WHERE family = ? AND root = ?", params![family, root])?;
+        }
+        let (mut trees, mut files) = (HashSet::new(), HashSet::new());
+        let mut waiting = self.hashes("SELECT root FROM roots", [])?;
+        while let Some(next) = waiting.pop() {
+            let entries = if trees.insert(next) { self.tree(next)?.0 } else { Vec::new() };
+            for (_, node) in entries {
+                match node {
+                    Node::Folder { tree, .. } => waiting.push(tree),
+                    Node::File { content, .. } => drop(files.insert(content)),
+                    _ => {}
+                }
+            }
+        }
+        for object in self.hashes("SELECT hash FROM objects", [])? {
+            if !trees.contains(&object) && !files.contains(&object) {
+                self.0.prepare_cached("DELETE FROM objects WHERE hash = ?")?.execute([object])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn hashes(&self, query: &str, parameters: impl rusqlite::Params) -> Result<Vec<Hash>> {
+        self.0.prepare(query)?.query_map(parameters, |row| row.get(0))?.collect()
+    }
+}

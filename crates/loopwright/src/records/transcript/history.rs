@@ -1,0 +1,208 @@
+//! The list of messages. It only grows, except when it is compacted.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use loopwright_core::{Call, Compaction, Epoch, Image, Message, Part, ToolResult};
+
+use super::estimate::{head_weight, message_weight};
+use crate::base::text::fingerprint;
+
+const MASK: &str = "[Old result removed to save room.]";
+const NO_IMAGE: &str = "\n[An image was left out here, because the model could not take it.]";
+
+/// Services refuse a history with a blank reply in it, and then refuse every later request too.
+const BLANK_REPLY: &str = "(no reply)";
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct History {
+    messages: Vec<Arc<Message>>,
+    /// The system text and the tools.
+    head: Digest,
+    /// The head and every message but the last, which alone can still change. This keeps a step's
+    /// work independent of the length of the run.
+    settled: Digest,
+    epoch_start: usize,
+    /// The message that gave the current task, unless a summary has taken its place.
+    task_at: usize,
+    /// Where the summary that is being written will cut.
+    summary_cut: usize,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+struct Digest {
+    fingerprint: String,
+    weight: usize,
+}
+
+impl Digest {
+    fn then(&self, message: &Message) -> Self {
+        let content = match message {
+            Message::User { results, text, images } => serde_json::to_vec(&(&self.fingerprint, results, text, images)),
+            Message::Assistant { parts, .. } => serde_json::to_vec(&(&self.fingerprint, parts)),
+        };
+        Self { fingerprint: fingerprint(&content.unwrap_or_default()), weight: self.weight + message_weight(message) }
+    }
+}
+
+impl History {
+    pub fn set_head(&mut self, Epoch { system, surroundings, tools, .. }: &Epoch) {
+        let content = serde_json::to_vec(&(system, surroundings, tools)).unwrap_or_default();
+        let head = Digest { fingerprint: fingerprint(&content), weight: head_weight(system, surroundings, tools) };
+        if head != self.head {
+            self.head = head;
+            self.start_epoch();
+        }
+    }
+
+    pub fn start_task(&mut self, text: &str, images: &[Image]) {
+        self.say(text);
+        self.user_turn().2.extend_from_slice(images);
+        self.task_at = self.messages.len() - 1;
+    }
+
+    pub fn say(&mut self, words: &str) {
+        let (_, text, _) = self.user_turn();
+        if !text.is_empty() {
+            text.push_str("\n\n");
+        }
+        text.push_str(words);
+    }
+
+    pub fn push_reply(&mut self, model: &str, parts: &[Part]) {
+        let mut parts = parts.to_vec();
+        if Part::text_of(&parts).trim().is_empty() && !parts.iter().any(|part| part.as_call().is_some()) {
+            parts.push(Part::text(BLANK_REPLY));
+        }
+        self.push(Message::Assistant { model: model.to_owned(), parts });
+    }
+
+    /// Results are recorded as they finish, and shown to the model in the order of its calls.
+    pub fn add_result(&mut self, result: &ToolResult) {
+        let later: Vec<String> =
+            self.latest_calls().skip_while(|call| call.id != result.call).map(|call| call.id.clone()).collect();
+        let (results, ..) = self.user_turn();
+        let place = results.partition_point(|earlier| !later.contains(&earlier.call));
+        results.insert(place, result.clone());
+    }
+
+    pub fn compact(&mut self, compaction: &Compaction) {
+        let mut changed = false;
+        for (position, message) in self.messages.iter_mut().enumerate() {
+            let Message::User { results, .. } = Arc::make_mut(message) else { continue };
+            for result in results {
+                let mask = (position < compaction.mask_before && is_worth_masking(result)).then_some(MASK);
+                if let Some(text) = compaction.offload.get(&result.call).map(String::as_str).or(mask) {
+                    (result.text, result.images) = (text.to_owned(), Vec::new());
+                    changed = true;
+                }
+            }
+        }
+        self.summary_cut = compaction.summarize_before.unwrap_or(0).min(self.messages.len());
+        if changed {
+            self.start_epoch();
+        }
+    }
+
+    /// One image that a server refuses would otherwise fail every later request.
+    pub fn drop_images(&mut self) {
+        let leave_out = |text: &mut String, images: &mut Vec<Image>| text.extend(images.drain(..).map(|_| NO_IMAGE));
+        for message in self.messages.iter_mut().filter(|message| message.images().next().is_some()) {
+            if let Message::User { results, text, images } = Arc::make_mut(message) {
+                leave_out(text, images);
+                results.iter_mut().for_each(|result| leave_out(&mut result.text, &mut result.images));
+            }
+        }
+        self.start_epoch();
+    }
+
+    /// The task is repeated word for word, because a summary cannot be trusted to keep its conditions.
+    pub fn replace_by_summary(&mut self, summary: &str, plan: Option<&str>, task: &str) {
+        let cut = std::mem::take(&mut self.summary_cut);
+        let mut text = format!("Notes on the conversation so far, which was shortened to save room:\n{summary}");
+        if let Some(plan) = plan {
+            text += &format!("\n\nYour plan:\n{plan}");
+        }
+        if self.task_at < cut {
+            text += &format!("\n\nYour current task, word for word. Go on with it from where the notes end:\n{task}");
+        }
+        self.messages.splice(..cut, [Arc::new(Message::user(text))]);
+        self.task_at = (self.task_at + 1).saturating_sub(cut);
+        self.start_epoch();
+    }
+
+    fn start_epoch(&mut self) {
+        let settled = &self.messages[..self.messages.len().saturating_sub(1)];
+        self.settled = settled.iter().fold(self.head.clone(), |digest, message| digest.then(message));
+        self.epoch_start = self.messages.len();
+    }
+
+    fn push(&mut self, message: Message) {
+        self.settled = self.digest();
+        self.messages.push(Arc::new(message));
+    }
+
+    /// The last message, made a user's turn if it is not one: that is what keeps the turns alternating.
+    fn user_turn(&mut self) -> (&mut Vec<ToolResult>, &mut String, &mut Vec<Image>) {
+        if self.messages.is_empty() || self.ends_in_a_reply() {
+            self.push(Message::user(""));
+        }
+        match self.messages.last_mut().map(Arc::make_mut) {
+            Some(Message::User { results, text, images }) => (results, text, images),
+            _ => unreachable!("a user's turn was just added"),
+        }
+    }
+
+    fn digest(&self) -> Digest {
+        self.messages.last().map_or_else(|| self.settled.clone(), |last| self.settled.then(last))
+    }
+
+    pub fn fingerprint(&self) -> String {
+        self.digest().fingerprint
+    }
+
+    /// The weight of the whole request.
+    pub fn weight(&self) -> usize {
+        self.settled.weight + self.messages.last().map_or(0, |last| message_weight(last))
+    }
+
+    pub fn head_weight(&self) -> usize {
+        self.head.weight
+    }
+
+    pub fn messages(&self) -> &[Arc<Message>] {
+        &self.messages
+    }
+
+    /// The messages that the summary in the making will replace.
+    pub fn to_summarize(&self) -> &[Arc<Message>] {
+        &self.messages[..self.summary_cut]
+    }
+
+    pub fn epoch_start(&self) -> usize {
+        self.epoch_start
+    }
+
+    pub fn ends_in_a_reply(&self) -> bool {
+        matches!(self.messages.last().map(Arc::as_ref), Some(Message::Assistant { .. }))
+    }
+
+    pub fn latest_calls(&self) -> impl Iterator<Item = &Call> {
+        let parts = self.messages.iter().rev().find_map(|message| match message.as_ref() {
+            Message::Assistant { parts, .. } => Some(parts),
+            Message::User { .. } => None,
+        });
+        parts.into_iter().flatten().filter_map(Part::as_call)
+    }
+
+    pub fn results(&self, positions: Range<usize>) -> impl Iterator<Item = &ToolResult> {
+        self.messages[positions].iter().flat_map(|message| match message.as_ref() {
+            Message::User { results, .. } => results.as_slice(),
+            Message::Assistant { .. } => &[],
+        })
+    }
+}
+
+fn is_worth_masking(result: &ToolResult) -> bool {
+    result.text.len() > 2 * MASK.len() || !result.images.is_empty()
+}

@@ -1,0 +1,290 @@
+//! The conversation as the model will see it: the second fold of a run's events, beside the core's state.
+
+pub(crate) mod estimate;
+mod history;
+mod progress;
+mod summary;
+mod window;
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use loopwright_core::{
+    Call, Ending, Epoch, Event, FailureKind, Finish, Memo, Message, Millis, Part, Question, Record, Snapshot, State,
+    ToolResult, Verdict,
+};
+use serde_json::Value;
+
+pub(crate) use history::History;
+use progress::Progress;
+pub(crate) use window::Window;
+
+use crate::model::{Request, prompted};
+
+/// What has been said in a run, and what a [`Check`](crate::Check) may need to know about it.
+#[derive(Debug, Clone, Default)]
+pub struct Transcript {
+    epoch: Arc<Epoch>,
+    history: History,
+    window: Window,
+    task: Arc<TaskText>,
+    progress: Progress,
+    ending: Option<(Ending, String)>,
+    call_ids: HashSet<String>,
+    /// By id, for the calls of the latest step.
+    passages: BTreeMap<String, Passage>,
+    /// The hosts that the user has agreed to.
+    approved_hosts: Vec<String>,
+    memo: Arc<Memo>,
+    /// Models that must be told of their tools in the prompt.
+    toolless: HashSet<String>,
+    steps: u64,
+    replied_at: Millis,
+}
+
+/// What a call has picked up on its way through the gate.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Passage {
+    pub question: Question,
+    /// The call as a hook changed it.
+    pub changed: Option<Call>,
+    pub context: Option<String>,
+    pub snapshot: Option<Snapshot>,
+}
+
+#[derive(Debug, Default)]
+struct TaskText {
+    /// As the model reads it.
+    text: String,
+    answer_schema: Option<Value>,
+}
+
+impl Transcript {
+    /// Both folds of a run's events.
+    pub(crate) fn fold(records: &[Record]) -> (State, Self) {
+        let (mut state, mut transcript) = (State::default(), Self::default());
+        for record in records {
+            state.apply(record);
+            transcript.apply(&record.event, &state);
+        }
+        (state, transcript)
+    }
+
+    /// Goes through a run's events, and shows `look` the transcript from which each step's request was made.
+    pub fn before_each_step(records: &[Record], mut look: impl FnMut(u64, &Self)) {
+        let (mut state, mut transcript) = (State::default(), Self::default());
+        for record in records {
+            if matches!(record.event, Event::ModelReplied { .. }) {
+                look(state.steps() + 1, &transcript);
+            }
+            state.apply(record);
+            transcript.apply(&record.event, &state);
+        }
+    }
+
+    /// Takes in an event that has just been applied to `state`.
+    pub(crate) fn apply(&mut self, event: &Event, state: &State) {
+        self.progress.apply(event, &self.history);
+        match event {
+            Event::EpochStarted(epoch) => {
+                self.history.set_head(epoch);
+                self.epoch = Arc::new(epoch.clone());
+            }
+            Event::TaskStarted { text, answer_schema, images, .. } => {
+                self.task =
+                    Arc::new(TaskText { text: task_text(text, answer_schema), answer_schema: answer_schema.clone() });
+                self.history.start_task(&self.task.text, images);
+                self.ending = None;
+            }
+            Event::TaskResumed { .. } => self.ending = None,
+            Event::Checked { verdict: Verdict::Say { text, .. }, .. } => self.history.say(text),
+            Event::Checked { verdict: Verdict::Compact(compaction), .. } => self.history.compact(compaction),
+            Event::Summarized { summary: Some(summary), .. } => {
+                self.history.replace_by_summary(summary, self.plan().as_deref(), &self.task.text);
+            }
+            Event::ModelReplied { parts, charge, .. } => {
+                self.window.measured(charge.tokens, &self.history);
+                self.call_ids.extend(parts.iter().filter_map(Part::as_call).map(|call| call.id.clone()));
+                self.history.push_reply(&charge.model, parts);
+                self.passages.clear();
+                self.replied_at = state.now();
+            }
+            Event::ModelFailed { model, failure, .. } if failure.kind == FailureKind::NoTools => {
+                self.toolless.insert(model.clone());
+            }
+            Event::ModelFailed { failure, .. } if failure.kind == FailureKind::NoImages => self.history.drop_images(),
+            Event::CallJudged { call, question, arguments, context, .. } => {
+                let asked = self.history.latest_calls().find(|asked| asked.id == *call);
+                let changed =
+                    asked.zip(arguments.clone()).map(|(asked, arguments)| Call { arguments, ..asked.clone() });
+                let (question, context) = (question.clone().unwrap_or_default(), context.clone());
+                self.passages.insert(call.clone(), Passage { question, changed, context, snapshot: None });
+            }
+            Event::CallApproved { call } => {
+                self.approved_hosts.extend(state.access(call).and_then(|access| access.network.clone()));
+            }
+            Event::CallStarted { call, snapshot } => {
+                self.passages.entry(call.clone()).or_default().snapshot = snapshot.clone()
+            }
+            Event::CallFinished { result, .. } => self.history.add_result(result),
+            Event::TaskEnded { ending, text, .. } => self.ending = Some((ending.clone(), text.clone())),
+            _ => {}
+        }
+        if let Some(memo) = event.memo().filter(|memo| !memo.is_empty()) {
+            Arc::make_mut(&mut self.memo).extend(memo.clone());
+        }
+        self.window.apply(event, self.epoch.models.get(state.model()), &self.history);
+        self.steps = state.steps();
+    }
+
+    /// The messages of the next request.
+    pub fn messages(&self) -> &[Arc<Message>] {
+        self.history.messages()
+    }
+
+    /// The current task, as the model was given it.
+    pub fn task(&self) -> &str {
+        &self.task.text
+    }
+
+    /// The models, system text and tools in force.
+    pub fn epoch(&self) -> &Epoch {
+        &self.epoch
+    }
+
+    /// What the model offers as its answer: the words of the last message, if that is a reply.
+    pub fn answer(&self) -> Option<String> {
+        self.history.ends_in_a_reply().then(|| self.progress.last_words.clone())
+    }
+
+    /// The calls of the latest reply.
+    pub fn latest_calls(&self) -> impl Iterator<Item = &Call> {
+        self.history.latest_calls()
+    }
+
+    /// How often a check has said something under this label since the task was last taken up.
+    pub fn times_said(&self, about: &str) -> usize {
+        self.progress.said.iter().filter(|label| *label == about).count()
+    }
+
+    /// As [`times_said`](Self::times_said), since the model last called a tool.
+    pub fn times_said_in_a_row(&self, about: &str) -> usize {
+        self.progress.said[self.progress.said_before_last_call..].iter().filter(|label| *label == about).count()
+    }
+
+    /// The request for the next step.
+    pub fn request(&self) -> Request {
+        let request = Request {
+            system: self.epoch.system.clone(),
+            surroundings: self.epoch.surroundings.clone(),
+            tools: self.epoch.tools.clone(),
+            messages: self.messages().to_vec(),
+            epoch_start: self.history.epoch_start(),
+            window: self.window.configured(),
+            max_output_tokens: self.window.output_cap(&self.history),
+            answer_schema: self.task.answer_schema.clone(),
+            ..Request::default()
+        };
+        if self.toolless.contains(self.window.model()) { prompted::without_tools(request) } else { request }
+    }
+
+    /// The request for the summary that the latest compaction asked for.
+    pub(crate) fn summary_request(&self) -> Request {
+        summary::request(&self.history, &self.window)
+    }
+
+    /// Identifies the content of the next request.
+    pub(crate) fn fingerprint(&self) -> String {
+        self.history.fingerprint()
+    }
+
+    /// A call of the latest reply, as the model made it. The core names no others.
+    pub(crate) fn call(&self, id: &str) -> &Call {
+        self.history.latest_calls().find(|call| call.id == id).expect("an open call is in the latest reply")
+    }
+
+    pub(crate) fn passage(&self, id: &str) -> Passage {
+        self.passages.get(id).cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn approved_hosts(&self) -> &[String] {
+        &self.approved_hosts
+    }
+
+    pub(crate) fn has_call_id(&self, id: &str) -> bool {
+        self.call_ids.contains(id)
+    }
+
+    pub(crate) fn results(&self) -> impl Iterator<Item = &ToolResult> {
+        self.history.results(0..self.messages().len())
+    }
+
+    /// The most bytes that one result may hold.
+    pub(crate) fn output_limit(&self) -> usize {
+        self.window.output_limit(&self.history)
+    }
+
+    /// What the task has done so far, for the user of a task that has no answer.
+    pub(crate) fn account(&self) -> String {
+        self.progress.account()
+    }
+
+    pub(crate) fn plan(&self) -> Option<String> {
+        self.memo.get("plan").and_then(Value::as_str).map(str::to_owned)
+    }
+
+    pub(crate) fn memo(&self) -> Arc<Memo> {
+        self.memo.clone()
+    }
+
+    /// How the latest task ended, and its text, unless it is still going.
+    pub(crate) fn ending(&self) -> Option<&(Ending, String)> {
+        self.ending.as_ref()
+    }
+
+    pub(crate) fn answer_schema(&self) -> Option<&Value> {
+        self.task.answer_schema.as_ref()
+    }
+
+    pub(crate) fn last_finish(&self) -> Finish {
+        self.progress.last_finish
+    }
+
+    /// How many steps in a row have repeated a recent one, results included.
+    pub(crate) fn repeated_steps(&self) -> u32 {
+        self.progress.repeated_steps
+    }
+
+    pub(crate) fn calls_made(&self) -> usize {
+        self.progress.calls_made
+    }
+
+    pub(crate) fn denied(&self) -> &[Call] {
+        &self.progress.denied
+    }
+
+    pub(crate) fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// When the latest reply came.
+    pub(crate) fn replied_at(&self) -> Millis {
+        self.replied_at
+    }
+
+    pub(crate) fn history(&self) -> &History {
+        &self.history
+    }
+
+    pub(crate) fn window(&self) -> &Window {
+        &self.window
+    }
+}
+
+/// The schema goes in the task's message, not the system prompt, so that each task can have its own.
+pub(crate) fn task_text(text: &str, answer_schema: &Option<Value>) -> String {
+    match answer_schema {
+        Some(schema) => format!("{text}\n\nGive your final answer as nothing but JSON that fits this schema: {schema}"),
+        None => text.to_owned(),
+    }
+}

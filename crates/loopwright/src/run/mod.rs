@@ -1,0 +1,5 @@
+//! Floor 4: running a task. The driver schedules effects, and the executor performs them.
+
+pub(crate) mod driver;
+pub(crate) mod executor;
+pub(crate) mod tree;

@@ -1,0 +1,35 @@
+//! Putting a call to the user: exactly what would happen, and why it is asked.
+
+use loopwright_core::{Access, Call, Question};
+
+use crate::base::workspace::Workspace;
+use crate::seams::policy::ruling::Concern;
+use crate::seams::tool::Tool;
+
+pub(super) fn about(
+    call: &Call,
+    access: &Access,
+    tool: &Tool,
+    workspace: &Workspace,
+    concerns: Vec<Concern>,
+) -> Question {
+    let shown =
+        |paths: &[std::path::PathBuf]| paths.iter().map(|path| workspace.show(path)).collect::<Vec<_>>().join(", ");
+    // Nothing is shortened: the harm could be in the part left out.
+    let action = match (&access.runs, tool.preview.as_ref().and_then(|preview| preview(&call.arguments, workspace))) {
+        (Some(command), _) if access.writes.is_empty() => format!("run: {command}"),
+        (Some(command), _) => format!("run, with leave to write in {}: {command}", shown(&access.writes)),
+        (None, Some(diff)) => format!("change {}:\n{}", shown(&access.writes), diff.trim_end()),
+        (None, None) if !access.changes_things() && access.reads.iter().any(|path| path != workspace.root()) => {
+            format!("read {}", shown(&access.reads))
+        }
+        (None, None) => format!("call {} with {}", call.name, call.arguments),
+    };
+    let mut rules: Vec<String> =
+        concerns.iter().map(|concern| concern.rule.clone()).collect::<Option<_>>().unwrap_or_default();
+    let mut reasons: Vec<String> =
+        concerns.into_iter().map(|concern| concern.why).filter(|why| !why.is_empty()).collect();
+    rules.dedup();
+    reasons.dedup();
+    Question { action, reasons, rules, asker: None }
+}

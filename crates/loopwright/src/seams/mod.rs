@@ -1,0 +1,7 @@
+//! Floor 3: the seams that features plug into, and the gate that every call passes.
+
+pub(crate) mod gate;
+pub(crate) mod inbox;
+pub(crate) mod policy;
+pub(crate) mod scope;
+pub(crate) mod tool;

@@ -1,0 +1,119 @@
+//! What the user allows.
+
+mod paths;
+mod pattern;
+pub(crate) mod ruling;
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use pattern::ALIASES;
+pub use pattern::CallPattern;
+
+use crate::base::error::{Error, Result};
+use crate::base::workspace::Workspace;
+use crate::system::hosts::Hosts;
+
+/// How much an agent may do without a question, least first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// Read only: a call that could change something is refused.
+    Plan,
+    /// Ask before each change.
+    Ask,
+    /// Work freely in the workspace and the sandbox, and ask for what a rewind could not undo.
+    #[default]
+    Auto,
+    /// No sandbox and no questions. Deny rules still hold.
+    Full,
+}
+
+impl FromStr for Mode {
+    type Err = serde::de::value::Error;
+
+    fn from_str(mode: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(&mode.to_lowercase()))
+    }
+}
+
+/// A [`Mode`], the user's rules, and what the user has granted beyond the workspace.
+#[derive(Debug, Clone, Default)]
+pub struct Policy {
+    pub(crate) mode: Mode,
+    pub(crate) allowed: Vec<CallPattern>,
+    pub(crate) denied: Vec<CallPattern>,
+    pub(crate) folders: Vec<PathBuf>,
+    pub(crate) hosts: Hosts,
+    pub(crate) variables: Vec<String>,
+    pub(crate) private: Vec<PathBuf>,
+    pub(crate) guarded: Vec<PathBuf>,
+}
+
+impl Policy {
+    /// This mode, with no rules and no grants.
+    pub fn new(mode: Mode) -> Self {
+        Self { mode, ..Self::default() }
+    }
+
+    /// Lets these calls through without a question. Commands still run in the sandbox.
+    pub fn allow(mut self, calls: CallPattern) -> Self {
+        self.allowed.push(calls);
+        self
+    }
+
+    /// Refuses these calls, in every mode and whatever is allowed.
+    pub fn deny(mut self, calls: CallPattern) -> Self {
+        self.denied.push(calls);
+        self
+    }
+
+    /// Lets tools read and write in one more folder.
+    pub fn allow_dir(mut self, folder: impl AsRef<Path>) -> Result<Self> {
+        self.folders.push(Workspace::open(folder)?.root().to_owned());
+        Ok(self)
+    }
+
+    /// Lets tools reach `HOST` or `HOST:PORT`, even at a private address. A `*` in it fits only public hosts.
+    pub fn allow_net(mut self, host: &str) -> Result<Self> {
+        // A scheme with no default port, so that a port that is written is never dropped as the default.
+        let url = url::Url::parse(&format!("net://{}", host.to_lowercase())).ok();
+        let parsed =
+            url.as_ref().filter(|url| url.path().is_empty()).and_then(|url| Some((url.host_str()?, url.port())));
+        let (name, port) =
+            parsed.ok_or_else(|| Error::usage(format!("{host:?} is not a host; write HOST or HOST:PORT")))?;
+        self.hosts.add(name, port);
+        Ok(self)
+    }
+
+    /// Hands a variable to commands although it holds, or is named like, a key.
+    pub fn allow_env(mut self, name: impl Into<String>) -> Self {
+        self.variables.push(name.into());
+        self
+    }
+
+    /// Keeps tools from reading or writing a path, as they are kept from `~/.ssh` and the journal.
+    pub fn private(mut self, path: impl Into<PathBuf>) -> Self {
+        self.private.push(path.into());
+        self
+    }
+
+    /// Has each change to a path asked about, as for `.git/hooks`. Commands cannot change it.
+    pub fn guard(mut self, path: impl Into<PathBuf>) -> Self {
+        self.guarded.push(path.into());
+        self
+    }
+
+    /// No more than this policy allows, in at most this mode and without these calls.
+    pub(crate) fn narrowed(mut self, mode: Mode, denied: &[CallPattern]) -> Self {
+        self.mode = self.mode.min(mode);
+        denied.iter().cloned().fold(self, Self::deny)
+    }
+
+    /// The mode.
+    pub fn mode(&self) -> Mode {
+        self.mode
+    }
+}

@@ -1,0 +1,247 @@
+//! The policy's ruling on one call: deny rules first, then the mode, then what needs the user's word.
+
+use std::path::Path;
+
+use loopwright_core::{Access, Call};
+
+use super::pattern::Fit;
+use super::{CallPattern, Mode, Policy};
+use crate::records::snapshot::Coverage;
+use crate::system::bounds::Bounds;
+use crate::system::hosts::INTERNET;
+use crate::system::shell::{Flow, Harm, Script, Simple, UNKNOWN};
+
+/// One reason for a question.
+pub(crate) struct Concern {
+    /// Empty where the mode is reason enough.
+    pub why: String,
+    /// The narrow rule that would settle it for good, if a rule can.
+    pub rule: Option<String>,
+}
+
+fn concern(why: impl Into<String>, rule: Option<String>) -> Concern {
+    // In a rule, `*` would mean more than this one case.
+    Concern {
+        why: why.into(),
+        rule: rule.filter(|rule| !rule.contains(['*', '\n', UNKNOWN]) && rule.parse::<CallPattern>().is_ok()),
+    }
+}
+
+/// One call, and all that the ruling on it depends on.
+pub(crate) struct Case<'a> {
+    pub call: &'a Call,
+    pub access: &'a Access,
+    pub policy: &'a Policy,
+    pub bounds: &'a Bounds,
+    pub coverage: &'a Coverage,
+    /// The run's own folder of big results.
+    pub spill: Option<&'a Path>,
+    /// The hosts that the user has approved in this run.
+    pub approved: &'a [String],
+}
+
+impl Case<'_> {
+    /// What to ask about, if anything; or why the call must not run.
+    pub fn ruling(&self) -> Result<Vec<Concern>, String> {
+        let script = self.access.runs.as_deref().and_then(Script::parse);
+        let may_be_denied = self.denials(script.as_ref())?;
+        if self.policy.mode == Mode::Full {
+            return may_be_denied
+                .map_or(Ok(Vec::new()), |why| Err(format!("Not run: {why}. Write the command out plainly.")));
+        }
+        if let Some((path, _)) = self.paths().find(|(path, _)| self.bounds.is_private(path)) {
+            return Err(format!(
+                "{0} may hold keys or stored runs, so tools cannot use it. Go on without it. Only the user can open it, \
+                 with --allow 'read_file({0})' or --allow-dir.",
+                self.show(path)
+            ));
+        }
+        let is_known_reader = script.as_ref().is_some_and(Script::only_reads)
+            && self.access.writes.is_empty()
+            && self.access.network.is_none();
+        if self.policy.mode == Mode::Plan && self.access.changes_things() && !is_known_reader {
+            let name = &self.call.name;
+            return Err(format!(
+                "This run is read-only (plan mode), and this {name} call could change something. Describe the change instead."
+            ));
+        }
+
+        let mut concerns: Vec<Concern> = may_be_denied.map(|why| concern(why, None)).into_iter().collect();
+        concerns.extend(self.paths().filter_map(|(path, writes)| self.about_path(path, writes)));
+        concerns.extend(self.about_network());
+        match &self.access.runs {
+            Some(_) if self.is_allowed_whole() => {}
+            Some(_) => concerns.extend(script.map_or_else(
+                || vec![concern("it cannot be parsed, as when a quote or bracket is left open", None)],
+                |script| self.about_script(&script),
+            )),
+            None if self.access.irreversible && !self.is_allowed() => {
+                concerns.push(concern("rewind could not undo what this tool does", Some(self.call.name.clone())));
+            }
+            None if self.access.unlisted && self.policy.mode == Mode::Ask && !self.is_allowed() => {
+                concerns.push(concern("", Some(self.call.name.clone())));
+            }
+            None => {}
+        }
+        Ok(concerns)
+    }
+
+    /// The paths that the call names, each with whether it writes there.
+    fn paths(&self) -> impl Iterator<Item = (&Path, bool)> {
+        let is_spilled = |path: &&std::path::PathBuf| self.spill.is_some_and(|spill| path.starts_with(spill));
+        let reads = self.access.reads.iter().filter(move |path| !is_spilled(path)).map(|path| (path.as_path(), false));
+        reads.chain(self.access.writes.iter().map(|path| (path.as_path(), true)))
+    }
+
+    fn show(&self, path: &Path) -> String {
+        self.bounds.workspace.show(path)
+    }
+
+    /// Fails if a deny rule fits. If one might, says so.
+    fn denials(&self, script: Option<&Script>) -> Result<Option<String>, String> {
+        let denied = |rule: &dyn std::fmt::Display| {
+            format!(
+                "The user's rule denies this: {rule}. Do not try to get round it; find another way or say what you need."
+            )
+        };
+        let mut named: Vec<_> = self.paths().map(|(path, writes)| (path.to_owned(), writes)).collect();
+        // The sandbox enforces these rules whatever the command says, but there may be none.
+        if let Some(script) =
+            script.filter(|_| !self.bounds.unreadable.is_empty() || !self.bounds.unwritable.is_empty())
+        {
+            let arguments = script.commands.iter().flat_map(|command| &command.words).map(|word| (word, false));
+            let redirected =
+                script.redirections.iter().map(|redirection| (&redirection.path, redirection.kind != Flow::Read));
+            for (word, writes) in arguments.chain(redirected) {
+                let paths = script.paths(word, &self.bounds.workspace).unwrap_or_default();
+                named.extend(paths.into_iter().filter(|path| writes || path.exists()).map(|path| (path, writes)));
+            }
+        }
+        if let Some(rule) = named.iter().find_map(|(path, writes)| self.bounds.rule_against(path, *writes)) {
+            return Err(denied(&rule));
+        }
+
+        let mut doubt = None;
+        for rule in self.policy.denied.iter().filter(|rule| rule.names(&self.call.name)) {
+            let fit = match (&self.access.runs, script) {
+                _ if rule.covers_all_of(&self.call.name) => Fit::Yes,
+                (Some(_), None) => Fit::Maybe,
+                (Some(_), Some(script)) => {
+                    let written =
+                        script.commands.iter().filter(|command| rule.fits_command(&command.text())).map(|_| Fit::Yes);
+                    script
+                        .commands
+                        .iter()
+                        .flat_map(Simple::invocations)
+                        .map(|one| rule.fit(one))
+                        .chain(written)
+                        .max()
+                        .unwrap_or(Fit::No)
+                }
+                _ if rule.is_about_files() && self.paths().next().is_some() => Fit::No,
+                _ if rule.fits_texts(self.call, self.access).contains(&true) => Fit::Yes,
+                _ => Fit::No,
+            };
+            match fit {
+                Fit::Yes => return Err(denied(rule)),
+                Fit::Maybe => doubt = Some(format!("it cannot be checked against the deny rule {rule}")),
+                Fit::No => {}
+            }
+        }
+        Ok(doubt)
+    }
+
+    fn allow_rules(&self) -> impl Iterator<Item = &CallPattern> {
+        self.policy.allowed.iter().filter(|rule| rule.names(&self.call.name))
+    }
+
+    fn is_allowed_whole(&self) -> bool {
+        self.allow_rules().any(|rule| rule.covers_all_of(&self.call.name))
+    }
+
+    fn is_allowed(&self) -> bool {
+        let fits_all = |fits: Vec<bool>| !fits.is_empty() && !fits.contains(&false);
+        self.is_allowed_whole() || self.allow_rules().any(|rule| fits_all(rule.fits_texts(self.call, self.access)))
+    }
+
+    /// A rule for the whole tool reaches no further than the workspace. One that names the path does.
+    fn about_path(&self, path: &Path, writes: bool) -> Option<Concern> {
+        let (shown, is_inside) = (self.show(path), self.bounds.is_inside(path));
+        let rule = format!(
+            "{}({}{shown})",
+            if writes { "write_file" } else { "read_file" },
+            if shown.starts_with('/') { "" } else { "./" }
+        );
+        // A command has its own rule, and gets a folder only as a whole.
+        let rule = self.access.runs.is_none().then_some(rule);
+        if writes && self.bounds.is_guarded(path) {
+            return Some(concern(
+                format!("{shown} can start programs or change permissions outside the sandbox"),
+                None,
+            ));
+        }
+        let why = match () {
+            () if self.bounds.is_allowed_by_rule(path, writes) => return None,
+            () if !is_inside => format!("{shown} is outside the workspace"),
+            () if !writes || self.is_allowed_whole() || self.access.runs.is_some() => return None,
+            () if self.policy.mode == Mode::Ask => String::new(),
+            () => format!("rewind could not restore {shown}: {}", self.coverage.gap_in_named(path)?),
+        };
+        Some(concern(why, rule))
+    }
+
+    fn about_network(&self) -> Option<Concern> {
+        let wanted = self.access.network.as_ref().filter(|wanted| !self.approved.contains(wanted))?;
+        if wanted == INTERNET {
+            let is_granted = self.policy.hosts.cover(INTERNET, 443);
+            return (!is_granted)
+                .then(|| concern("commands that ask for it will reach the internet for the rest of this run", None));
+        }
+        let (host, port) =
+            wanted.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?))).unwrap_or((wanted, 0));
+        let rule = format!("{}({})", self.call.name, if port == 443 { host } else { wanted });
+        (!self.policy.hosts.cover(host, port) && !self.is_allowed())
+            .then(|| concern(format!("it is this run's first fetch from {host}"), Some(rule)))
+    }
+
+    fn about_script(&self, script: &Script) -> Vec<Concern> {
+        let workspace = &self.bounds.workspace;
+        let is_allowed = |command: &Simple| {
+            let is_plain = command.words.first().is_none_or(|program| !program.contains(UNKNOWN));
+            is_plain && self.allow_rules().any(|rule| rule.fits_command(&command.text()))
+        };
+        let rule_for = |command: &Simple| Some(format!("{}({})", self.call.name, command.text()));
+        let asks_always = self.policy.mode == Mode::Ask || !self.access.sandboxed;
+        let why_always = if self.access.sandboxed { "" } else { "it would run with no sandbox" };
+
+        let mut concerns = Vec::new();
+        for command in script.commands.iter().filter(|command| !is_allowed(command)) {
+            let harm = script.harms_of(command, workspace).iter().find_map(|harm| self.about_harm(harm));
+            let is_free = !asks_always || (self.access.sandboxed && command.only_reads());
+            concerns
+                .extend(harm.or((!is_free).then(|| why_always.to_owned())).map(|why| concern(why, rule_for(command))));
+        }
+        for redirection in script.written() {
+            let paths = script.paths(&redirection.path, workspace);
+            let is_allowed =
+                |path: &std::path::PathBuf| self.bounds.is_allowed_by_rule(path, true) && !self.bounds.is_guarded(path);
+            if paths.is_none_or(|paths| !paths.iter().all(is_allowed)) {
+                let harm =
+                    script.harms_of_writing(redirection, workspace).iter().find_map(|harm| self.about_harm(harm));
+                concerns.extend(harm.or(asks_always.then(|| why_always.to_owned())).map(|why| concern(why, None)));
+            }
+        }
+        concerns
+    }
+
+    fn about_harm(&self, harm: &Harm) -> Option<String> {
+        match harm {
+            Harm::DiscardsHistory => Some("it discards git history, which rewind cannot restore".to_owned()),
+            Harm::CannotTell => Some("what it runs is known only at run time".to_owned()),
+            Harm::Loses(path) => {
+                let (lost, why) = self.coverage.gap_under(path)?;
+                Some(format!("rewind could not restore {}: {why}", self.show(&lost)))
+            }
+        }
+    }
+}

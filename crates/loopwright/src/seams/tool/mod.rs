@@ -1,0 +1,205 @@
+//! Tools: an async function, and the schema of its argument type.
+
+pub(crate) mod toolbox;
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use loopwright_core::{Access, ToolSpec};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use toolbox::Toolbox;
+
+use crate::base::schema::Schema;
+use crate::base::tool_error::ToolError;
+use crate::base::workspace::Workspace;
+use crate::seams::scope::Scope;
+
+type Declare = dyn Fn(&Value, &Workspace) -> Result<Access, ToolError> + Send + Sync;
+type Preview = dyn Fn(&Value, &Workspace) -> Option<String> + Send + Sync;
+type Run = dyn Fn(Value, Scope) -> BoxFuture<'static, Result<String, ToolError>> + Send + Sync;
+
+/// Something that a model can call.
+///
+/// Unless it says otherwise with [`read_only`](Self::read_only) or [`access`](Self::access), a tool is
+/// taken to change anything: it runs alone, and is not run again after a crash.
+///
+/// ```
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Words {
+///     /// The text to count.
+///     text: String,
+/// }
+///
+/// let count = loopwright::Tool::new("count_words", "Count the words of a text.", async |words: Words| {
+///     Ok(words.text.split_whitespace().count())
+/// });
+/// assert_eq!(count.read_only().spec().parameters["required"][0], "text");
+/// ```
+#[derive(Clone)]
+pub struct Tool {
+    spec: Arc<ToolSpec>,
+    pub(crate) schema: Schema,
+    pub(crate) declare: Arc<Declare>,
+    pub(crate) run: Arc<Run>,
+    pub(crate) preview: Option<Arc<Preview>>,
+    pub(crate) uses_sandbox: bool,
+    pub(crate) secrets: Vec<String>,
+    /// Tools that are of use only after some call of this one, which then loads them.
+    pub(crate) companions: Vec<Tool>,
+}
+
+impl Tool {
+    /// A tool whose schema is derived from `A`. The model sees a string as it is, and other values as JSON.
+    pub fn new<A, T, F>(name: &str, description: &str, run: impl Fn(A) -> F + Send + Sync + 'static) -> Self
+    where
+        A: DeserializeOwned + JsonSchema,
+        T: Serialize,
+        F: Future<Output = Result<T, ToolError>> + Send + 'static,
+    {
+        Self::scoped(name, description, move |arguments, _| run(arguments))
+    }
+
+    /// As [`new`](Self::new), for a function that also needs the call's [`Scope`].
+    pub fn scoped<A, T, F>(name: &str, description: &str, run: impl Fn(A, Scope) -> F + Send + Sync + 'static) -> Self
+    where
+        A: DeserializeOwned + JsonSchema,
+        T: Serialize,
+        F: Future<Output = Result<T, ToolError>> + Send + 'static,
+    {
+        Self::with_schema(name, description, Schema::of_arguments::<A>(), run)
+    }
+
+    /// As [`scoped`](Self::scoped), with a schema that is given and not derived.
+    pub fn with_schema<A, T, F>(
+        name: &str,
+        description: &str,
+        schema: Schema,
+        run: impl Fn(A, Scope) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned,
+        T: Serialize,
+        F: Future<Output = Result<T, ToolError>> + Send + 'static,
+    {
+        let run = move |arguments: Value, scope: Scope| {
+            let running = parse(&arguments).map(|arguments| run(arguments, scope));
+            async move { to_text(running?.await?) }.boxed()
+        };
+        let spec = ToolSpec { name: name.into(), description: description.into(), parameters: schema.json().clone() };
+        Self {
+            spec: Arc::new(spec),
+            schema,
+            declare: Arc::new(|_, _| Ok(Access::unlisted())),
+            run: Arc::new(run),
+            preview: None,
+            uses_sandbox: false,
+            secrets: Vec::new(),
+            companions: Vec::new(),
+        }
+    }
+
+    /// Declares that the tool changes nothing, so it needs no approval and runs beside others.
+    pub fn read_only(self) -> Self {
+        Self { declare: Arc::new(|_, _| Ok(Access::default())), ..self }
+    }
+
+    /// As [`read_only`](Self::read_only), for a tool that looks at the workspace: it waits for changes before it.
+    pub fn reads_the_workspace(self) -> Self {
+        Self { declare: Arc::new(|_, workspace| Ok(Access::reads(workspace.root()))), ..self }
+    }
+
+    /// As [`read_only`](Self::read_only), for tools that share the run's own state: such calls run one after another.
+    pub fn in_order(self) -> Self {
+        Self { declare: Arc::new(|_, _| Ok(Access { in_order: true, ..Access::default() })), ..self }
+    }
+
+    /// Declares that no rewind could undo what the tool does, so the user is asked before each call.
+    pub fn irreversible(self) -> Self {
+        Self { declare: Arc::new(|_, _| Ok(Access::irreversible())), ..self }
+    }
+
+    /// Declares what a call touches. Paths must come from [`Workspace::resolve`].
+    pub fn access<A: DeserializeOwned>(
+        self,
+        declare: impl Fn(A, &Workspace) -> Result<Access, ToolError> + Send + Sync + 'static,
+    ) -> Self {
+        Self { declare: Arc::new(move |arguments, workspace| declare(parse(arguments)?, workspace)), ..self }
+    }
+
+    /// Gives the diff of a call's change, for when the user is asked about it.
+    pub fn preview<A: DeserializeOwned>(
+        self,
+        diff: impl Fn(A, &Workspace) -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        Self { preview: Some(Arc::new(move |arguments, workspace| diff(parse(arguments).ok()?, workspace))), ..self }
+    }
+
+    /// Promises to run the command that it declares in the sandbox, whenever the gate says so.
+    pub(crate) fn in_the_sandbox(self) -> Self {
+        Self { uses_sandbox: true, ..self }
+    }
+
+    /// Names a key that the tool uses, which is then kept out of results and the journal.
+    pub fn secret(mut self, key: impl Into<String>) -> Self {
+        self.secrets.push(key.into());
+        self
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.spec.name
+    }
+
+    /// What the model is told of it.
+    pub fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+}
+
+/// A tool for an [`Agent<C>`](crate::Agent), whose conversations each bring a context of type `C`.
+pub struct ContextTool<C>(pub(crate) Tool, PhantomData<fn(C)>);
+
+impl<C: Send + Sync + 'static> ContextTool<C> {
+    /// As [`Tool::new`], for a function that also takes the conversation's context.
+    pub fn new<A, T, F>(name: &str, description: &str, run: impl Fn(A, Arc<C>) -> F + Send + Sync + 'static) -> Self
+    where
+        A: DeserializeOwned + JsonSchema,
+        T: Serialize,
+        F: Future<Output = Result<T, ToolError>> + Send + 'static,
+    {
+        Tool::scoped(name, description, move |arguments, scope| {
+            run(arguments, scope.context().expect("the agent's type ties its tools to its context"))
+        })
+        .into()
+    }
+
+    /// As [`Tool::read_only`].
+    pub fn read_only(self) -> Self {
+        self.0.read_only().into()
+    }
+}
+
+impl<C> From<Tool> for ContextTool<C> {
+    fn from(tool: Tool) -> Self {
+        Self(tool, PhantomData)
+    }
+}
+
+fn parse<A: DeserializeOwned>(arguments: &Value) -> Result<A, ToolError> {
+    A::deserialize(arguments)
+        .map_err(|error| ToolError::new(format!("Bad arguments: {error}. Fix them and call again.")))
+}
+
+fn to_text(output: impl Serialize) -> Result<String, ToolError> {
+    Ok(match serde_json::to_value(output)? {
+        Value::String(text) => text,
+        Value::Null => String::new(),
+        value => value.to_string(),
+    })
+}
