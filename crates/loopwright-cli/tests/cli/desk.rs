@@ -28,7 +28,11 @@ impl Desk {
     }
 
     pub fn at(server: Server) -> Self {
-        let desk = Self { root: TempDir::new().unwrap(), server };
+        Self::inside(TempDir::new().unwrap(), server)
+    }
+
+    pub fn inside(root: TempDir, server: Server) -> Self {
+        let desk = Self { root, server };
         ["work", "user"].iter().for_each(|folder| std::fs::create_dir(desk.beside(folder)).unwrap());
         desk
     }

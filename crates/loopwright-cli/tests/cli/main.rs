@@ -9,6 +9,8 @@ mod dashboard;
 mod desk;
 mod durability;
 mod eval;
+#[cfg(target_os = "linux")]
+mod format_1;
 mod gate;
 mod hooks;
 mod knowledge;
