@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
-
-use crate::settings::{Options, Setting};
+use clap::{Args, Parser, Subcommand};
+use loopwright_config::Flags;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,9 +22,9 @@ Exit codes: 0 answered, 1 failed, 2 wrong usage or settings, 3 limit, 4 waiting 
 #[command(name = "loopwright", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
 pub struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    pub command: Option<Command>,
     #[command(flatten)]
-    place: Place,
+    pub agent: AgentArgs,
 }
 
 #[derive(Subcommand)]
@@ -35,7 +34,7 @@ pub enum Command {
         /// Its first message, or a command such as '/resume ID'
         prompt: Vec<String>,
         #[command(flatten)]
-        place: Place,
+        agent: AgentArgs,
     },
     /// Do one task: the answer goes to stdout, the trace to stderr
     Run {
@@ -46,7 +45,7 @@ pub enum Command {
         #[arg(long, value_name = "NAME")]
         id: Option<String>,
         #[command(flatten)]
-        sitting: Sitting,
+        args: RunArgs,
     },
     /// Go on with a run, with the settings that it had
     Resume {
@@ -55,7 +54,7 @@ pub enum Command {
         /// The next task
         prompt: Vec<String>,
         #[command(flatten)]
-        sitting: Sitting,
+        args: RunArgs,
     },
     /// Agree to the call that a run waits for, and go on
     Approve {
@@ -65,7 +64,7 @@ pub enum Command {
         #[arg(long)]
         always: bool,
         #[command(flatten)]
-        sitting: Sitting,
+        args: RunArgs,
     },
     /// Refuse the call that a run waits for, and go on
     Deny {
@@ -75,7 +74,7 @@ pub enum Command {
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
         #[command(flatten)]
-        sitting: Sitting,
+        args: RunArgs,
     },
     /// List the stored runs, the latest first
     List {
@@ -109,7 +108,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
         #[command(flatten)]
-        options: Options,
+        flags: Flags,
     },
     /// Make a new run that shares the first steps of another
     Fork {
@@ -125,7 +124,7 @@ pub enum Command {
         #[arg(long, value_name = "NAME")]
         id: Option<String>,
         #[command(flatten)]
-        sitting: Sitting,
+        args: RunArgs,
     },
     /// Put a run's conversation and files back as they were after a step
     Rewind {
@@ -147,7 +146,7 @@ pub enum Command {
         #[arg(long, conflicts_with = "json")]
         prompt: bool,
         #[command(flatten)]
-        place: Place,
+        agent: AgentArgs,
     },
     /// Show what is set up and what is wrong
     Doctor {
@@ -155,7 +154,7 @@ pub enum Command {
         #[arg(long)]
         offline: bool,
         #[command(flatten)]
-        place: Place,
+        agent: AgentArgs,
     },
     /// Let this project's settings widen permissions and choose addresses
     Trust {
@@ -178,7 +177,7 @@ pub enum Command {
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
     Acp {
         #[command(flatten)]
-        options: Options,
+        flags: Flags,
     },
     /// Serve a web page that shows the runs, and print its address
     Dashboard {
@@ -223,7 +222,7 @@ pub struct Eval {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    _options: Options,
+    pub flags: Flags,
 }
 
 #[derive(Subcommand)]
@@ -256,14 +255,14 @@ pub enum Mcp {
     /// Connect to each server, and list its tools and prompts
     List {
         #[command(flatten)]
-        place: Place,
+        agent: AgentArgs,
     },
     /// Sign in to a server through the browser
     Login {
         /// The server
         name: String,
         #[command(flatten)]
-        place: Place,
+        agent: AgentArgs,
     },
     /// Offer the built-in tools, and the whole agent as `run_task`, on stdin and stdout
     Serve {
@@ -271,7 +270,7 @@ pub enum Mcp {
         #[arg(long, value_name = "PORT", num_args = 0..=1, default_missing_value = "0")]
         http: Option<u16>,
         #[command(flatten)]
-        place: Place,
+        agent: AgentArgs,
     },
 }
 
@@ -291,7 +290,7 @@ pub enum Schedule {
         #[arg(long, alias = "id", value_name = "NAME")]
         name: Option<String>,
         #[command(flatten)]
-        place: Box<Place>,
+        agent: Box<AgentArgs>,
     },
     /// List the tasks, each with its next time
     List,
@@ -308,9 +307,9 @@ pub enum Schedule {
     },
 }
 
-/// What holds for one call of a command that runs an agent, and is not stored with the run.
+// The arguments of the commands that run a task.
 #[derive(Args)]
-pub struct Sitting {
+pub struct RunArgs {
     /// Add a text file or an image to the prompt; - is stdin
     #[arg(long, value_name = "FILE|-")]
     pub attach: Vec<PathBuf>,
@@ -318,24 +317,14 @@ pub struct Sitting {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    pub place: Place,
+    pub agent: AgentArgs,
 }
 
 #[derive(Args)]
-pub struct Place {
+pub struct AgentArgs {
     /// Where tools work [default: the current folder]
     #[arg(long, value_name = "DIR")]
     pub workspace: Option<PathBuf>,
-    /// Only declared here. They are read as [`Setting`]s, to be merged with those of other sources.
     #[command(flatten)]
-    _options: Options,
-}
-
-/// The command, and the settings among its flags. Wrong usage ends the process with exit code 2.
-pub fn parse() -> (Command, Vec<Setting>) {
-    let matches = Cli::command().get_matches();
-    let innermost = std::iter::successors(Some(&matches), |outer| Some(outer.subcommand()?.1)).last();
-    let flags = innermost.map(Setting::from_flags).unwrap_or_default();
-    let Cli { command, place } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    (command.unwrap_or(Command::Chat { prompt: Vec::new(), place }), flags)
+    pub flags: Flags,
 }

@@ -1,11 +1,11 @@
-//! Following a task to its end: its trace, its questions, and the signals that stop it.
+//! Following a task to its end, with its trace and its questions.
 
-use loopwright::{CancellationToken, Error, Outcome, Task};
-use tokio::signal::unix::{SignalKind, signal};
+use loopwright::{Outcome, Task};
+use loopwright_config::Result;
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use crate::question::{Asked, has_terminal};
-use crate::stop::{Exit, Result, Stop};
+use crate::question::PendingQuestion;
+use crate::signals::on_interrupt;
 use crate::terminal;
 use crate::trace::{Live, Trace};
 
@@ -13,10 +13,10 @@ use crate::trace::{Live, Trace};
 pub async fn follow(
     start: impl FnOnce() -> Task,
     trace: Trace,
-    mut questions: UnboundedReceiver<Asked>,
+    mut questions: UnboundedReceiver<PendingQuestion>,
     json: bool,
 ) -> Result<(Outcome, bool)> {
-    let interrupted = interruption()?;
+    let interrupted = on_interrupt()?;
     let mut task = start().stopped_by(interrupted);
     let (mut live, mut written) = (Live::new(trace), Ok(()));
     loop {
@@ -31,7 +31,7 @@ pub async fn follow(
             }
             Some(question) = questions.recv() => {
                 live.clear();
-                question.put().await;
+                question.ask().await;
             }
             () = live.tick() => {}
         }
@@ -42,32 +42,8 @@ pub async fn follow(
     let outcome = match task.await {
         Ok(outcome) => outcome,
         // The journal could not record the end, but a script still needs its result.
-        Err(error @ Error::Store { .. }) => live.trace().failure(run, error.to_string()),
+        Err(error @ loopwright::Error::Store { .. }) => live.trace().failure(run, error.to_string()),
         Err(error) => return Err(error.into()),
     };
     written.map(|()| (outcome, live.trace().is_typed()))
-}
-
-/// Fires on Ctrl-C, TERM or HUP. A second signal ends the process at once; the run can still be resumed.
-pub fn interruption() -> Result<CancellationToken> {
-    let listen = |kind| signal(kind).map_err(|error| Stop::failed(format!("cannot listen for signals: {error}")));
-    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-    // Under `nohup` there is no terminal to lose, and HUP must stay ignored.
-    let mut hangup = has_terminal().then(|| listen(SignalKind::hangup())).transpose()?;
-    let token = CancellationToken::new();
-    let fired = token.clone();
-    tokio::spawn(async move {
-        loop {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-                Some(()) = async { hangup.as_mut()?.recv().await } => {}
-            }
-            if fired.is_cancelled() {
-                std::process::exit(Exit::Interrupted as i32);
-            }
-            fired.cancel();
-        }
-    });
-    Ok(token)
 }

@@ -1,27 +1,22 @@
 //! Text that the user brings: the prompt, files and stdin.
 
 use std::fs::File;
-use std::io::{self, BufRead, ErrorKind, IsTerminal, Read};
+use std::io::{self, BufRead, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use loopwright::core::Image;
 use loopwright::{Prompt, Schema, image};
+use loopwright_config::files::{self, MAX_TEXT_MB};
+use loopwright_config::{Error, Options, Resources, Result};
 
-use crate::assemble::Kit;
-use crate::settings::Options;
-use crate::stop::{Result, Stop};
 use crate::terminal;
-
-const MOST_SETTINGS_MB: u64 = 1;
-const MOST_TEXT_MB: u64 = 64;
-const MOST_EXPORT_MB: u64 = 2_048;
 
 /// Many launchers leave stdin open and never write to it.
 const SILENT_PIPE: Duration = Duration::from_secs(3);
 
-/// A prompt that has been read, before the project has had its say on `/NAME`.
-pub struct Draft {
+/// A prompt that has been read, before a skill or an MCP prompt named `/NAME` is expanded.
+pub struct UserInput {
     text: String,
     attachments: Vec<Attachment>,
     answer_schema: Option<Schema>,
@@ -42,11 +37,11 @@ impl Attachment {
     }
 
     fn read(name: &str, source: io::Result<impl Read>) -> Result<Self> {
-        let bytes = source.and_then(|source| bytes(source, MOST_TEXT_MB)).map_err(|error| unreadable(name, &error))?;
+        let bytes = files::read_bytes(name, source, MAX_TEXT_MB)?;
         if image::is_image(&bytes) {
-            return image::from_bytes(&bytes).map(Self::Image).map_err(|error| Stop::from(error).at(name));
+            return image::from_bytes(&bytes).map(Self::Image).map_err(|error| Error::from(error).at(name));
         }
-        Ok(Self::Text { name: name.to_owned(), text: decode(&bytes).map_err(|error| unreadable(name, &error))? })
+        Ok(Self::Text { name: name.to_owned(), text: files::decode(name, &bytes)? })
     }
 
     pub fn named(self, name: &str) -> Self {
@@ -61,13 +56,14 @@ impl Attachment {
     }
 }
 
-impl Draft {
+impl UserInput {
     pub fn new(text: String, attachments: Vec<Attachment>, options: &Options) -> Result<Self> {
         if text.trim().is_empty() {
-            return Err(Stop::usage("the prompt is empty; say what the agent should do"));
+            return Err(Error::usage("the prompt is empty; say what the agent should do"));
         }
-        let schema = options.output_schema.as_deref().map(answer_schema).transpose();
-        Ok(Self { text, attachments, answer_schema: schema.map_err(|stop| stop.at("--output-schema"))? })
+        let json = options.output_schema.as_ref().map(|text| files::parse_json("--output-schema", text)).transpose()?;
+        let schema = json.map(Schema::new).transpose().map_err(|error| Error::from(error).at("--output-schema"));
+        Ok(Self { text, attachments, answer_schema: schema? })
     }
 
     /// From a command's arguments and stdin.
@@ -75,29 +71,25 @@ impl Draft {
         let is_stdin = |path: &PathBuf| path.as_os_str() == "-";
         let (reads_prompt, attaches_stdin) = (words == ["-"], attach.iter().any(is_stdin));
         if attach.iter().filter(|path| is_stdin(path)).count() + usize::from(reads_prompt) > 1 {
-            return Err(Stop::usage("stdin can be read only once; give - as the prompt or to one --attach"));
+            return Err(Error::usage("stdin can be read only once; give - as the prompt or to one --attach"));
         }
-        let text = if reads_prompt { read_stdin()?.trim_end().to_owned() } else { words.join(" ") };
-        let mut draft = Self::new(text, Vec::new(), options)?;
+        let stdin = || files::decode("stdin", &files::read_bytes("stdin", Ok(io::stdin()), MAX_TEXT_MB)?);
+        let text = if reads_prompt { stdin()?.trim_end().to_owned() } else { words.join(" ") };
+        let mut input = Self::new(text, Vec::new(), options)?;
         for path in attach {
-            draft.attachments.push(if is_stdin(path) { Attachment::of_stdin()? } else { Attachment::of_file(path)? });
+            input.attachments.push(if is_stdin(path) { Attachment::of_stdin()? } else { Attachment::of_file(path)? });
         }
         if !reads_prompt && !attaches_stdin && has_piped_data() {
-            draft.attachments.push(Attachment::of_stdin()?);
+            input.attachments.push(Attachment::of_stdin()?);
         }
-        Ok(draft)
+        Ok(input)
     }
 
-    pub async fn finish(self, kit: &Kit) -> Result<Prompt> {
-        let prompt = kit.expand(&self.text).await?.unwrap_or_else(|| Prompt::new(self.text));
+    pub async fn into_prompt(self, resources: &Resources) -> Result<Prompt> {
+        let prompt = resources.expand(&self.text).await?.unwrap_or_else(|| Prompt::new(self.text));
         let prompt = self.attachments.into_iter().fold(prompt, Attachment::add_to);
         Ok(self.answer_schema.into_iter().fold(prompt, Prompt::answer_schema))
     }
-}
-
-fn answer_schema(text: &str) -> Result<Schema> {
-    let json = serde_json::from_str(text).map_err(|error| Stop::usage(format!("not JSON ({error}); fix the file")))?;
-    Ok(Schema::new(json)?)
 }
 
 fn has_piped_data() -> bool {
@@ -111,50 +103,4 @@ fn has_piped_data() -> bool {
         terminal::note("stdin stayed silent for 3 seconds and is skipped; to wait for it, add --attach -");
         false
     })
-}
-
-fn read_stdin() -> Result<String> {
-    bytes(io::stdin(), MOST_TEXT_MB).and_then(|bytes| decode(&bytes)).map_err(|error| unreadable("stdin", &error))
-}
-
-pub fn read_text(path: &Path) -> Result<String> {
-    read_file(path, MOST_TEXT_MB).map_err(|error| unreadable(path.display(), &error))
-}
-
-pub fn read_export(path: &Path) -> Result<String> {
-    read_file(path, MOST_EXPORT_MB).map_err(|error| unreadable(path.display(), &error))
-}
-
-/// `None` if there is no such file. `.env` is also a common name for a Python environment's folder.
-pub fn read_settings_file(path: &Path) -> Result<Option<String>> {
-    match read_file(path, MOST_SETTINGS_MB) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-        Err(error) if error.kind() == ErrorKind::IsADirectory && path.ends_with(".env") => Ok(None),
-        read => read.map(Some).map_err(|error| unreadable(path.display(), &error)),
-    }
-}
-
-fn read_file(path: &Path, most_mb: u64) -> io::Result<String> {
-    decode(&bytes(File::open(path)?, most_mb)?)
-}
-
-fn bytes(source: impl Read, most_mb: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    if source.take((most_mb << 20) + 1).read_to_end(&mut bytes)? as u64 > most_mb << 20 {
-        return Err(io::Error::other(format!("it is larger than {most_mb} MB; use a smaller part of it")));
-    }
-    Ok(bytes)
-}
-
-fn decode(bytes: &[u8]) -> io::Result<String> {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    if text.contains('\0') {
-        return Err(io::Error::other("it is not text; save it as UTF-8"));
-    }
-    Ok(text.into_owned())
-}
-
-fn unreadable(name: impl std::fmt::Display, error: &io::Error) -> Stop {
-    let advice = if error.kind() == ErrorKind::Other { "" } else { "; check the path and its permissions" };
-    Stop::usage(format!("cannot read {name}: {error}{advice}"))
 }

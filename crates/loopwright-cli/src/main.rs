@@ -2,39 +2,84 @@
 
 mod acp;
 mod args;
-mod assemble;
 mod chat;
 mod commands;
 mod dashboard;
 mod eval;
 mod follow;
 mod input;
+mod loopback;
 mod question;
 mod report;
-mod settings;
-mod stop;
+mod setup;
+mod signals;
 mod telemetry;
 mod terminal;
 mod trace;
 
 use std::process::ExitCode;
 
-use stop::Stop;
+use clap::{CommandFactory, Parser};
+use loopwright::Approval;
+use loopwright_config::{Error, Exit, Result};
+
+use args::{Cli, Command};
+use commands::{doctor, mcp, replay, rewind, run, schedule, stored, tools, trust};
 
 fn main() -> ExitCode {
-    let (command, flags) = args::parse();
+    let Cli { command, agent } = Cli::parse();
+    let command = command.unwrap_or(Command::Chat { prompt: Vec::new(), agent });
     // The loop runs on the worker, so a slow reader of this thread's output cannot keep Ctrl-C from it.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-    let done = runtime.map_err(|error| Stop::failed(format!("cannot start a thread: {error}"))).and_then(|runtime| {
-        let done = runtime.block_on(commands::perform(command, flags));
+    let done = runtime.map_err(|error| Error::failed(format!("cannot start a thread: {error}"))).and_then(|runtime| {
+        let done = runtime.block_on(perform(command));
         // A thread that still waits for input must not hold up the exit.
         runtime.shutdown_timeout(std::time::Duration::from_millis(200));
         done
     });
     telemetry::shut_down();
-    let exit = done.unwrap_or_else(|stop| {
-        terminal::error(&stop.message);
-        stop.exit
+    let exit = done.unwrap_or_else(|error| {
+        terminal::error(&error.message);
+        error.exit
     });
     ExitCode::from(exit as u8)
+}
+
+async fn perform(command: Command) -> Result<Exit> {
+    match command {
+        Command::Chat { prompt, agent } => return chat::chat(prompt.join(" "), agent).await,
+        Command::Run { prompt, id, args } => return run::run(&prompt, id, &args).await,
+        Command::Resume { id, prompt, args } => return run::resume(id, prompt, &args).await,
+        Command::Approve { id, always: true, args } => return run::answer(&id, Approval::Always, &args).await,
+        Command::Approve { id, always: false, args } => return run::answer(&id, Approval::Yes, &args).await,
+        Command::Deny { id, reason, args } => return run::answer(&id, Approval::No(reason), &args).await,
+        Command::Fork { source, at, prompt, id, args } => return run::fork(&source, at, &prompt, id, &args).await,
+        Command::Replay { source, json, flags } => return replay::replay(&source, json, &flags.0),
+        Command::Rewind { id, to, .. } => return rewind::rewind(&id, to),
+        Command::Doctor { offline, agent } => return doctor::doctor(offline, agent).await,
+        Command::Mcp(command) => return mcp::mcp(command).await,
+        Command::Eval(args) => return eval::eval(&args).await,
+        Command::List { json } => stored::list(json)?,
+        Command::Show { id, json, html } => stored::show(&id, json, html)?,
+        Command::Delete { ids } => stored::delete(&ids)?,
+        Command::Memory { workspace } => stored::memory(workspace)?,
+        Command::Acp { flags } => acp::serve(flags.0).await?,
+        Command::Dashboard { port } => dashboard::serve(port).await?,
+        Command::Schedule(command) => schedule::schedule(command).await?,
+        Command::Tools { json, prompt, agent } => tools::tools(json, prompt, &agent).await?,
+        Command::Trust { workspace, revoke } => trust::trust(workspace, !revoke)?,
+        Command::Man => {
+            let mut page = Vec::new();
+            clap_mangen::Man::new(Cli::command())
+                .render(&mut page)
+                .map_err(|error| Error::failed(error.to_string()))?;
+            terminal::print(&String::from_utf8_lossy(&page))?;
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "loopwright", &mut script);
+            terminal::print(&String::from_utf8_lossy(&script))?;
+        }
+    }
+    Ok(Exit::Done)
 }

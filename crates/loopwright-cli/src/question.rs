@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 
 use loopwright::{Approval, Approver, Call, Question, async_trait};
+use loopwright_config::AllowedRules;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::settings::Always;
 use crate::terminal::{self, Screen};
 
 /// Whether somebody can be asked. Stdin may be a pipe, as in `git diff | loopwright run …`.
@@ -14,7 +14,7 @@ pub fn has_terminal() -> bool {
     io::stdin().is_terminal() || (io::stderr().is_terminal() && File::open("/dev/tty").is_ok())
 }
 
-/// Shows `question`, which must be harmless, and reads a line. `None` is the end of input.
+/// Shows `question`, which must be escaped, and reads a line. `None` is the end of input.
 pub async fn ask(question: &str) -> Option<String> {
     match File::options().write(true).open("/dev/tty") {
         Ok(mut terminal) if !io::stderr().is_terminal() => drop(terminal.write_all(question.as_bytes())),
@@ -33,34 +33,30 @@ pub async fn ask(question: &str) -> Option<String> {
     typed.await.ok().flatten()
 }
 
-pub fn is_yes(answer: &str) -> bool {
-    ["y", "yes"].contains(&answer.to_lowercase().as_str())
-}
-
 /// A question of the gate, on its way to the thread that writes the trace.
-pub struct Asked {
+pub struct PendingQuestion {
     pub question: Question,
-    pub always: Always,
+    pub always: AllowedRules,
     pub reply: oneshot::Sender<Approval>,
 }
 
-impl Asked {
+impl PendingQuestion {
     /// Asks, unless the task stops first.
-    pub async fn put(mut self) {
+    pub async fn ask(mut self) {
         let screen = Screen::of(&io::stderr());
         let shown = shown(&self.question, screen) + &screen.paint(terminal::BOLD, &choices(&self.question));
         let answer = tokio::select! {
             answer = ask(&shown) => answer,
             () = self.reply.closed() => return terminal::to_stderr("\n"),
         };
-        let _ = self.reply.send(match answer.map_or(Approval::Later, |answer| approval(&answer)) {
+        let _ = self.reply.send(match answer.map_or(Approval::Later, |answer| parse_answer(&answer)) {
             Approval::Always => allow_always(&self.question, &self.always),
             approval => approval,
         });
     }
 }
 
-pub fn approval(answer: &str) -> Approval {
+pub fn parse_answer(answer: &str) -> Approval {
     match answer.trim().to_lowercase().as_str() {
         "y" | "yes" | "once" => Approval::Yes,
         "a" | "always" => Approval::Always,
@@ -69,18 +65,10 @@ pub fn approval(answer: &str) -> Approval {
     }
 }
 
-pub fn allow_always(question: &Question, always: &Always) -> Approval {
-    let (approval, said) = save_rules(question, always);
+pub fn allow_always(question: &Question, always: &AllowedRules) -> Approval {
+    let (approval, said) = always.save(question);
     terminal::note(&said);
     approval
-}
-
-/// Also says what came of it. Where there are no rules, or they cannot be saved, this call is still approved.
-pub fn save_rules(question: &Question, always: &Always) -> (Approval, String) {
-    if question.rules.is_empty() {
-        return (Approval::Yes, "No rule can allow this for good, so it is allowed once.".to_owned());
-    }
-    (Approval::Always, always.add(&question.rules).unwrap_or_else(|stop| stop.message))
 }
 
 pub fn shown(question: &Question, screen: Screen) -> String {
@@ -108,13 +96,13 @@ pub fn choices(question: &Question) -> String {
 }
 
 /// Hands questions over, so that each is shown after the trace of what led to it.
-pub struct AskUser(pub mpsc::UnboundedSender<Asked>, pub Always);
+pub struct AskUser(pub mpsc::UnboundedSender<PendingQuestion>, pub AllowedRules);
 
 #[async_trait]
 impl Approver for AskUser {
     async fn approve(&self, _: &Call, question: &Question) -> Approval {
         let (reply, answer) = oneshot::channel();
-        let _ = self.0.send(Asked { question: question.clone(), always: self.1.clone(), reply });
+        let _ = self.0.send(PendingQuestion { question: question.clone(), always: self.1.clone(), reply });
         answer.await.unwrap_or(Approval::Later)
     }
 }

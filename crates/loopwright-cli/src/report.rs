@@ -1,16 +1,16 @@
 //! What is said when a task is over.
 
 use loopwright::{Ending, Limit, Outcome, Status};
+use loopwright_config::{Exit, Result};
 use serde_json::json;
 
-use crate::stop::{Exit, Result};
 use crate::terminal;
 use crate::trace::figures;
 
 /// `changed` are the files that the task changed, where those are to be listed.
 pub fn conclude(outcome: &Outcome, is_typed: bool, changed: Option<Vec<String>>, json: bool) -> Result<Exit> {
     let list = |files: &Vec<String>| {
-        if files.is_empty() { "no files".to_owned() } else { terminal::line_of(&files.join(", "), 2_000) }
+        if files.is_empty() { "no files".to_owned() } else { terminal::one_line(&files.join(", "), 2_000) }
     };
     changed.iter().for_each(|files| terminal::note(&format!("changed: {}", list(files))));
     to_stderr(outcome);
@@ -22,9 +22,9 @@ pub fn conclude(outcome: &Outcome, is_typed: bool, changed: Option<Vec<String>>,
 pub fn to_stdout(outcome: &Outcome, is_typed: bool, changed: Option<Vec<String>>, json: bool) -> Result<()> {
     match outcome.status() {
         _ if json => terminal::print_json(&result_line(outcome, changed)),
-        Status::Answered if is_typed => terminal::print(&terminal::harmless_json(&outcome.text)),
-        Status::Answered => terminal::print(&terminal::harmless(&outcome.text)),
-        Status::Limit if !is_typed && !outcome.text.is_empty() => terminal::print(&terminal::harmless(&outcome.text)),
+        Status::Answered if is_typed => terminal::print(&terminal::escape_json(&outcome.text)),
+        Status::Answered => terminal::print_escaped(&outcome.text),
+        Status::Limit if !is_typed && !outcome.text.is_empty() => terminal::print_escaped(&outcome.text),
         _ => Ok(()),
     }
 }
@@ -61,7 +61,7 @@ fn to_stderr(outcome: &Outcome) {
     let totals = figures::totals(outcome.steps, &outcome.bill, outcome.millis);
     terminal::note(&format!("{} · run {} · {totals}", figures::status(outcome.status()), outcome.run));
     for call in &outcome.denied {
-        terminal::warning(&format!("denied: {} {}", call.name, terminal::line_of(&call.arguments.to_string(), 300)));
+        terminal::warning(&format!("denied: {} {}", call.name, terminal::one_line(&call.arguments.to_string(), 300)));
     }
     let Some(problem) = outcome.problem() else { return };
     match outcome.status() {
@@ -69,11 +69,11 @@ fn to_stderr(outcome: &Outcome) {
         Status::Interrupted => {}
         _ => terminal::warning(&problem),
     }
-    terminal::to_stderr(&format!("To go on: {}\n", way_on(outcome)));
+    terminal::to_stderr(&format!("To go on: {}\n", resume_command(outcome)));
 }
 
-fn way_on(Outcome { run, ending, limits, bill, steps, millis, .. }: &Outcome) -> String {
-    // As much again, on top of what is spent: one reply can overshoot a limit by far.
+fn resume_command(Outcome { run, ending, limits, bill, steps, millis, .. }: &Outcome) -> String {
+    // The new limit adds to what is spent, because one reply can overshoot a limit by far.
     let more = match ending {
         Ending::Waiting { .. } => return format!("loopwright approve {run}, or loopwright deny {run} --reason TEXT"),
         Ending::Stuck { .. } => " 'a hint for the model'".to_owned(),

@@ -2,16 +2,17 @@
 
 use std::sync::OnceLock;
 
+use loopwright::AgentBuilder;
 use loopwright::telemetry::Telemetry;
 
 use crate::terminal;
 
 static TELEMETRY: OnceLock<Option<Telemetry>> = OnceLock::new();
 
-/// A collector that is set up wrongly costs its traces, never the run.
-pub fn get() -> Option<&'static Telemetry> {
+/// Exports the agent's spans, if a collector is set up. A wrong setup is only a warning.
+pub fn watch(builder: AgentBuilder) -> AgentBuilder {
     let start = || Telemetry::from_env().inspect_err(|error| terminal::warning(&error.to_string())).ok().flatten();
-    TELEMETRY.get_or_init(start).as_ref()
+    TELEMETRY.get_or_init(start).iter().map(Telemetry::watcher).fold(builder, AgentBuilder::watch)
 }
 
 pub fn shut_down() {

@@ -5,8 +5,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fmt, fs};
 
-use crate::files::is_repo_name;
-
 /// The model that [`Source::default`] names.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM3-3B";
 
@@ -170,3 +168,13 @@ pub enum Progress<'a> {
 }
 
 pub(crate) type OnProgress<'a> = dyn FnMut(Progress) -> ControlFlow<()> + 'a;
+
+/// Names from a server become paths, and must not lead out of the cache.
+pub(crate) fn is_plain_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
+pub(crate) fn is_repo_name(text: &str) -> bool {
+    text.split_once('/').is_some_and(|(owner, name)| is_plain_name(owner) && is_plain_name(name))
+}

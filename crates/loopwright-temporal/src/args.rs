@@ -1,11 +1,19 @@
-//! The commands and their arguments, and the agent that a worker's arguments describe.
+//! The commands and their arguments.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::{Args, Parser, Subcommand};
-use loopwright::{Agent, CallPattern, Limits, Mode, Policy, Staff, model, prompt, tools};
-use loopwright_temporal::Worker;
+use clap::{Arg, Args, Parser, Subcommand};
+use loopwright::model::Name;
+use loopwright_config::Flags;
+
+/// The options that a worker refuses, each with the reason.
+pub const UNSUPPORTED: [(&str, &str); 4] = [
+    ("team", "teammates must share one process"),
+    ("mcp_config", "a server would not see a run's workspace"),
+    ("hooks", "a hook's scripts and changes would not follow a run to the next worker"),
+    ("output_schema", "a submitted task has no schema"),
+];
 
 /// The loopwright agent loop on Temporal
 #[derive(Parser)]
@@ -18,15 +26,8 @@ pub struct Cli {
     #[arg(long, global = true, env = "LOOPWRIGHT_QUEUE", default_value = "loopwright")]
     pub queue: String,
     /// The storage that all workers share
-    #[arg(
-        long,
-        global = true,
-        env = "LOOPWRIGHT_STORE",
-        value_name = "FOLDER|s3://…",
-        default_value = "",
-        hide_default_value = true
-    )]
-    pub store: String,
+    #[arg(long, global = true, env = "LOOPWRIGHT_STORE", value_name = "FOLDER|s3://…")]
+    pub store: Option<String>,
     #[command(subcommand)]
     pub command: Command,
 }
@@ -34,7 +35,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Do runs' work, until stopped
-    Worker(Box<WorkerOptions>),
+    Worker(WorkerOptions),
     /// Start a run, and print its id
     Submit {
         /// The task
@@ -98,77 +99,27 @@ pub enum Command {
 }
 
 #[derive(Args)]
+#[command(mut_args(hide_unsupported))]
 pub struct WorkerOptions {
     /// This worker's own folder, for its copies of workspaces
     #[arg(long, value_name = "DIR")]
-    folder: PathBuf,
-    /// The model, as PROVIDER:NAME. Its key and address come from the environment
-    #[arg(long, env = "LOOPWRIGHT_MODEL")]
-    model: String,
-    /// A model to move on to when the one before fails (repeatable)
-    #[arg(long, value_name = "MODEL")]
-    fallback: Vec<String>,
+    pub folder: PathBuf,
     /// The most requests a second to a provider, for all workers together (repeatable)
     #[arg(long, value_name = "PROVIDER=N", value_parser = rate)]
-    rate: Vec<(String, f64)>,
-    /// What needs an approval: plan, ask, auto or full
-    #[arg(long, default_value = "auto")]
-    mode: Mode,
-    /// Calls that need no approval (repeatable)
-    #[arg(long, value_name = "RULE")]
-    allow: Vec<CallPattern>,
-    /// Calls that are refused (repeatable)
-    #[arg(long, value_name = "RULE")]
-    deny: Vec<CallPattern>,
-    /// A host that commands may reach (repeatable)
-    #[arg(long, value_name = "HOST[:PORT]")]
-    allow_net: Vec<String>,
-    /// The most steps of one run
-    #[arg(long, value_name = "N", default_value_t = Limits::default().steps)]
-    max_steps: u64,
-    /// The most tokens
-    #[arg(long, value_name = "N")]
-    max_tokens: Option<u64>,
-    /// The most US dollars
-    #[arg(long, value_name = "USD")]
-    max_cost: Option<f64>,
-    /// The most seconds of work
-    #[arg(long, value_name = "N")]
-    max_seconds: Option<u64>,
+    pub rate: Vec<(String, f64)>,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+fn hide_unsupported(option: Arg) -> Arg {
+    let is_unsupported = UNSUPPORTED.iter().any(|(name, _)| option.get_id() == name);
+    option.hide(is_unsupported)
 }
 
 fn rate(text: &str) -> Result<(String, f64)> {
     let (provider, rate) = text.split_once('=').unwrap_or_default();
     let rate = rate.trim().parse().ok().filter(|rate: &f64| rate.is_finite() && *rate > 0.0);
     let (rate, provider) = (rate.context("write it as in anthropic=50")?, provider.trim().to_lowercase());
-    model::Name::parse(&provider)?;
+    Name::parse(&provider)?;
     Ok((provider, rate))
-}
-
-impl WorkerOptions {
-    pub fn worker(self, store: &str) -> Result<Worker> {
-        // The store holds every run's files.
-        let policy = Policy::new(self.mode).private(std::path::absolute(store)?);
-        let policy = self.deny.into_iter().fold(self.allow.into_iter().fold(policy, Policy::allow), Policy::deny);
-        let policy = self.allow_net.iter().try_fold(policy, |policy, host| policy.allow_net(host))?;
-        let (steps, tokens, cost_usd, seconds) = (self.max_steps, self.max_tokens, self.max_cost, self.max_seconds);
-        let mut tools = tools::standard();
-        match model::Name::parse(&self.model)? {
-            // A model that small takes these two in place of the work itself.
-            model::Name::Local(_) => tools.retain(|tool| tool.name() != "update_plan"),
-            model::Name::Remote(..) => tools.push(Staff::new(tools.clone(), []).delegate()),
-        }
-        let mut agent = Agent::builder(model::from_env(&self.model)?)
-            .system(prompt::STANDARD)
-            .surroundings(prompt::surroundings)
-            .tools(tools)
-            .policy(policy)
-            .limits(Limits { steps, tokens, cost_usd, seconds, ..Limits::default() });
-        for name in &self.fallback {
-            agent = agent.fallback(model::from_env(name)?);
-        }
-        Ok(self.rate.into_iter().fold(Worker::new(agent.build()?, self.folder), |worker, (provider, rate)| {
-            worker.rate_limit(provider, rate)
-        }))
-    }
 }

@@ -5,11 +5,11 @@
 //! Start reading at `workflow.rs`.
 
 mod activities;
-mod holdings;
+mod cache;
 mod log;
 mod outline;
+mod payloads;
 mod runs;
-mod standing;
 mod store;
 mod worker;
 mod workflow;

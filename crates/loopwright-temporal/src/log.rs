@@ -21,9 +21,10 @@ pub enum Entry {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Position {
-    /// A page whose own position holds the first `settled` entries.
+    /// A page whose own position holds the first `paged` entries.
     page: Option<String>,
-    settled: usize,
+    #[serde(alias = "settled")]
+    paged: usize,
     pub latest: Vec<Entry>,
 }
 
@@ -33,20 +34,21 @@ pub struct Page {
     pub records: Vec<Record>,
     /// The folder of the worker that wrote it. Paths in its events start with that.
     pub home: String,
-    /// The big results that were new on the shelf.
-    pub shelved: Vec<String>,
+    /// The big results that were new in the spill folder.
+    #[serde(alias = "shelved")]
+    pub spilled: Vec<String>,
 }
 
 impl Position {
     pub fn len(&self) -> usize {
-        self.settled + self.latest.len()
+        self.paged + self.latest.len()
     }
 
     /// Leaves the first `count` entries to the page that was written after them.
-    pub fn settle(&mut self, page: &str, count: usize) {
-        if count >= self.settled {
-            self.latest.drain(..count - self.settled);
-            (self.page, self.settled) = (Some(page.to_owned()), count);
+    pub fn move_to_page(&mut self, page: &str, count: usize) {
+        if count >= self.paged {
+            self.latest.drain(..count - self.paged);
+            (self.page, self.paged) = (Some(page.to_owned()), count);
         }
     }
 }
@@ -82,8 +84,8 @@ impl<'a> Reader<'a> {
     pub async fn entries(&mut self, first: usize, end: &Position) -> Result<Vec<Entry>> {
         let (mut backwards, mut position) = (Vec::new(), end.clone());
         loop {
-            backwards.extend(position.latest.into_iter().skip(first.saturating_sub(position.settled)).rev());
-            match position.page.filter(|_| position.settled > first) {
+            backwards.extend(position.latest.into_iter().skip(first.saturating_sub(position.paged)).rev());
+            match position.page.filter(|_| position.paged > first) {
                 Some(name) => position = self.page(&name).await?.after.clone(),
                 None => return Ok(backwards.into_iter().rev().collect()),
             }
@@ -108,7 +110,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The big results that the pages so far name.
-    pub fn shelved(&self) -> Vec<String> {
-        self.pages.values().flat_map(|page| page.shelved.clone()).collect()
+    pub fn spilled(&self) -> Vec<String> {
+        self.pages.values().flat_map(|page| page.spilled.clone()).collect()
     }
 }

@@ -6,31 +6,32 @@ mod batch;
 use std::io::Write;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use loopwright::{Event, Journal, Record, Status};
-use loopwright_temporal::{Runs, Store, Submission};
+use loopwright::{Event, Journal, Record};
+use loopwright_config::{Error, Exit, Home, Resources, Settings, models};
+use loopwright_temporal::{Runs, Store, Submission, Worker};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::args::{Cli, Command};
+use crate::args::{Cli, Command, UNSUPPORTED, WorkerOptions};
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    run(Cli::parse()).await.unwrap_or_else(|error| {
-        eprintln!("error: {}", without_escapes(&format!("{error:#}")));
-        ExitCode::FAILURE
-    })
+    let exit = run(Cli::parse()).await.unwrap_or_else(|error| {
+        eprintln!("error: {}", escape(&format!("{error:#}")));
+        error.downcast_ref::<Error>().map_or(Exit::Failed, |error| error.exit)
+    });
+    ExitCode::from(exit as u8)
 }
 
-async fn run(Cli { address, queue, store, command }: Cli) -> Result<ExitCode> {
-    ensure!(
-        !store.is_empty(),
-        "name the shared storage with --store or LOOPWRIGHT_STORE: a folder, or s3://BUCKET/PREFIX"
-    );
+async fn run(Cli { address, queue, store, command }: Cli) -> Result<Exit> {
+    let store = store.filter(|store| !store.is_empty());
+    let store =
+        store.context("name the shared storage with --store or LOOPWRIGHT_STORE: a folder, or s3://BUCKET/PREFIX")?;
     let connect = async || Runs::connect(address.as_deref(), &queue, Store::open(&store)?).await;
     match command {
         Command::Worker(options) => {
-            let (worker, mut terminate) = (options.worker(&store)?, signal(SignalKind::terminate())?);
+            let (worker, mut terminate) = (worker(options, &store).await?, signal(SignalKind::terminate())?);
             let stop = async {
                 tokio::select! { _ = terminate.recv() => {}, _ = tokio::signal::ctrl_c() => {} }
             };
@@ -41,30 +42,25 @@ async fn run(Cli { address, queue, store, command }: Cli) -> Result<ExitCode> {
         Command::Submit { batch: Some(file), .. } => {
             let (tasks, runs) = (batch::read(&file)?, connect().await?);
             for task in tasks {
-                print(&format!("{} {}", task.id, if runs.submit(&task, warn).await? { "started" } else { "exists" }))?;
+                print(&format!(
+                    "{} {}",
+                    task.id,
+                    if runs.submit(&task, |text| warn(&text)).await? { "started" } else { "exists" }
+                ))?;
             }
         }
         Command::Submit { prompt, id, files, batch: None } => {
             let task = Submission { id: id.unwrap_or_else(Journal::new_id), prompt: prompt.join(" "), files };
             task.check()?;
-            ensure!(
-                connect().await?.submit(&task, warn).await?,
-                "there is already a run named {:?}; choose another id",
-                task.id
-            );
+            let is_new = connect().await?.submit(&task, |text| warn(&text)).await?;
+            ensure!(is_new, "there is already a run named {:?}; choose another id", task.id);
             print(&task.id)?;
         }
         Command::Status { id, wait } => {
             let runs = connect().await?;
             let progress = if wait { runs.wait(&id).await? } else { runs.progress(&id).await? };
             print(&serde_json::to_string(&progress)?)?;
-            return Ok(ExitCode::from(match progress.status {
-                None | Some(Status::Answered) => 0,
-                Some(Status::Failed) => 1,
-                Some(Status::Limit) => 3,
-                Some(Status::Waiting) => 4,
-                Some(Status::Interrupted) => 130,
-            }));
+            return Ok(progress.status.map_or(Exit::Done, Exit::from));
         }
         Command::Approve { id } => connect().await?.approve(&id).await?,
         Command::Deny { id, reason } => connect().await?.deny(&id, reason).await?,
@@ -75,18 +71,35 @@ async fn run(Cli { address, queue, store, command }: Cli) -> Result<ExitCode> {
             import(&connect().await?, id, &Journal::open(folder)?).await?
         }
         Command::Export { id, .. } => {
-            connect()
-                .await?
-                .records(&id)
-                .await?
-                .iter()
-                .try_for_each(|record| print(&serde_json::to_string(record)?))?;
+            for record in connect().await?.records(&id).await? {
+                print(&serde_json::to_string(&record)?)?;
+            }
         }
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(Exit::Done)
 }
 
-/// With its sub-agents.
+/// It reads no settings file and no project, so that all workers of a queue have the same agent.
+async fn worker(WorkerOptions { folder, rate, flags }: WorkerOptions, store: &str) -> Result<Worker> {
+    let settings = Settings::without_files(flags.0, Home::at(std::path::absolute(&folder)?))?;
+    for (name, reason) in UNSUPPORTED {
+        if let Some(setting) = settings.get(name).filter(|setting| setting.values != ["false"]) {
+            let problem =
+                format!("--{} cannot work on Temporal, because {reason}; leave it out", name.replace('_', "-"));
+            return Err(Error::usage(problem).at(&setting.source).into());
+        }
+    }
+    let name = settings.options.model.as_ref().ok_or(Error::usage("name a model with --model or LOOPWRIGHT_MODEL"))?;
+    let mut resources = Resources::default();
+    // The store holds every run's files.
+    resources.private_paths.push(std::path::absolute(store)?);
+    let agent =
+        loopwright_config::agent(&settings, &resources, models::connect(name, &settings, &warn)?, &warn).await?;
+    let worker = Worker::new(agent.build()?, folder);
+    Ok(rate.into_iter().fold(worker, |worker, (provider, rate)| worker.rate_limit(provider, rate)))
+}
+
+/// Adds a run and its sub-agents to `journal`.
 async fn import(runs: &Runs, id: String, journal: &Journal) -> Result<()> {
     let mut waiting = vec![id];
     while let Some(id) = waiting.pop() {
@@ -101,16 +114,16 @@ async fn import(runs: &Runs, id: String, journal: &Journal) -> Result<()> {
     Ok(())
 }
 
-fn warn(text: String) {
-    eprintln!("warning: {}", without_escapes(&text));
+fn warn(text: &str) {
+    eprintln!("warning: {}", escape(text));
 }
 
 fn print(line: &str) -> Result<()> {
-    Ok(writeln!(std::io::stdout(), "{}", without_escapes(line))?)
+    Ok(writeln!(std::io::stdout(), "{}", escape(line))?)
 }
 
-/// Spells out what a terminal would obey, in a way that keeps JSON valid.
-fn without_escapes(text: &str) -> String {
+/// Escapes control characters, in a way that keeps JSON valid.
+fn escape(text: &str) -> String {
     text.chars()
         .map(|letter| if letter.is_control() { format!("\\u{:04x}", u32::from(letter)) } else { letter.into() })
         .collect()

@@ -16,12 +16,12 @@ use tokio::time::timeout;
 
 use crate::Store;
 use crate::log::Reader;
-use crate::standing::{Answer, Standing};
+use crate::payloads::{Answer, RunState};
 use crate::workflow::Run;
 
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 /// These pass through Temporal, which limits a payload.
-const LONGEST_MESSAGE: usize = 32 << 10;
+const MAX_MESSAGE_BYTES: usize = 32 << 10;
 
 /// The runs of one task queue.
 #[derive(Clone)]
@@ -43,7 +43,7 @@ pub struct Submission {
     pub files: Option<PathBuf>,
 }
 
-/// How a run stands.
+/// The status of a run.
 #[derive(Debug, Clone, Serialize)]
 pub struct Progress {
     /// The run.
@@ -87,7 +87,7 @@ impl Runs {
         }
         let advice = format!("cannot reach Temporal at {}; start it, or set TEMPORAL_ADDRESS", connection.target);
         let connection =
-            timeout(PATIENCE, Connection::connect(connection)).await.context(advice.clone())?.context(advice)?;
+            timeout(TIMEOUT, Connection::connect(connection)).await.context(advice.clone())?.context(advice)?;
         Ok(Self { client: Client::new(connection, options)?, queue: queue.to_owned(), store })
     }
 
@@ -101,11 +101,11 @@ impl Runs {
             files = Some(version);
             gap.into_iter().for_each(&mut warn);
         }
-        let order = Some(self.store.save(&task.prompt).await?);
-        let standing = Standing { run: task.id.clone(), order, files, ..Standing::default() };
+        let stored = Some(self.store.save(&task.prompt).await?);
+        let current = RunState { run: task.id.clone(), task: stored, files, ..RunState::default() };
         let options =
             WorkflowStartOptions::new(&self.queue, &task.id).id_reuse_policy(WorkflowIdReusePolicy::RejectDuplicate);
-        match self.client.start_workflow(Run::run, standing, options.build()).await {
+        match self.client.start_workflow(Run::run, current, options.build()).await {
             Err(WorkflowStartError::AlreadyStarted { .. }) => Ok(false),
             started => Ok(started.map(|_| true)?),
         }
@@ -127,7 +127,7 @@ impl Runs {
         self.client.get_workflow_handle(run)
     }
 
-    async fn standing(&self, run: &str) -> Result<Standing> {
+    async fn run_state(&self, run: &str) -> Result<RunState> {
         let handle = self.handle(run);
         let status = match handle.describe(Default::default()).await {
             Err(WorkflowInteractionError::NotFound(_)) => {
@@ -136,13 +136,13 @@ impl Runs {
             described => described?.status(),
         };
         if status == WorkflowExecutionStatus::Running {
-            let asked = timeout(PATIENCE, handle.query(Run::standing, (), Default::default())).await;
+            let asked = timeout(TIMEOUT, handle.query(Run::run_state, (), Default::default())).await;
             return Ok(asked.with_context(|| format!("run {run} has not ended, and no worker answers; start one"))??);
         }
         self.result(run).await
     }
 
-    async fn result(&self, run: &str) -> Result<Standing> {
+    async fn result(&self, run: &str) -> Result<RunState> {
         match self.handle(run).get_result(Default::default()).await {
             Err(error @ WorkflowGetResultError::Failed(_)) => {
                 Err(Error::from(error).context(format!("run {run} could not go on")))
@@ -152,18 +152,18 @@ impl Runs {
     }
 
     /// The run that is at work or waits: this one, or its sub-agent.
-    async fn innermost(&self, mut standing: Standing) -> Result<Standing> {
-        while let Some(child) = &standing.child {
-            standing = self.standing(child).await?;
+    async fn innermost(&self, mut current: RunState) -> Result<RunState> {
+        while let Some(child) = &current.child {
+            current = self.run_state(child).await?;
         }
-        Ok(standing)
+        Ok(current)
     }
 
-    /// How a run stands now. Unless it has ended, that takes a worker.
+    /// A run's status now. Unless it has ended, that takes a worker.
     pub async fn progress(&self, run: &str) -> Result<Progress> {
-        let standing = self.standing(run).await?;
+        let current = self.run_state(run).await?;
         let shown =
-            Some(self.innermost(standing.clone()).await?).filter(Standing::is_waiting).unwrap_or(standing.clone());
+            Some(self.innermost(current.clone()).await?).filter(RunState::is_waiting).unwrap_or(current.clone());
         let mut text = String::new();
         if let Some(last) = shown.log.latest.last().filter(|_| shown.ending.is_some())
             && let Event::TaskEnded { ending, text: said, .. } =
@@ -175,7 +175,7 @@ impl Runs {
                 _ => said,
             };
         }
-        let (bill, steps) = (standing.state.bill(), standing.state.task_steps() + standing.tally.steps);
+        let (bill, steps) = (current.state.bill(), current.state.task_steps() + current.tally.steps);
         let status = shown.ending.as_ref().map(Ending::status);
         Ok(Progress {
             run: run.to_owned(),
@@ -206,11 +206,11 @@ impl Runs {
 
     /// Refuses it, with a reason for the model.
     pub async fn deny(&self, run: &str, reason: Option<String>) -> Result<()> {
-        self.answer(run, false, reason.map(short).transpose()?).await
+        self.answer(run, false, reason.map(checked_message).transpose()?).await
     }
 
     async fn answer(&self, run: &str, is_yes: bool, reason: Option<String>) -> Result<()> {
-        let asker = self.innermost(self.standing(run).await?).await?;
+        let asker = self.innermost(self.run_state(run).await?).await?;
         ensure!(asker.is_waiting() && asker.answer.is_none(), "run {run} is not waiting for an approval");
         let answer = Answer { asked_at: asker.log.len(), is_yes, reason };
         Ok(self.handle(&asker.run).signal(Run::answer, answer, Default::default()).await?)
@@ -218,7 +218,10 @@ impl Runs {
 
     /// Tells the model something at its next step.
     pub async fn steer(&self, run: &str, text: String) -> Result<()> {
-        self.handle(run).signal(Run::steer, short(text)?, Default::default()).await.with_context(|| not_running(run))
+        self.handle(run)
+            .signal(Run::steer, checked_message(text)?, Default::default())
+            .await
+            .with_context(|| not_running(run))
     }
 
     /// Stops a run and its sub-agent. Running tools are ended, and every open call gets a result.
@@ -228,20 +231,20 @@ impl Runs {
 
     /// A run's events so far, as a local journal would have them.
     pub async fn records(&self, run: &str) -> Result<Vec<Record>> {
-        Reader::new(&self.store, None).records(&self.standing(run).await?.log).await
+        Reader::new(&self.store, None).records(&self.run_state(run).await?.log).await
     }
 
     /// Copies a run's workspace into a new or empty folder.
     pub async fn copy_files(&self, run: &str, folder: &Path) -> Result<()> {
         let is_empty = folder.read_dir().map_or(!folder.exists(), |mut files| files.next().is_none());
         ensure!(is_empty, "{} is not empty; name a new folder", folder.display());
-        let version = self.standing(run).await?.files;
+        let version = self.run_state(run).await?.files;
         self.mirror(folder.to_owned(), move |mirror, depot| mirror.fetch(version.as_deref(), depot)).await
     }
 }
 
-fn short(text: String) -> Result<String> {
-    ensure!((1..=LONGEST_MESSAGE).contains(&text.trim().len()), "a message has 1 to {LONGEST_MESSAGE} bytes");
+fn checked_message(text: String) -> Result<String> {
+    ensure!((1..=MAX_MESSAGE_BYTES).contains(&text.trim().len()), "a message has 1 to {MAX_MESSAGE_BYTES} bytes");
     Ok(text.trim().to_owned())
 }
 

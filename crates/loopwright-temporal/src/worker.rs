@@ -10,9 +10,9 @@ use loopwright::Agent;
 use temporalio_sdk::{Runtime, WorkerOptions};
 
 use crate::Runs;
-use crate::activities::{Activities, PULSE};
-use crate::holdings::Holdings;
-use crate::standing::queue_for;
+use crate::activities::{Activities, HEARTBEAT_INTERVAL};
+use crate::cache::Cache;
+use crate::payloads::queue_for;
 use crate::workflow::Run;
 
 /// A worker. All workers of one queue must have the same agent and the same rate limits.
@@ -38,16 +38,16 @@ impl Worker {
 
     /// Works until `stop` completes, and then finishes what is under way.
     pub async fn serve(self, runs: &Runs, stop: impl Future<Output = ()>) -> Result<()> {
-        let holdings = Arc::new(Holdings::new(self.agent, runs.store.clone(), &self.folder)?);
+        let cache = Arc::new(Cache::new(self.agent, runs.store.clone(), &self.folder)?);
         let lock = std::fs::File::create(self.folder.join("worker.lock"))?;
         lock.try_lock().with_context(|| format!("another worker has {}; give each its own", self.folder.display()))?;
 
-        let activities = Activities { holdings, limited: self.rates.keys().cloned().collect() };
+        let activities = Activities { cache, rate_limited: self.rates.keys().cloned().collect() };
         let options = |queue: String| {
             WorkerOptions::new(queue)
                 .register_activities(activities.clone())
                 // A cancel comes with the answer to a heartbeat.
-                .max_heartbeat_throttle_interval(PULSE)
+                .max_heartbeat_throttle_interval(HEARTBEAT_INTERVAL)
                 .sticky_queue_schedule_to_start_timeout(Duration::from_secs(2))
         };
         let main = options(runs.queue.clone()).register_workflow::<Run>()?.build();

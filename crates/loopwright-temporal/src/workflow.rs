@@ -6,9 +6,9 @@ use std::time::{Duration, SystemTime};
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use loopwright::core::{Effect, Memo, Skip, next};
+use loopwright::core::{Effect, Skip, next};
 use loopwright::replica::Tally;
-use loopwright::{Ending, Event, Inbox, Limit, Verdict};
+use loopwright::{Ending, Event, Limit};
 use temporalio_common::RetryPolicy;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{
@@ -18,28 +18,28 @@ use temporalio_sdk::{
 };
 
 use crate::activities::Activities;
-use crate::standing::{Ancestor, Answer, Job, Report, Standing, queue_for};
+use crate::payloads::{ActivityOutput, Ancestor, Answer, Job, RunState, queue_for};
 
 /// A worker that has been silent for this long is taken for dead.
-const HEARTBEAT: Duration = Duration::from_secs(10);
-const LONGEST_ACTIVITY: Duration = Duration::from_secs(24 * 3600);
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(10);
+const ACTIVITY_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 /// A tool that only reads, and takes its worker down each time, must not do so for ever.
-const MOST_READS: u32 = 5;
+const MAX_READ_ATTEMPTS: u32 = 5;
 
 type Context = WorkflowContext<Run>;
 
 #[workflow]
-pub struct Run(Standing);
+pub struct Run(RunState);
 
 #[workflow_methods]
 impl Run {
     #[init]
-    fn new(_: &WorkflowContextView, standing: Standing) -> Self {
-        Self(standing)
+    fn new(_: &WorkflowContextView, current: RunState) -> Self {
+        Self(current)
     }
 
     #[run(name = "loopwright")]
-    pub async fn run(ctx: &mut WorkflowContext<Self>) -> WorkflowResult<Standing> {
+    pub async fn run(ctx: &mut WorkflowContext<Self>) -> WorkflowResult<RunState> {
         drive(ctx).await
     }
 
@@ -52,28 +52,28 @@ impl Run {
 
     #[signal]
     pub fn steer(&mut self, _: &mut SyncWorkflowContext<Self>, text: String) {
-        self.0.mail.push_back(text);
+        self.0.steering.push_back(text);
     }
 
     #[query]
-    pub fn standing(&self, _: &WorkflowContextView) -> Standing {
+    pub fn run_state(&self, _: &WorkflowContextView) -> RunState {
         self.0.clone()
     }
 }
 
-async fn drive(ctx: &Context) -> WorkflowResult<Standing> {
+async fn drive(ctx: &Context) -> WorkflowResult<RunState> {
     if current(ctx).log.len() == 0 {
-        take(ctx, activity(ctx, Job::Open(current(ctx).order), &Token::new()).await?);
+        apply_output(ctx, activity(ctx, Job::Open(current(ctx).task), &Token::new()).await?);
     }
-    let (mut under_way, mut delegating) = (Vec::<UnderWay<'_>>::new(), Vec::new());
+    let (mut in_flight, mut delegating) = (Vec::<InFlight<'_>>::new(), Vec::new());
     loop {
         let run = current(ctx);
         let (effects, is_cancelled) = (next(&run.state), ctx.cancellation_token().is_cancelled());
-        under_way.retain(|started| effects.contains(&started.effect));
+        in_flight.retain(|started| effects.contains(&started.effect));
 
         if run.is_waiting() {
             match ctx.wait_condition(|run| run.0.answer.is_some()).await.ok().and(current(ctx).answer) {
-                Some(answer) => take(ctx, activity(ctx, Job::Answer(answer), &Token::new()).await?),
+                Some(answer) => apply_output(ctx, activity(ctx, Job::Answer(answer), &Token::new()).await?),
                 None => add(ctx, Event::TaskResumed { limits: run.state.limits() }),
             }
             ctx.state_mut(|run| run.0.answer = None);
@@ -81,22 +81,17 @@ async fn drive(ctx: &Context) -> WorkflowResult<Standing> {
             return Ok(run);
         } else if is_cancelled && !run.state.is_ending() {
             add(ctx, Event::Halted { ending: Ending::Interrupted });
-        } else if let Some(text) =
-            effects.contains(&Effect::Check).then(|| ctx.state_mut(|run| run.0.mail.pop_front())).flatten()
-        {
-            let verdict = Verdict::Say { about: Inbox::FROM_THE_USER.to_owned(), text };
-            add(ctx, Event::Checked { verdict, by_program: true, memo: Memo::new() });
         } else {
-            if ctx.continue_as_new_suggested() && !run.state.is_ending() && !under_way.iter().any(UnderWay::is_work) {
+            if ctx.continue_as_new_suggested() && !run.state.is_ending() && !in_flight.iter().any(InFlight::is_work) {
                 ctx.continue_as_new(run.clone(), ContinueAsNewOptions::default())?;
             }
-            start_what_can_start(ctx, &run, effects, &delegating, &mut under_way);
-            match first_to_end(ctx, &mut under_way, !run.state.is_ending()).await {
-                Some((effect, Ok(Report { child: Some(_), .. }))) => delegating.push(effect),
+            start_what_can_start(ctx, &run, effects, &delegating, &mut in_flight);
+            match first_to_end(ctx, &mut in_flight, !run.state.is_ending()).await {
+                Some((effect, Ok(ActivityOutput { child: Some(_), .. }))) => delegating.push(effect),
                 Some((Effect::HaltAt(_), _)) => {
                     add(ctx, Event::Halted { ending: Ending::Limit { limit: Limit::Seconds } })
                 }
-                Some((_, report)) => take(ctx, report?),
+                Some((_, output)) => apply_output(ctx, output?),
                 None => {}
             }
         }
@@ -104,20 +99,20 @@ async fn drive(ctx: &Context) -> WorkflowResult<Standing> {
 }
 
 /// An effect that has been started. Dropping it cancels it.
-struct UnderWay<'a> {
+struct InFlight<'a> {
     effect: Effect,
     is_alone: bool,
     stop: Token,
-    report: LocalBoxFuture<'a, WorkflowResult<Report>>,
+    output: LocalBoxFuture<'a, WorkflowResult<ActivityOutput>>,
 }
 
-impl UnderWay<'_> {
+impl InFlight<'_> {
     fn is_work(&self) -> bool {
         !matches!(self.effect, Effect::HaltAt(_))
     }
 }
 
-impl Drop for UnderWay<'_> {
+impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         self.stop.cancel();
     }
@@ -126,13 +121,13 @@ impl Drop for UnderWay<'_> {
 /// Each worker has its own copy of the workspace, so whatever could change that runs alone.
 fn start_what_can_start<'a>(
     ctx: &'a Context,
-    run: &Standing,
+    run: &RunState,
     effects: Vec<Effect>,
     delegating: &[Effect],
-    under_way: &mut Vec<UnderWay<'a>>,
+    in_flight: &mut Vec<InFlight<'a>>,
 ) {
     if run.state.is_ending() {
-        under_way
+        in_flight
             .iter()
             .filter(|started| matches!(started.effect, Effect::Run(_)))
             .for_each(|started| started.stop.cancel());
@@ -140,12 +135,12 @@ fn start_what_can_start<'a>(
     for effect in effects {
         let (delegates, stop) = (delegating.contains(&effect), Token::new());
         let is_alone = delegates || run.changes_things(&effect);
-        let must_wait = |other: &UnderWay<'_>| {
+        let must_wait = |other: &InFlight<'_>| {
             other.is_work() && (is_alone || other.is_alone) && !matches!(effect, Effect::HaltAt(_))
         };
-        if under_way.iter().all(|other| other.effect != effect && !must_wait(other)) {
-            let report = perform(ctx, effect.clone(), delegates, stop.clone()).boxed_local();
-            under_way.push(UnderWay { effect, is_alone, stop, report });
+        if in_flight.iter().all(|other| other.effect != effect && !must_wait(other)) {
+            let output = perform(ctx, effect.clone(), delegates, stop.clone()).boxed_local();
+            in_flight.push(InFlight { effect, is_alone, stop, output });
         }
     }
 }
@@ -153,22 +148,22 @@ fn start_what_can_start<'a>(
 /// `None` if the run is cancelled first.
 async fn first_to_end(
     ctx: &Context,
-    under_way: &mut Vec<UnderWay<'_>>,
-    heeds_a_cancel: bool,
-) -> Option<(Effect, WorkflowResult<Report>)> {
+    in_flight: &mut Vec<InFlight<'_>>,
+    stops_on_cancel: bool,
+) -> Option<(Effect, WorkflowResult<ActivityOutput>)> {
     let mut cancelled = std::pin::pin!(ctx.cancelled());
     poll_fn(|context| {
-        for place in 0..under_way.len() {
-            if let Poll::Ready(report) = under_way[place].report.poll_unpin(context) {
-                return Poll::Ready(Some((under_way.remove(place).effect.clone(), report)));
+        for place in 0..in_flight.len() {
+            if let Poll::Ready(output) = in_flight[place].output.poll_unpin(context) {
+                return Poll::Ready(Some((in_flight.remove(place).effect.clone(), output)));
             }
         }
-        if heeds_a_cancel { cancelled.poll_unpin(context).map(|_| None) } else { Poll::Pending }
+        if stops_on_cancel { cancelled.poll_unpin(context).map(|_| None) } else { Poll::Pending }
     })
     .await
 }
 
-async fn perform(ctx: &Context, effect: Effect, delegates: bool, stop: Token) -> WorkflowResult<Report> {
+async fn perform(ctx: &Context, effect: Effect, delegates: bool, stop: Token) -> WorkflowResult<ActivityOutput> {
     if let Effect::Ask { not_before: moment, .. } | Effect::HaltAt(moment) = effect
         && moment > current(ctx).state.now().max(now(ctx))
     {
@@ -176,7 +171,7 @@ async fn perform(ctx: &Context, effect: Effect, delegates: bool, stop: Token) ->
         ctx.timer(TimerOptions::builder(wait).cancellation_token(stop.clone()).build()).await;
     }
     let call = match effect {
-        Effect::HaltAt(_) => return Ok(Report::default()),
+        Effect::HaltAt(_) => return Ok(ActivityOutput::default()),
         Effect::Run(call) => call,
         effect => return Ok(activity(ctx, Job::Perform(effect), &stop).await?),
     };
@@ -184,19 +179,21 @@ async fn perform(ctx: &Context, effect: Effect, delegates: bool, stop: Token) ->
         Skip::NeverStarted
     } else {
         match activity(ctx, Job::Perform(Effect::Run(call.clone())), &stop).await {
-            Ok(Report { child: Some(child), .. }) if delegates => return run_child(ctx, call, child, stop).await,
-            Ok(report) => return Ok(report),
+            Ok(ActivityOutput { child: Some(child), .. }) if delegates => {
+                return run_child(ctx, call, child, stop).await;
+            }
+            Ok(output) => return Ok(output),
             Err(_) => Skip::MayHaveRun,
         }
     };
     Ok(activity(ctx, Job::Perform(Effect::Skip(call, why)), &Token::new()).await?)
 }
 
-async fn run_child(ctx: &Context, call: String, run: String, stop: Token) -> WorkflowResult<Report> {
-    let Standing { run: parent, mut lineage, log, files, tally, .. } = current(ctx);
-    lineage.push(Ancestor { run: parent, log, tally, call: call.clone() });
+async fn run_child(ctx: &Context, call: String, run: String, stop: Token) -> WorkflowResult<ActivityOutput> {
+    let RunState { run: parent, mut ancestors, log, files, tally, .. } = current(ctx);
+    ancestors.push(Ancestor { run: parent, log, tally, call: call.clone() });
     let own = Tally { steps: 0, subagents: tally.subagents + 1 };
-    let child = Standing { run: run.clone(), lineage, files, tally: own, ..Standing::default() };
+    let child = RunState { run: run.clone(), ancestors, files, tally: own, ..RunState::default() };
     let options = ChildWorkflowOptions::builder()
         .workflow_id(run.clone())
         .cancel_type(ChildWorkflowCancellationType::WaitCancellationCompleted)
@@ -220,29 +217,30 @@ async fn run_child(ctx: &Context, call: String, run: String, stop: Token) -> Wor
 }
 
 /// A model's failure is an event, which the core retries. Temporal retries only what a worker could not finish.
-async fn activity(ctx: &Context, job: Job, stop: &Token) -> Result<Report, ActivityExecutionError> {
+async fn activity(ctx: &Context, job: Job, stop: &Token) -> Result<ActivityOutput, ActivityExecutionError> {
     let run = current(ctx);
     let (attempts, on_stop) = match &job {
         Job::Perform(effect) if run.changes_things(effect) => (1, ActivityCancellationType::WaitCancellationCompleted),
-        Job::Perform(Effect::Run(_)) => (MOST_READS, ActivityCancellationType::WaitCancellationCompleted),
+        Job::Perform(Effect::Run(_)) => (MAX_READ_ATTEMPTS, ActivityCancellationType::WaitCancellationCompleted),
         _ => (0, ActivityCancellationType::TryCancel),
     };
-    let provider = if let Job::Perform(Effect::Ask { model, .. }) = job { run.limited[model].as_ref() } else { None };
-    let options = ActivityOptions::with_start_to_close_timeout(LONGEST_ACTIVITY)
-        .heartbeat_timeout(HEARTBEAT)
+    let provider =
+        if let Job::Perform(Effect::Ask { model, .. }) = job { run.rate_limited[model].as_ref() } else { None };
+    let options = ActivityOptions::with_start_to_close_timeout(ACTIVITY_TIMEOUT)
+        .heartbeat_timeout(HEARTBEAT_TIMEOUT)
         .retry_policy(RetryPolicy::builder().maximum_attempts(attempts).build())
         .maybe_task_queue(provider.map(|provider| queue_for(provider, ctx.task_queue())))
         .cancellation_type(on_stop)
         .cancellation_token(stop.clone());
-    ctx.execute_activity(Activities::work, run.assignment(job), options.build()).await
+    ctx.execute_activity(Activities::work, run.activity_input(job), options.build()).await
 }
 
-fn current(ctx: &Context) -> Standing {
+fn current(ctx: &Context) -> RunState {
     ctx.state(|run| run.0.clone())
 }
 
-fn take(ctx: &Context, report: Report) {
-    ctx.state_mut(|run| run.0.take(report));
+fn apply_output(ctx: &Context, output: ActivityOutput) {
+    ctx.state_mut(|run| run.0.apply_output(output));
 }
 
 fn add(ctx: &Context, event: Event) {

@@ -4,31 +4,24 @@ mod session;
 mod updates;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::future::ready;
+use std::sync::Arc;
 
-use agent_client_protocol::v1::ConnectionTo;
-use agent_client_protocol::v1::schema::{
-    CancelNotification, InitializeRequest, ListSessionsRequest, LoadSessionRequest, NewSessionRequest, PromptRequest,
-    SetSessionModeRequest,
-};
-use agent_client_protocol::{Agent, Client, Error, ErrorCode, JsonRpcResponse, Responder, Stdio, V1};
+use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::schema as acp;
+use agent_client_protocol::{Agent, Error as RpcError, ErrorCode, JsonRpcResponse, Responder, Stdio, V1};
 use agent_client_protocol::{on_receive_notification, on_receive_request};
 use loopwright::Journal;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use loopwright_config::{Error, Exit, Home, Result, Setting};
+use parking_lot::Mutex;
 
-use crate::follow::interruption;
-use crate::settings::{Home, Setting};
-use crate::stop::{Exit, Result, Stop};
-use session::Session;
-
-type Editor = ConnectionTo<Client>;
+use crate::signals::on_interrupt;
+use session::{Editor, Session};
 
 #[derive(Clone)]
 struct Sessions {
     flags: Vec<Setting>,
-    open: Arc<Mutex<HashMap<String, Arc<Session>>>>,
+    open: Arc<Mutex<HashMap<acp::SessionId, Arc<Session>>>>,
 }
 
 pub async fn serve(flags: Vec<Setting>) -> Result<()> {
@@ -37,117 +30,108 @@ pub async fn serve(flags: Vec<Setting>) -> Result<()> {
         .v1()
         .name("loopwright")
         .on_receive_request(
-            async |_: InitializeRequest, responder, editor| answer(responder, &editor, async { Ok(capabilities()) }),
+            async |_: acp::InitializeRequest, responder, editor| respond(responder, &editor, ready(Ok(capabilities()))),
             on_receive_request!(),
         )
         .on_receive_request(
-            async |request: NewSessionRequest, responder, editor| {
-                answer(responder, &editor, sessions.clone().open(json!(request), editor.clone()))
+            async |request, responder, editor| {
+                respond(responder, &editor, sessions.clone().create(request, editor.clone()))
             },
             on_receive_request!(),
         )
         .on_receive_request(
-            async |request: LoadSessionRequest, responder, editor| {
-                answer(responder, &editor, sessions.clone().open(json!(request), editor.clone()))
+            async |request, responder, editor| {
+                respond(responder, &editor, sessions.clone().load(request, editor.clone()))
             },
             on_receive_request!(),
         )
         .on_receive_request(
-            async |request: ListSessionsRequest, responder, editor| {
-                answer(responder, &editor, std::future::ready(list(&json!(request))))
-            },
+            async |request, responder, editor| respond(responder, &editor, ready(list(request))),
             on_receive_request!(),
         )
         .on_receive_request(
-            async |request: PromptRequest, responder, editor| {
-                // Taken here, in the order of the messages, so that a cancel that follows at once finds it.
+            async |request: acp::PromptRequest, responder, editor| {
+                // The turn begins here, in the order of the messages, so that a cancel right behind it is not missed.
                 let turn = sessions.get(&request.session_id).map(|session| (session.begin_turn(), session));
-                answer(responder, &editor, async move {
+                respond(responder, &editor, async move {
                     let (cancelled, session) = turn?;
-                    session.prompt(json!(request.prompt), cancelled).await
+                    session.prompt(request.prompt, cancelled).await.map(acp::PromptResponse::new)
                 })
             },
             on_receive_request!(),
         )
         .on_receive_request(
-            async |request: SetSessionModeRequest, responder, editor| {
+            async |request: acp::SetSessionModeRequest, responder, editor| {
                 let set = sessions.get(&request.session_id).and_then(|session| session.set_mode(&request.mode_id.0));
-                answer(responder, &editor, std::future::ready(set.map(|()| json!({}))))
+                respond(responder, &editor, ready(set.map(|()| acp::SetSessionModeResponse::new())))
             },
             on_receive_request!(),
         )
         .on_receive_notification(
-            async |cancel: CancelNotification, _| {
+            async |cancel: acp::CancelNotification, _| {
                 sessions.get(&cancel.session_id).iter().for_each(|session| session.cancel());
                 Ok(())
             },
             on_receive_notification!(),
         )
         .connect_to(Stdio::new());
-    let served = interruption()?.run_until_cancelled(serving).await;
-    let open: Vec<Arc<Session>> = sessions.all().values().cloned().collect();
-    futures::future::join_all(open.iter().map(|session| session.close())).await;
-    served.unwrap_or(Ok(())).map_err(|error| Stop::failed(format!("the connection to the editor failed: {error}")))
+    let served = on_interrupt()?.run_until_cancelled(serving).await;
+    let open = std::mem::take(&mut *sessions.open.lock());
+    futures::future::join_all(open.values().map(|session| session.close())).await;
+    served.unwrap_or(Ok(())).map_err(|error| Error::failed(format!("the connection to the editor failed: {error}")))
 }
 
-/// Answers beside the connection's loop, which must go on reading meanwhile.
-fn answer<T: JsonRpcResponse + DeserializeOwned>(
+/// Responds from a task of its own, because the connection must go on reading meanwhile.
+fn respond<T: JsonRpcResponse>(
     responder: Responder<T, V1>,
     editor: &Editor,
-    work: impl Future<Output = Result<Value>> + Send + 'static,
-) -> std::result::Result<(), Error> {
-    editor.spawn(async move {
-        let code =
-            |stop: &Stop| if stop.exit == Exit::Usage { ErrorCode::INVALID_PARAMS } else { ErrorCode::INTERNAL_ERROR };
-        let result = work.await.map_err(|stop| Error::new(code(&stop), stop.message));
-        responder.respond_with_result(result.and_then(|json| Ok(serde_json::from_value(json)?)))
-    })
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> std::result::Result<(), RpcError> {
+    let code = |exit| if exit == Exit::Usage { ErrorCode::INVALID_PARAMS } else { ErrorCode::INTERNAL_ERROR };
+    let refusal = move |Error { exit, message }| RpcError::new(code(exit), message);
+    editor.spawn(async move { responder.respond_with_result(work.await.map_err(refusal)) })
 }
 
-fn capabilities() -> Value {
-    json!({
-        "protocolVersion": 1,
-        "agentInfo": {"name": "loopwright", "version": env!("CARGO_PKG_VERSION")},
-        "agentCapabilities": {
-            "loadSession": true,
-            "promptCapabilities": {"image": true, "embeddedContext": true},
-            "mcpCapabilities": {"http": true},
-            "sessionCapabilities": {"list": {}},
-        },
-    })
+fn capabilities() -> acp::InitializeResponse {
+    let capabilities = acp::AgentCapabilities::new()
+        .load_session(true)
+        .prompt_capabilities(acp::PromptCapabilities::new().image(true).embedded_context(true))
+        .mcp_capabilities(acp::McpCapabilities::new().http(true))
+        .session_capabilities(acp::SessionCapabilities::new().list(acp::SessionListCapabilities::new()));
+    let info = acp::Implementation::new("loopwright", env!("CARGO_PKG_VERSION"));
+    acp::InitializeResponse::new(ProtocolVersion::V1).agent_info(info).agent_capabilities(capabilities)
 }
 
-fn list(request: &Value) -> Result<Value> {
-    let folder = request["cwd"].as_str().and_then(|folder| std::fs::canonicalize(folder).ok());
-    let runs = Home::find()?
-        .journal()?
-        .runs()?
-        .into_iter()
-        .filter(|run| folder.as_ref().is_none_or(|folder| *folder == run.workspace));
-    let sessions = runs.map(|run| {
-        let updated = jiff::Timestamp::from_millisecond(run.updated.cast_signed()).unwrap_or_default().to_string();
-        json!({"sessionId": run.id, "cwd": run.workspace, "title": run.title, "updatedAt": updated})
+fn list(request: acp::ListSessionsRequest) -> Result<acp::ListSessionsResponse> {
+    let folder = request.cwd.and_then(|folder| folder.canonicalize().ok());
+    let mut runs = Home::find()?.journal()?.runs()?;
+    runs.retain(|run| folder.as_ref().is_none_or(|folder| *folder == run.workspace));
+    let sessions = runs.into_iter().map(|run| {
+        let updated = jiff::Timestamp::from_millisecond(run.updated.cast_signed()).unwrap_or_default();
+        acp::SessionInfo::new(run.id, run.workspace).title(run.title).updated_at(updated.to_string())
     });
-    Ok(json!({"sessions": sessions.collect::<Vec<_>>()}))
+    Ok(acp::ListSessionsResponse::new(sessions.collect()))
 }
 
 impl Sessions {
-    fn all(&self) -> MutexGuard<'_, HashMap<String, Arc<Session>>> {
-        self.open.lock().unwrap_or_else(PoisonError::into_inner)
+    fn get(&self, id: &acp::SessionId) -> Result<Arc<Session>> {
+        let session = self.open.lock().get(id).cloned();
+        session.ok_or_else(|| Error::usage(format!("the session {id} is not open; load it first")))
     }
 
-    fn get(&self, id: &impl Serialize) -> Result<Arc<Session>> {
-        let id = json!(id).as_str().unwrap_or_default().to_owned();
-        self.all().get(&id).cloned().ok_or_else(|| Stop::usage(format!("the session {id} is not open; load it first")))
+    async fn create(self, request: acp::NewSessionRequest, editor: Editor) -> Result<acp::NewSessionResponse> {
+        let id = acp::SessionId::new(Journal::new_id());
+        let session = Session::open(&id, &[], request.cwd, request.mcp_servers, self.flags, editor).await?;
+        let response = acp::NewSessionResponse::new(id.clone()).modes(session.modes());
+        self.open.lock().insert(id, Arc::new(session));
+        Ok(response)
     }
 
-    /// A request that names a session loads it.
-    async fn open(self, request: Value, editor: Editor) -> Result<Value> {
-        let stored = request["sessionId"].as_str().map(str::to_owned);
-        let id = stored.clone().unwrap_or_else(Journal::new_id);
-        let session = Session::open(id.clone(), stored.is_some(), &request, self.flags.clone(), editor).await?;
-        let modes = session.modes();
-        self.all().insert(id.clone(), Arc::new(session));
-        Ok(json!({"sessionId": id, "modes": modes}))
+    async fn load(self, request: acp::LoadSessionRequest, editor: Editor) -> Result<acp::LoadSessionResponse> {
+        let (records, id) = (Home::find()?.journal()?.records(&request.session_id.0)?, request.session_id);
+        let session = Session::open(&id, &records, request.cwd, request.mcp_servers, self.flags, editor).await?;
+        let response = acp::LoadSessionResponse::new().modes(session.modes());
+        self.open.lock().insert(id, Arc::new(session));
+        Ok(response)
     }
 }

@@ -1,156 +1,152 @@
 //! A run's events, as an editor's session updates.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use loopwright::core::{Bill, Snapshot};
+use agent_client_protocol::v1::schema::{self as acp, SessionUpdate, ToolCallStatus, ToolCallUpdateFields, ToolKind};
+use loopwright::core::Bill;
+use loopwright::journal::Calls;
 use loopwright::model::Delta;
 use loopwright::{Call, CallStatus, Event, Journal, Part, Question, Record, Update};
-use serde_json::{Value, json};
 
 use crate::terminal;
-use crate::trace::{Streamed, call_title};
+use crate::trace::{StreamedText, call_title, file_changes, plan_items};
 
 pub struct Updates {
     journal: Journal,
     workspace: PathBuf,
-    streamed: Streamed,
+    streamed: StreamedText,
     has_shown_thought: bool,
-    snapshots: HashMap<String, Snapshot>,
+    /// By sub-agent; `None` is the main agent.
+    calls: HashMap<Option<String>, Calls>,
+    /// Of the whole session. A sub-agent's share comes with the event that ends its work.
     bill: Bill,
-}
-
-fn chunk(kind: &str, text: &str) -> Option<Value> {
-    (!text.is_empty())
-        .then(|| json!({"sessionUpdate": format!("{kind}_chunk"), "content": {"type": "text", "text": text}}))
-}
-
-fn words(text: &str) -> Value {
-    json!({"type": "content", "content": {"type": "text", "text": text}})
-}
-
-/// A sub-agent's calls have ids of their own, which its parent's could have too.
-fn id_of(call: &str, child: Option<&str>) -> String {
-    child.map_or_else(|| call.to_owned(), |run| format!("{run}/{call}"))
-}
-
-pub fn in_question(call: &Call, question: &Question) -> Value {
-    let id = id_of(&call.id, question.asker.as_ref().map(|asker| asker.run.as_str()));
-    json!({"toolCallId": id, "title": terminal::line_of(&call_title(call), 200), "rawInput": call.arguments, "content": [words(&format!("````\n{question}\n````"))]})
+    /// The tokens in the window after the latest reply, and the window's size.
+    window: (u64, u64),
 }
 
 impl Updates {
     pub fn new(journal: Journal, workspace: PathBuf) -> Self {
-        let (streamed, snapshots, bill) = Default::default();
-        Self { journal, workspace, streamed, has_shown_thought: false, snapshots, bill }
+        let (streamed, has_shown_thought, calls, bill, window) = Default::default();
+        Self { journal, workspace, streamed, has_shown_thought, calls, bill, window }
     }
 
-    pub fn of(&mut self, update: &Update) -> Vec<Value> {
+    pub fn of(&mut self, update: &Update) -> Vec<SessionUpdate> {
         match update {
-            Update::Delta(Delta::Text { text }) => Vec::from_iter(chunk("agent_message", &self.streamed.more(text))),
+            Update::Delta(Delta::Text { text }) => chunk(SessionUpdate::AgentMessageChunk, &self.streamed.more(text)),
             Update::Delta(Delta::Thought { text }) => {
                 self.has_shown_thought = true;
-                Vec::from_iter(chunk("agent_thought", text))
+                chunk(SessionUpdate::AgentThoughtChunk, text)
             }
-            Update::Event(record) => [self.of_the_reply(&record.event), self.of_calls(&record.event, None)].concat(),
-            Update::Child(child) => match &child.update {
-                Update::Event(record) => self.of_calls(&record.event, Some(&child.run)),
-                _ => Vec::new(),
-            },
+            Update::Event(record) => self.of_event(record),
+            Update::Child(child) if let Update::Event(record) = &child.update => {
+                self.of_calls(record, Some(&child.run))
+            }
             _ => Vec::new(),
         }
     }
 
-    pub fn of_stored(&mut self, record: &Record) -> Vec<Value> {
+    pub fn of_stored(&mut self, record: &Record) -> Vec<SessionUpdate> {
         match &record.event {
-            Event::TaskStarted { text, .. } => Vec::from_iter(chunk("user_message", text)),
-            event => [self.of_the_reply(event), self.of_calls(event, None)].concat(),
+            Event::TaskStarted { text, .. } => chunk(SessionUpdate::UserMessageChunk, text),
+            _ => self.of_event(record),
         }
     }
 
-    fn of_the_reply(&mut self, event: &Event) -> Vec<Value> {
-        event.charges().iter().for_each(|charge| self.bill.add(charge));
-        match event {
+    fn of_event(&mut self, record: &Record) -> Vec<SessionUpdate> {
+        let mut updates = Vec::new();
+        match &record.event {
             Event::ModelReplied { parts, charge, window, .. } => {
-                let thoughts = parts.iter().filter_map(|part| match part {
-                    Part::Thought { text, .. } if !self.has_shown_thought => chunk("agent_thought", text),
-                    _ => None,
-                });
-                let mut updates: Vec<Value> = thoughts.collect();
-                self.has_shown_thought = false;
-                updates.extend(chunk("agent_message", &self.streamed.rest(&Part::text_of(parts))));
-                let cost = self.bill.cost_usd().map(|amount| json!({"amount": amount, "currency": "USD"}));
-                updates.push(json!({"sessionUpdate": "usage_update", "used": charge.tokens.total(), "size": window, "cost": cost}));
-                updates
+                let has_shown_thought = std::mem::take(&mut self.has_shown_thought);
+                for part in parts.iter().filter(|_| !has_shown_thought) {
+                    if let Part::Thought { text, .. } = part {
+                        updates.extend(chunk(SessionUpdate::AgentThoughtChunk, text));
+                    }
+                }
+                updates.extend(chunk(SessionUpdate::AgentMessageChunk, &self.streamed.rest(&Part::text_of(parts))));
+                self.window = (charge.tokens.total(), *window);
             }
-            Event::ModelFailed { .. } if self.streamed.discard() => {
-                Vec::from_iter(chunk("agent_message", "\n\n(That reply broke off.)\n\n"))
+            Event::ModelFailed { .. } | Event::TaskEnded { .. } if self.streamed.discard() => {
+                updates.extend(chunk(SessionUpdate::AgentMessageChunk, "\n\n(That reply broke off.)\n\n"));
             }
-            Event::CallFinished { memo, .. } => Vec::from_iter(memo.get("plan").and_then(Value::as_str).map(plan)),
-            _ => Vec::new(),
+            Event::CallFinished { memo, .. } => updates.extend(memo.get("plan").and_then(|it| it.as_str()).map(plan)),
+            _ => {}
         }
+        if !record.event.charges().is_empty() {
+            record.event.charges().iter().for_each(|charge| self.bill.add(charge));
+            let cost = self.bill.cost_usd().map(|amount| acp::Cost::new(amount, "USD"));
+            updates.push(SessionUpdate::UsageUpdate(acp::UsageUpdate::new(self.window.0, self.window.1).cost(cost)));
+        }
+        [updates, self.of_calls(record, None)].concat()
     }
 
-    fn of_calls(&mut self, event: &Event, child: Option<&str>) -> Vec<Value> {
-        let update = |call: &str, status: &str| json!({"sessionUpdate": "tool_call_update", "toolCallId": id_of(call, child), "status": status});
-        match event {
-            Event::ModelReplied { parts, .. } => {
-                parts.iter().filter_map(Part::as_call).map(|call| self.announced(call, child)).collect()
-            }
-            Event::CallStarted { call, snapshot } => {
-                self.snapshots.extend(snapshot.clone().map(|snapshot| (id_of(call, child), snapshot)));
-                vec![update(call, "in_progress")]
-            }
-            Event::CallFinished { result, snapshot, .. } => {
-                let snapshots = self.snapshots.remove(&id_of(&result.call, child)).zip(snapshot.as_ref());
-                let changes = snapshots
-                    .and_then(|(before, after)| self.journal.file_changes(&before, after).ok())
-                    .unwrap_or_default();
-                let diffs = changes.into_iter().filter_map(|change| {
-                    let (old, new) = change.texts?;
-                    Some(json!({"type": "diff", "path": change.path, "oldText": (!old.is_empty()).then_some(old), "newText": new}))
-                });
-                let mut update =
-                    update(&result.call, if result.status == CallStatus::Ok { "completed" } else { "failed" });
-                update["content"] = [words(&result.text)].into_iter().chain(diffs).collect();
-                vec![update]
-            }
-            _ => Vec::new(),
-        }
-    }
-
-    fn announced(&self, call: &Call, child: Option<&str>) -> Value {
-        let kind = match call.name.as_str() {
-            "read_file" | "list_files" => "read",
-            "write_file" | "edit_file" => "edit",
-            "search_files" | "web_search" => "search",
-            "bash" => "execute",
-            "web_fetch" => "fetch",
-            "update_plan" => "think",
-            _ => "other",
+    fn of_calls(&mut self, record: &Record, child: Option<&str>) -> Vec<SessionUpdate> {
+        let calls = self.calls.entry(child.map(str::to_owned)).or_default();
+        let Some(known) = calls.apply(record) else {
+            let new = calls.latest().iter().filter(|_| matches!(record.event, Event::ModelReplied { .. }));
+            return new.map(|new| announce(new.call(), child, &self.workspace)).collect();
         };
-        let locations =
-            Vec::from_iter(call.arguments["path"].as_str().map(|path| json!({"path": self.workspace.join(path)})));
-        json!({
-            "sessionUpdate": "tool_call",
-            "toolCallId": id_of(&call.id, child),
-            "title": terminal::line_of(&call_title(call), 200),
-            "kind": kind,
-            "status": "pending",
-            "rawInput": call.arguments,
-            "locations": locations,
-        })
+        let fields = match &record.event {
+            Event::CallJudged { arguments: Some(_), .. } => describe(known.call(), &self.workspace),
+            Event::CallStarted { .. } => ToolCallUpdateFields::new().status(ToolCallStatus::InProgress),
+            Event::CallFinished { result, .. } => {
+                let diffs = file_changes(&self.journal, known).into_iter().filter_map(|change| {
+                    let (old, new) = change.texts?;
+                    Some(acp::Diff::new(change.path, new).old_text((!old.is_empty()).then_some(old)).into())
+                });
+                let content: Vec<_> = [result.text.as_str().into()].into_iter().chain(diffs).collect();
+                let status =
+                    if result.status == CallStatus::Ok { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
+                ToolCallUpdateFields::new().status(status).content(content)
+            }
+            _ => return Vec::new(),
+        };
+        vec![SessionUpdate::ToolCallUpdate(acp::ToolCallUpdate::new(id_of(&known.call().id, child), fields))]
     }
 }
 
-fn plan(checklist: &str) -> Value {
-    let entries = checklist.lines().filter_map(|line| {
-        let (mark, text) = line.split_at_checked(4)?;
-        let status = [("[x] ", "completed"), ("[>] ", "in_progress"), ("[ ] ", "pending")]
-            .into_iter()
-            .find(|(own, _)| *own == mark)?
-            .1;
-        Some(json!({"content": text.trim_end_matches(" (in progress)"), "status": status, "priority": "medium"}))
-    });
-    json!({"sessionUpdate": "plan", "entries": entries.collect::<Vec<_>>()})
+fn announce(call: &Call, child: Option<&str>, workspace: &Path) -> SessionUpdate {
+    let kind = match call.name.as_str() {
+        "read_file" | "list_files" => ToolKind::Read,
+        "write_file" | "edit_file" => ToolKind::Edit,
+        "search_files" | "web_search" => ToolKind::Search,
+        "bash" => ToolKind::Execute,
+        "web_fetch" => ToolKind::Fetch,
+        "update_plan" => ToolKind::Think,
+        _ => ToolKind::Other,
+    };
+    let mut announced = acp::ToolCall::new(id_of(&call.id, child), "").kind(kind);
+    announced.update(describe(call, workspace));
+    SessionUpdate::ToolCall(announced)
+}
+
+fn describe(call: &Call, workspace: &Path) -> ToolCallUpdateFields {
+    let location = call.arguments["path"].as_str().map(|path| acp::ToolCallLocation::new(workspace.join(path)));
+    arguments(call).locations(Vec::from_iter(location))
+}
+
+/// The call as a request for permission shows it.
+pub fn in_question(call: &Call, question: &Question) -> acp::ToolCallUpdate {
+    let id = id_of(&call.id, question.asker.as_ref().map(|asker| asker.run.as_str()));
+    acp::ToolCallUpdate::new(id, arguments(call).content(vec![format!("````\n{question}\n````").into()]))
+}
+
+fn arguments(call: &Call) -> ToolCallUpdateFields {
+    ToolCallUpdateFields::new().title(terminal::one_line(&call_title(call), 200)).raw_input(call.arguments.clone())
+}
+
+/// A sub-agent's call could have the same id as one of its parent's.
+fn id_of(call: &str, child: Option<&str>) -> String {
+    child.map_or_else(|| call.to_owned(), |run| format!("{run}/{call}"))
+}
+
+fn chunk(kind: fn(acp::ContentChunk) -> SessionUpdate, text: &str) -> Vec<SessionUpdate> {
+    Vec::from_iter((!text.is_empty()).then(|| kind(acp::ContentChunk::new(text.into()))))
+}
+
+fn plan(checklist: &str) -> SessionUpdate {
+    use acp::PlanEntryStatus::{Completed, InProgress, Pending};
+    let items = plan_items(checklist, [Pending, InProgress, Completed]);
+    let entries = items.map(|(status, text)| acp::PlanEntry::new(text, acp::PlanEntryPriority::Medium, status));
+    SessionUpdate::Plan(acp::Plan::new(entries.collect()))
 }

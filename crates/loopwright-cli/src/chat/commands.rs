@@ -1,12 +1,10 @@
 //! The slash commands.
 
 use loopwright::{Event, Journal, core::State};
+use loopwright_config::{Error, Resources, Result, SavedSettings, Setting, Source};
 
 use super::Chat;
-use crate::assemble::Kit;
 use crate::commands::{rewind, stored, tools};
-use crate::settings::{Saved, Setting, Source};
-use crate::stop::{Result, Stop};
 use crate::terminal::{self, DIM, PLAIN, WARN};
 use crate::trace::figures;
 
@@ -32,28 +30,21 @@ Esc or Ctrl-C stops the task. Ctrl-D leaves.
 Alt-Enter, Ctrl-J or a final \\ starts a new line. Up and Ctrl-R find earlier messages.
 Tab completes /COMMAND, and @FILE, which attaches that file.";
 
-async fn of_the_project(kit: &Kit) -> Vec<(String, String)> {
-    let skills = kit.skills.all().iter().map(|skill| (format!("/{}", skill.name), skill.description.clone()));
-    let prompts = kit.servers.prompts().await.into_iter().map(|prompt| {
-        (
-            format!("/{}:{} {}", prompt.server, prompt.name, prompt.arguments.join(" ").to_uppercase()),
-            prompt.description,
-        )
-    });
-    skills.chain(prompts).collect()
-}
-
-async fn all(kit: &Kit) -> Vec<(String, String)> {
-    [COMMANDS.map(|(usage, about)| (usage.to_owned(), about.to_owned())).to_vec(), of_the_project(kit).await].concat()
+/// Each command's usage and description, with those of skills and MCP prompts.
+async fn all(resources: &Resources) -> Vec<(String, String)> {
+    let mut all = COMMANDS.map(|(usage, about)| (usage.to_owned(), about.to_owned())).to_vec();
+    all.extend(resources.skills.all().iter().map(|skill| (format!("/{}", skill.name), skill.description.clone())));
+    for prompt in resources.servers.prompts().await {
+        let arguments = prompt.arguments.join(" ").to_uppercase();
+        all.push((format!("/{}:{} {arguments}", prompt.server, prompt.name), prompt.description));
+    }
+    all
 }
 
 /// Each command's name, with its description.
-pub async fn completions(kit: &Kit) -> Vec<(String, String)> {
-    all(kit)
-        .await
-        .into_iter()
-        .map(|(usage, about)| (usage.split(' ').next().unwrap_or_default().to_owned(), about))
-        .collect()
+pub async fn completions(resources: &Resources) -> Vec<(String, String)> {
+    let name = |usage: String| usage.split(' ').next().unwrap_or_default().to_owned();
+    all(resources).await.into_iter().map(|(usage, about)| (name(usage), about)).collect()
 }
 
 impl Chat {
@@ -63,12 +54,10 @@ impl Chat {
         let (journal, id) = (self.agent.journal().clone(), self.conversation.id().to_owned());
         match (name, rest) {
             ("/help", _) => {
-                let lines: String = all(&self.kit)
-                    .await
-                    .iter()
-                    .map(|(usage, about)| format!("{usage:27} {}\n", terminal::line_of(about, 80)))
-                    .collect();
-                self.console.say(PLAIN, &format!("{lines}\n{KEYS}"));
+                for (usage, about) in all(&self.resources).await {
+                    self.console.say(PLAIN, &format!("{usage:27} {}", terminal::one_line(&about, 80)));
+                }
+                self.console.say(PLAIN, &format!("\n{KEYS}"));
             }
             ("/model", "") => self.console.say(PLAIN, self.model.name()),
             ("/mode", "") => {
@@ -81,27 +70,23 @@ impl Chat {
             }
             ("/cost", _) => self.console.say(PLAIN, &figures::bill(&self.view.bill)),
             ("/tools", _) => {
-                let tools = self.agent.epoch().await.tools;
-                self.console.print(
-                    tools
-                        .iter()
-                        .flat_map(|tool| {
-                            tools::described(tool, self.console.screen).lines().map(str::to_owned).collect::<Vec<_>>()
-                        })
-                        .collect(),
-                );
+                for tool in self.agent.epoch().await.tools {
+                    self.console.print_text(&tools::describe(&tool, self.console.screen));
+                }
             }
-            ("/memory", _) => self.console.say(PLAIN, &stored::remembered(&self.kit.memory)),
+            ("/memory", _) => {
+                self.console.say(PLAIN, &String::from_iter(self.resources.memory.iter().map(stored::remembered)))
+            }
             ("/clear", _) => self.open(Journal::new_id(), &[]),
             ("/quit" | "/exit", _) => self.is_leaving = true,
             ("/resume", "") => self.list(&journal)?,
             ("/resume", id) => {
                 let records = journal.records(id)?;
-                self.rebuild(None, Some(Saved::of(&records))).await?;
+                self.rebuild(None, Some(SavedSettings::of(&records))).await?;
                 self.open(id.to_owned(), &records);
             }
             ("/compact" | "/retry" | "/rewind" | "/fork", _) if journal.run(&id).is_err() => {
-                return Err(Stop::usage("nothing has been said yet"));
+                return Err(Error::usage("nothing has been said yet"));
             }
             ("/compact", _) => self.follow(self.conversation.compact()).await?,
             ("/retry", _) => self.follow(self.conversation.resume()).await?,
@@ -114,10 +99,10 @@ impl Chat {
             }
             // A path such as /etc/hosts starts a message, not a command.
             _ if name.strip_prefix('/').is_none_or(|name| name.contains('/')) => return Ok(false),
-            _ if completions(&self.kit).await.iter().any(|(known, _)| known.eq_ignore_ascii_case(name)) => {
+            _ if completions(&self.resources).await.iter().any(|(known, _)| known.eq_ignore_ascii_case(name)) => {
                 return Ok(false);
             }
-            _ => return Err(Stop::usage(format!("there is no command {name}; /help lists them"))),
+            _ => return Err(Error::usage(format!("there is no command {name}; /help lists them"))),
         }
         Ok(true)
     }
@@ -131,7 +116,7 @@ impl Chat {
     fn list(&self, journal: &Journal) -> Result<()> {
         let runs = journal.runs()?.into_iter().filter(|run| run.workspace == self.settings.workspace).take(15);
         let rows = runs.map(|run| {
-            Ok(self.view.row(PLAIN, &format!("{} · {} · {}", run.id, stored::status(journal, &run)?, run.title)))
+            Ok(self.view.row(PLAIN, &format!("{} · {} · {}", run.id, figures::run_status(journal, &run)?, run.title)))
         });
         let rows = rows.collect::<Result<Vec<_>>>()?;
         let advice = if rows.is_empty() { "This folder has no conversations yet." } else { "To open one: /resume ID" };
@@ -157,6 +142,6 @@ impl Chat {
 
 fn parsed(step: &str) -> Result<Option<u64>> {
     (!step.is_empty())
-        .then(|| step.parse().map_err(|_| Stop::usage(format!("{step:?} is no step; write a number"))))
+        .then(|| step.parse().map_err(|_| Error::usage(format!("{step:?} is no step; write a number"))))
         .transpose()
 }

@@ -6,7 +6,7 @@ use reedline::{Completer, CompletionResult, Span, Suggestion};
 
 use crate::terminal;
 
-const MOST_FILES: usize = 200;
+const MAX_FILES: usize = 200;
 
 pub struct Completions {
     /// Each with its description.
@@ -21,13 +21,13 @@ impl Completer for Completions {
             Some(path) => self.files(path).into_iter().map(|file| (file, None)).collect(),
             None if word.len() == cursor => {
                 let commands = self.commands.iter().filter(|(name, _)| name.starts_with(word));
-                commands.map(|(name, about)| (name.clone(), Some(terminal::line_of(about, 60)))).collect()
+                commands.map(|(name, about)| (name.clone(), Some(terminal::one_line(about, 60)))).collect()
             }
             None => Vec::new(),
         };
         let suggestions = found.into_iter().map(|(value, description)| Suggestion {
             append_whitespace: !value.ends_with('/'),
-            value: terminal::harmless(&value).into_owned(),
+            value: terminal::escape(&value).into_owned(),
             description,
             span: Span::new(cursor - word.len(), cursor),
             ..Suggestion::default()
@@ -46,7 +46,7 @@ impl Completions {
                 && name.starts_with('.') == start.starts_with('.');
             fits.then(|| format!("@{folder}{name}{}", if entry.path().is_dir() { "/" } else { "" }))
         });
-        let mut files: Vec<String> = fitting.take(MOST_FILES).collect();
+        let mut files: Vec<String> = fitting.take(MAX_FILES).collect();
         files.sort();
         files
     }

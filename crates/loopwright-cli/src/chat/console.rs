@@ -3,39 +3,28 @@
 use std::io::{self, BufRead, IsTerminal};
 
 use anstyle::Style;
+use loopwright_config::Settings;
 use tokio::sync::mpsc::{Receiver, channel};
 
 use super::complete::Completions;
-use super::editor::Editor;
-use crate::settings::Settings;
+use super::editor::{Editor, Input};
 use crate::terminal::{self, BOLD, Screen};
-
-pub enum Input {
-    Line(String),
-    /// A message that waits until the task has ended.
-    ForLater(String),
-    Interrupt,
-    End,
-}
 
 pub struct Console {
     pub screen: Screen,
-    pub has_a_user: bool,
+    pub is_interactive: bool,
     inputs: Receiver<Input>,
     editor: Option<Editor>,
 }
 
 impl Console {
-    pub fn is_attended() -> bool {
-        io::stdin().is_terminal()
-    }
-
     pub fn open(settings: &Settings, completions: Vec<(String, String)>) -> Self {
-        let ((sender, inputs), screen, has_a_user) = (channel(16), Screen::of(&io::stdout()), Self::is_attended());
-        if has_a_user && screen.is_live && io::stderr().is_terminal() {
+        let ((sender, inputs), screen, is_interactive) =
+            (channel(16), Screen::of(&io::stdout()), terminal::is_interactive());
+        if is_interactive && screen.is_live && io::stderr().is_terminal() {
             let completions = Completions { commands: completions, workspace: settings.workspace.clone() };
             let editor = Editor::start(sender, completions, settings.home.data.join("history"), screen);
-            return Self { screen, has_a_user, inputs, editor: Some(editor) };
+            return Self { screen, is_interactive, inputs, editor: Some(editor) };
         }
         std::thread::spawn(move || {
             let mut lines = io::stdin().lock().split(b'\n').map_while(Result::ok);
@@ -43,7 +32,7 @@ impl Console {
                 sender.blocking_send(Input::Line(encoding_rs::UTF_8.decode(&line).0.trim().to_owned())).ok()
             })
         });
-        Self { screen, has_a_user, inputs, editor: None }
+        Self { screen, is_interactive, inputs, editor: None }
     }
 
     pub fn has_editor(&self) -> bool {
@@ -52,18 +41,22 @@ impl Console {
 
     /// The lines of a pipe are one task each, so they are not read while one runs.
     pub async fn input(&mut self, is_idle: bool) -> Input {
-        if !is_idle && (!self.has_a_user || self.inputs.is_closed()) {
+        if !is_idle && (!self.is_interactive || self.inputs.is_closed()) {
             return std::future::pending().await;
         }
         self.inputs.recv().await.unwrap_or(Input::End)
     }
 
-    /// Adds lines, which must be harmless, to the scrollback.
+    /// Adds lines, which must be escaped, to the scrollback.
     pub fn print(&self, lines: Vec<String>) {
         match &self.editor {
             Some(editor) => editor.print(lines),
             None => lines.iter().for_each(|line| drop(terminal::print(line))),
         }
+    }
+
+    pub fn print_text(&self, text: &str) {
+        self.print(text.lines().map(str::to_owned).collect());
     }
 
     pub fn say(&self, style: Style, text: &str) {

@@ -5,11 +5,12 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use reedline::{
     Color, ColumnarMenu, EditCommand, Emacs, ExternalOutput, FileBackedHistory, KeyCode, KeyModifiers, MenuBuilder,
 };
@@ -20,13 +21,20 @@ use reedline::{
 use tokio::sync::mpsc::{Sender, WeakSender};
 
 use super::complete::Completions;
-use super::console::{Console, Input};
 use crate::terminal::{self, Screen};
 
 const MENU: &str = "completions";
 const HISTORY: usize = 1_000;
 /// Erases from the cursor to the end of the screen.
 const ERASE_BELOW: &str = "\r\x1b[J";
+
+pub enum Input {
+    Line(String),
+    /// A message that waits until the task has ended.
+    ForLater(String),
+    Interrupt,
+    End,
+}
 
 /// Dropping it gives the terminal back as it was.
 pub struct Editor {
@@ -44,12 +52,6 @@ struct Display {
     unprinted: Vec<String>,
     rows: Vec<String>,
     is_closing: bool,
-}
-
-impl Shared {
-    fn get(&self) -> MutexGuard<'_, Display> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Editor {
@@ -85,13 +87,14 @@ impl Editor {
     pub fn print(&self, lines: Vec<String>) {
         // The library drops an empty message.
         self.shared
-            .get()
+            .0
+            .lock()
             .unprinted
             .extend(lines.into_iter().map(|line| if line.is_empty() { " ".to_owned() } else { line }));
     }
 
     pub fn draw(&self, rows: Vec<String>) {
-        if std::mem::replace(&mut self.shared.get().rows, rows.clone()) != rows {
+        if std::mem::replace(&mut self.shared.0.lock().rows, rows.clone()) != rows {
             self.repaint.request_repaint();
         }
     }
@@ -99,18 +102,18 @@ impl Editor {
 
 impl Drop for Editor {
     fn drop(&mut self) {
-        self.shared.get().is_closing = true;
+        self.shared.0.lock().is_closing = true;
         self.stop.store(true, Ordering::Relaxed);
-        while !self.thread.is_finished() && Console::is_attended() {
+        while !self.thread.is_finished() && terminal::is_interactive() {
             std::thread::sleep(Duration::from_millis(2));
         }
-        self.shared.get().unprinted.iter().for_each(|line| drop(terminal::print(line)));
+        self.shared.0.lock().unprinted.iter().for_each(|line| drop(terminal::print(line)));
     }
 }
 
 /// The library reads a closed terminal for ever, so its thread can neither report that nor be waited for.
 async fn end_with_the_terminal(inputs: WeakSender<Input>) {
-    while Console::is_attended() {
+    while terminal::is_interactive() {
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
     if let Some(inputs) = inputs.upgrade() {
@@ -163,7 +166,7 @@ fn read(mut editor: Reedline, shared: &Shared, inputs: &Sender<Input>) {
     }
     // Once more, with nothing to show, which wipes the rows.
     editor.run_edit_commands(&[EditCommand::Clear]);
-    if shared.get().is_closing {
+    if shared.0.lock().is_closing {
         let _ = editor.with_break_signal(Arc::new(AtomicBool::new(true))).read_line(shared);
         terminal::to_stderr(ERASE_BELOW);
     }
@@ -171,13 +174,13 @@ fn read(mut editor: Reedline, shared: &Shared, inputs: &Sender<Input>) {
 
 impl ExternalOutput for Shared {
     fn drain(&mut self) -> io::Result<Vec<String>> {
-        Ok(std::mem::take(&mut self.get().unprinted))
+        Ok(std::mem::take(&mut self.0.lock().unprinted))
     }
 }
 
 impl Prompt for Shared {
     fn render_prompt_left(&self) -> Cow<'_, str> {
-        let display = self.get();
+        let display = self.0.lock();
         display.rows.iter().filter(|_| !display.is_closing).map(|row| format!("{row}\n")).collect()
     }
 
@@ -186,7 +189,7 @@ impl Prompt for Shared {
     }
 
     fn render_prompt_indicator(&self, _: PromptEditMode) -> Cow<'_, str> {
-        if self.get().is_closing { "" } else { "› " }.into()
+        if self.0.lock().is_closing { "" } else { "› " }.into()
     }
 
     fn render_prompt_multiline_indicator(&self) -> Cow<'_, str> {

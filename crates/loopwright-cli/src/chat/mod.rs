@@ -10,22 +10,22 @@ mod view;
 mod welcome;
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use loopwright::model::Model;
 use loopwright::{Agent, Approval, Conversation, Journal, Prompt, Task};
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use loopwright_config::{Exit, Resources, Result, SavedSettings, Setting, Settings, Source, Warn, models};
+use tokio::signal::unix::{Signal, SignalKind};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::assemble::{self, Kit, models};
-use crate::input::{Attachment, Draft};
-use crate::question::{self, AskUser, Asked};
-use crate::settings::{Always, Saved, Setting, Settings, Source};
-use crate::stop::{Exit, Result, Stop};
-use crate::terminal::{BAD, DIM, WARN};
-use console::{Console, Input};
+use crate::args::AgentArgs;
+use crate::input::{Attachment, UserInput};
+use crate::question::{self, AskUser, PendingQuestion};
+use crate::terminal::{self, BAD, DIM, WARN};
+use crate::{setup, signals, telemetry};
+use console::Console;
+use editor::Input;
 use view::View;
 
 const FRAME: Duration = Duration::from_millis(100);
@@ -33,13 +33,13 @@ const FRAME: Duration = Duration::from_millis(100);
 struct Chat {
     flags: Vec<Setting>,
     settings: Settings,
-    kit: Kit,
+    resources: Resources,
     model: Arc<dyn Model>,
     agent: Agent,
     conversation: Conversation,
     console: Console,
     view: View,
-    questions: (UnboundedSender<Asked>, UnboundedReceiver<Asked>),
+    questions: (UnboundedSender<PendingQuestion>, UnboundedReceiver<PendingQuestion>),
     /// What the user has typed for later.
     queue: VecDeque<String>,
     signals: [Signal; 3],
@@ -49,29 +49,28 @@ struct Chat {
     exit: Exit,
 }
 
-pub async fn chat(first: String, workspace: Option<PathBuf>, mut flags: Vec<Setting>) -> Result<Exit> {
-    let mut settings = Settings::load(flags.clone(), workspace.as_deref(), None)?;
+pub async fn chat(first: String, mut args: AgentArgs) -> Result<Exit> {
+    let settings = Settings::load(args.flags.0.clone(), args.workspace.as_deref(), None)?;
     let name = match models::choose(&settings).await {
-        Some(choice) => choice.name,
-        None => welcome::set_up(&settings.home).await?,
+        Ok(choice) => choice.name,
+        Err(none_set_up) => welcome::set_up(&settings.home).await?.ok_or(none_set_up)?.to_owned(),
     };
-    flags.push(Setting::new("model", &name, Source::Flag));
-    settings = Settings::load(flags.clone(), Some(&settings.workspace), None)?;
-    let (model, kit, journal) =
-        (models::connect(&name, &settings)?, Kit::gather(&settings, Vec::new()).await?, settings.home.journal()?);
-    let questions = unbounded_channel();
-    let agent = build(&settings, &kit, &model, &journal, &questions.0).await?;
+    args.flags.0.push(Setting::new("model", &name, Source::Flag));
+    let settings = setup::settings(&args, None)?;
+    let model = models::connect(&name, &settings, &terminal::warning)?;
+    let (resources, questions) = (setup::resources(&settings, Vec::new()).await?, unbounded_channel());
+    let agent = build(&settings, &resources, &model, &questions.0, &terminal::warning).await?;
 
-    let listen = |kind| signal(kind).map_err(|error| Stop::failed(format!("cannot listen for signals: {error}")));
+    let listen = signals::listen;
     let signals = [listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?, listen(SignalKind::hangup())?];
-    let console = Console::open(&settings, commands::completions(&kit).await);
-    let view = View::new(console.screen, journal, settings.workspace.clone());
+    let console = Console::open(&settings, commands::completions(&resources).await);
+    let view = View::new(console.screen, agent.journal().clone(), settings.workspace.clone());
     let (conversation, queue) =
         (agent.conversation(Journal::new_id()), VecDeque::from_iter((!first.is_empty()).then_some(first)));
     let mut chat = Chat {
-        flags,
+        flags: args.flags.0,
         settings,
-        kit,
+        resources,
         model,
         agent,
         conversation,
@@ -90,39 +89,33 @@ pub async fn chat(first: String, workspace: Option<PathBuf>, mut flags: Vec<Sett
     if chat.agent.journal().run(chat.conversation.id()).is_ok() {
         chat.console.say(DIM, &format!("To go on: loopwright chat /resume {}", chat.conversation.id()));
     }
-    chat.kit.servers.close().await;
-    Ok(if chat.console.has_a_user { Exit::Done } else { chat.exit })
+    chat.resources.servers.close().await;
+    Ok(if chat.console.is_interactive { Exit::Done } else { chat.exit })
 }
 
 async fn build(
     settings: &Settings,
-    kit: &Kit,
+    resources: &Resources,
     model: &Arc<dyn Model>,
-    journal: &Journal,
-    questions: &UnboundedSender<Asked>,
+    questions: &UnboundedSender<PendingQuestion>,
+    warn: Warn<'_>,
 ) -> Result<Agent> {
-    let builder = assemble::agent(settings, kit, model.clone()).await?.journal(journal.clone());
-    Ok(match Console::is_attended() {
-        true => {
-            builder.approver(AskUser(questions.clone(), Always::of(&settings.home, &settings.workspace))).build()?
-        }
-        false => assemble::unattended(builder, &settings.options).build()?,
-    })
+    let mut builder = telemetry::watch(loopwright_config::agent(settings, resources, model.clone(), warn).await?);
+    if terminal::is_interactive() {
+        builder = builder.approver(AskUser(questions.clone(), settings.allowed_rules()));
+    }
+    Ok(builder.journal(settings.home.journal()?).build()?)
 }
 
 impl Chat {
     fn greet(&mut self) {
-        if self.console.has_a_user {
+        if self.console.is_interactive {
             let heading = format!("loopwright {} in {}", env!("CARGO_PKG_VERSION"), self.settings.workspace.display());
             self.console.say(DIM, &format!("{heading}\n/help lists the commands and keys."));
         }
-        let mut warnings = [self.settings.warnings(), self.kit.problems.clone()].concat();
-        let unconfined =
-            (self.settings.options.mode != Some(loopwright::Mode::Full)).then(loopwright::sandbox::problem).flatten();
-        warnings.extend(
-            unconfined.map(|problem| format!("there is no sandbox ({problem}), so every command will be asked about")),
-        );
-        warnings.iter().for_each(|warning| self.console.say(WARN, warning));
+        if let Some(problem) = self.settings.options.sandbox_problem() {
+            self.console.say(WARN, &format!("there is no sandbox ({problem}), so every command will be asked about"));
+        }
     }
 
     async fn converse(&mut self) {
@@ -144,10 +137,10 @@ impl Chat {
                 },
             };
             if !text.trim().is_empty()
-                && let Err(stop) = self.take(&text).await
+                && let Err(error) = self.handle(&text).await
             {
-                self.console.say(BAD, &stop.message);
-                self.exit = stop.exit;
+                self.console.say(BAD, &error.message);
+                self.exit = error.exit;
             }
         }
     }
@@ -161,7 +154,7 @@ impl Chat {
         }
     }
 
-    async fn take(&mut self, text: &str) -> Result<()> {
+    async fn handle(&mut self, text: &str) -> Result<()> {
         if !self.command(text).await? {
             let prompt = self.prompt(text).await?;
             self.follow(self.conversation.send(prompt)).await?;
@@ -178,13 +171,12 @@ impl Chat {
         });
         let attachments =
             files.map(|name| Attachment::of_file(&self.settings.workspace.join(name)).map(|file| file.named(name)));
-        Draft::new(text.to_owned(), attachments.collect::<Result<_>>()?, &self.settings.options)?
-            .finish(&self.kit)
-            .await
+        let input = UserInput::new(text.to_owned(), attachments.collect::<Result<_>>()?, &self.settings.options)?;
+        input.into_prompt(&self.resources).await
     }
 
     async fn follow(&mut self, mut task: Task) -> Result<()> {
-        let (mut asked, mut frames): (Option<Asked>, _) = (None, tokio::time::interval(FRAME));
+        let (mut asked, mut frames): (Option<PendingQuestion>, _) = (None, tokio::time::interval(FRAME));
         loop {
             tokio::select! {
                 biased;
@@ -198,7 +190,7 @@ impl Chat {
                     None => break,
                 },
                 Some(question) = self.questions.1.recv(), if asked.is_none() => {
-                    self.console.print(question::shown(&question.question, self.console.screen).lines().map(str::to_owned).collect());
+                    self.console.print_text(&question::shown(&question.question, self.console.screen));
                     self.console.ask(&question::choices(&question.question));
                     asked = Some(question);
                 }
@@ -212,13 +204,13 @@ impl Chat {
         Ok(())
     }
 
-    fn while_working(&mut self, input: Input, task: &Task, asked: &mut Option<Asked>) {
+    fn while_working(&mut self, input: Input, task: &Task, asked: &mut Option<PendingQuestion>) {
         match (input, asked.take()) {
-            (Input::Line(answer), Some(Asked { question, always, reply })) => {
-                let mut approval = question::approval(&answer);
+            (Input::Line(answer), Some(PendingQuestion { question, always, reply })) => {
+                let mut approval = question::parse_answer(&answer);
                 if approval == Approval::Always {
                     let said;
-                    (approval, said) = question::save_rules(&question, &always);
+                    (approval, said) = always.save(&question);
                     self.console.say(DIM, &format!("  {said}"));
                 }
                 let _ = reply.send(approval);
@@ -230,7 +222,7 @@ impl Chat {
                 *asked = question;
             }
             (stop, question) => {
-                // It must not be answered as put off while the task is still being told to stop.
+                // Dropping the question now would pause the task before the cancel reaches it.
                 *asked = question;
                 self.is_leaving |= matches!(stop, Input::End);
                 let unsent: Vec<String> =
@@ -242,48 +234,41 @@ impl Chat {
     }
 
     /// `working` is `None` between tasks, and otherwise holds the question that waits, if one does.
-    fn draw(&mut self, working: Option<Option<&Asked>>) {
+    fn draw(&mut self, working: Option<Option<&PendingQuestion>>) {
         let mut rows = match working {
             Some(Some(asked)) => self.view.asking(&question::choices(&asked.question)),
             Some(None) => self.view.at_work(),
             None => Vec::new(),
         };
-        let steering = self.conversation.inbox().steering();
-        let waiting = steering
-            .iter()
-            .map(|text| ("at the next step", text))
-            .chain(self.queue.iter().map(|text| ("afterwards", text)));
-        rows.extend(
-            waiting.filter(|_| working.is_some()).map(|(when, text)| self.view.row(DIM, &format!("{when}: {text}"))),
-        );
-        rows.push(self.view.status(
-            self.model.name(),
-            self.settings.options.mode.unwrap_or_default(),
-            working.is_some(),
-        ));
+        if working.is_some() {
+            let steering = self.conversation.inbox().steering();
+            rows.extend(steering.iter().map(|text| self.view.row(DIM, &format!("at the next step: {text}"))));
+            rows.extend(self.queue.iter().map(|text| self.view.row(DIM, &format!("afterwards: {text}"))));
+        }
+        let mode = self.settings.options.mode.unwrap_or_default();
+        rows.push(self.view.status(self.model.name(), mode, working.is_some()));
         self.console.draw(rows);
     }
 
     /// Builds the agent again, with one setting changed or for a stored run. A mistake changes nothing.
-    async fn rebuild(&mut self, changed: Option<Setting>, saved: Option<Saved>) -> Result<()> {
+    async fn rebuild(&mut self, changed: Option<Setting>, saved: Option<SavedSettings>) -> Result<()> {
         let flags: Vec<Setting> = changed.into_iter().chain(self.flags.clone()).collect();
         let workspace = saved.as_ref().map_or(&self.settings.workspace, |saved| &saved.workspace).clone();
         let settings = Settings::load(flags.clone(), Some(&workspace), saved.as_ref())?;
         let name = settings.options.model.clone().unwrap_or_default();
+        let warn = &|text: &str| self.console.say(WARN, text);
         // The local model keeps its weights and its cache.
-        let model = if settings.options.model == self.settings.options.model {
-            self.model.clone()
-        } else {
-            models::connect(&name, &settings)?
+        let model = match settings.options.model == self.settings.options.model {
+            true => self.model.clone(),
+            false => models::connect(&name, &settings, warn)?,
         };
-        let kit = if workspace == self.settings.workspace {
-            self.kit.clone()
-        } else {
-            Kit::gather(&settings, Vec::new()).await?
+        let resources = match workspace == self.settings.workspace {
+            true => self.resources.clone(),
+            false => Resources::start(&settings, Vec::new(), setup::browser(), warn).await?,
         };
-        self.agent = build(&settings, &kit, &model, self.agent.journal(), &self.questions.0).await?;
+        self.agent = build(&settings, &resources, &model, &self.questions.0, warn).await?;
         self.conversation = self.conversation.with_agent(&self.agent);
-        (self.flags, self.settings, self.model, self.kit) = (flags, settings, model, kit);
+        (self.flags, self.settings, self.model, self.resources) = (flags, settings, model, resources);
         Ok(())
     }
 }

@@ -2,61 +2,44 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anstyle::Style;
-use loopwright::core::{Bill, Millis, Snapshot};
+use loopwright::core::{Bill, Millis};
+use loopwright::journal::{CallRecord, Calls};
 use loopwright::model::Delta;
-use loopwright::{
-    Call, CallStatus, Ending, Event, Inbox, Journal, Mode, Outcome, Part, Record, ToolResult, Update, Verdict,
-};
+use loopwright::text::tail;
+use loopwright::{CallStatus, Ending, Event, Inbox, Journal, Mode, Outcome, Part, Record, ToolResult, Update, Verdict};
 
 use super::markdown::Markdown;
 use crate::terminal::{self, BAD, BOLD, CALL, DIM, GOOD, PLAIN, Screen, WARN};
-use crate::trace::{SPINNER, Streamed, call_title, compacted, figures};
+use crate::trace::{StreamedText, call_title, compacted, figures, file_changes, margin, plan_items, spinner};
 
-const MOST_DIFF_LINES: usize = 24;
-const MOST_FILES: usize = 5;
-const MOST_ROWS: usize = 6;
+const MAX_DIFF_LINES: usize = 24;
+const MAX_FILES: usize = 5;
+const MAX_ROWS: usize = 6;
 
 pub struct View {
     screen: Screen,
     journal: Journal,
     pub workspace: PathBuf,
     markdown: Markdown,
-    streamed: Streamed,
+    streamed: StreamedText,
     /// The end of the model's reasoning, or its progress.
     doing: String,
     since: Instant,
-    /// By run and id.
-    open: BTreeMap<(String, String), OpenCall>,
+    /// By run and its margin, which are empty for the main agent.
+    calls: BTreeMap<(String, String), Calls>,
     /// Of the whole conversation, sub-agents included.
     pub bill: Bill,
     window_used: Option<u64>,
 }
 
-struct OpenCall {
-    call: Call,
-    margin: String,
-    started: Option<(Millis, Instant, Option<Snapshot>)>,
-}
-
 impl View {
     pub fn new(screen: Screen, journal: Journal, workspace: PathBuf) -> Self {
-        let (streamed, doing, open, bill) = Default::default();
-        let markdown = Markdown::new(screen);
-        Self {
-            screen,
-            journal,
-            workspace,
-            markdown,
-            streamed,
-            doing,
-            since: Instant::now(),
-            open,
-            bill,
-            window_used: None,
-        }
+        let (streamed, doing, calls, bill, window_used) = Default::default();
+        let (markdown, since) = (Markdown::new(screen), Instant::now());
+        Self { screen, journal, workspace, markdown, streamed, doing, since, calls, bill, window_used }
     }
 
     /// Starts afresh with a stored run, and gives the lines of its last task.
@@ -75,9 +58,7 @@ impl View {
         match update {
             Update::Delta(Delta::Text { text }) => return self.markdown.add(&self.streamed.more(text)),
             Update::Delta(Delta::Thought { text }) => {
-                self.doing += text;
-                self.doing
-                    .drain(..self.doing.floor_char_boundary(self.doing.len().saturating_sub(terminal::columns() - 15)));
+                self.doing = tail(&format!("{}{text}", self.doing), terminal::columns() - 15).to_owned();
             }
             Update::Delta(Delta::Progress { label, done, total }) => {
                 self.doing = figures::progress(label, *done, *total)
@@ -86,11 +67,8 @@ impl View {
                 self.count(&record.event);
                 return self.event(record, ("", ""));
             }
-            Update::Child(child) => {
-                if let Update::Event(record) = &child.update {
-                    return self
-                        .event(record, (&child.run, &format!("{}{} │ ", "  ".repeat(child.depth), child.agent)));
-                }
+            Update::Child(child) if let Update::Event(record) = &child.update => {
+                return self.event(record, (&child.run, &margin(child)));
             }
             _ => {}
         }
@@ -109,35 +87,23 @@ impl View {
     }
 
     /// `run` and `margin` are empty for the main agent.
-    fn event(&mut self, Record { event, at }: &Record, (run, margin): (&str, &str)) -> Vec<String> {
+    fn event(&mut self, record: &Record, (run, margin): (&str, &str)) -> Vec<String> {
         if run.is_empty() {
             (self.doing, self.since) = (String::new(), Instant::now());
         }
-        let (style, note) = match event {
+        let known = self.calls.entry((run.to_owned(), margin.to_owned())).or_default().apply(record);
+        let (style, note) = match &record.event {
             Event::ModelReplied { parts, repairs, .. } => {
-                for call in parts.iter().filter_map(Part::as_call) {
-                    let open = OpenCall { call: call.clone(), margin: margin.to_owned(), started: None };
-                    self.open.insert((run.to_owned(), call.id.clone()), open);
-                }
                 let mut lines = if run.is_empty() { self.words(&Part::text_of(parts)) } else { Vec::new() };
                 lines.extend(repairs.iter().map(|repair| self.line(margin, DIM, &format!("! repaired: {repair}"))));
                 return lines;
             }
-            Event::CallStarted { call, snapshot } => {
-                let open = self.open.get_mut(&(run.to_owned(), call.clone()));
-                open.into_iter().for_each(|open| open.started = Some((*at, Instant::now(), snapshot.clone())));
-                return Vec::new();
-            }
-            Event::CallFinished { result, snapshot, .. } => {
-                let open = self.open.remove(&(run.to_owned(), result.call.clone()));
-                return self.finished(open, result, (*at, snapshot.as_ref()), margin);
+            Event::CallFinished { result, .. } if let Some(known) = known.cloned() => {
+                return self.finished(&known, result, record.at, margin);
             }
             Event::ModelFailed { failure, .. } if run.is_empty() && self.streamed.discard() => {
-                return [
-                    self.markdown.finish(),
-                    vec![self.line(margin, WARN, &format!("! that reply broke off: {}", failure.message))],
-                ]
-                .concat();
+                let note = self.line(margin, WARN, &format!("! that reply broke off: {}", failure.message));
+                return [self.markdown.finish(), vec![note]].concat();
             }
             Event::ModelFailed { failure, .. } => (WARN, format!("! {}", failure.message)),
             Event::Checked { verdict: Verdict::Say { about, .. }, .. } if about == Inbox::FROM_THE_USER => {
@@ -158,79 +124,51 @@ impl View {
         [self.markdown.add(&self.streamed.rest(recorded)), self.markdown.finish()].concat()
     }
 
-    fn finished(
-        &self,
-        open: Option<OpenCall>,
-        result: &ToolResult,
-        (at, after): (Millis, Option<&Snapshot>),
-        margin: &str,
-    ) -> Vec<String> {
-        let (title, started) = open.map_or((result.tool.clone(), None), |open| (call_title(&open.call), open.started));
+    fn finished(&self, known: &CallRecord, result: &ToolResult, at: Millis, margin: &str) -> Vec<String> {
         if result.tool == "update_plan" && result.status == CallStatus::Ok {
-            return result.text.lines().map(|item| self.plan_item(item, margin)).collect();
+            let items = plan_items(&result.text, [(PLAIN, '☐'), (CALL, '▶'), (DIM, '☑')]);
+            return items.map(|((style, mark), text)| self.line(margin, style, &format!("{mark} {text}"))).collect();
         }
-        let took = started
-            .as_ref()
-            .map(|(start, ..)| format!("  {}", figures::time(at.saturating_sub(*start))))
-            .unwrap_or_default();
+        let took =
+            known.started.map(|start| format!("  {}", figures::time(at.saturating_sub(start)))).unwrap_or_default();
         let (style, mark) = if result.status == CallStatus::Ok { (GOOD, "✓") } else { (BAD, "✗") };
-        let title = terminal::line_of(
-            &title,
-            terminal::columns().saturating_sub(margin.chars().count() + took.len() + 3).max(8),
-        );
+        let title = terminal::one_line(&call_title(known.call()), room(margin.chars().count() + took.len() + 2));
         let pieces = [(DIM, margin), (style, mark), (PLAIN, " "), (PLAIN, &title), (DIM, &took)];
         let mut lines = vec![pieces.map(|(style, text)| self.screen.paint(style, text)).concat()];
         if result.status != CallStatus::Ok || result.tool == "remember" {
-            lines.push(self.line(&format!("{margin}  "), DIM, &gist(result)));
+            lines.push(self.line(&format!("{margin}  "), DIM, &summary(result)));
         }
-        if let Some((before, after)) = started.and_then(|(.., before)| before).zip(after) {
-            lines.extend(self.diffs(&before, after, &format!("{margin}  "), result.tool == "bash"));
-        }
+        lines.extend(self.diffs(known, &format!("{margin}  ")));
         lines
     }
 
-    fn plan_item(&self, item: &str, margin: &str) -> String {
-        match item.split_at_checked(4).unwrap_or(("", item)) {
-            ("[x] ", text) => self.line(margin, DIM, &format!("☑ {text}")),
-            ("[>] ", text) => self.line(margin, CALL, &format!("▶ {}", text.trim_end_matches(" (in progress)"))),
-            (_, text) => self.line(margin, PLAIN, &format!("☐ {text}")),
-        }
-    }
-
-    fn diffs(&self, before: &Snapshot, after: &Snapshot, margin: &str, names_files: bool) -> Vec<String> {
-        let (changes, mut lines) = (self.journal.file_changes(before, after).unwrap_or_default(), Vec::new());
-        for change in changes.iter().take(MOST_FILES) {
+    fn diffs(&self, known: &CallRecord, margin: &str) -> Vec<String> {
+        let (changes, mut lines) = (file_changes(&self.journal, known), Vec::new());
+        let more = |count: usize, noun| (count > 0).then(|| self.line(margin, DIM, &format!("… {count} more {noun}")));
+        for change in changes.iter().take(MAX_FILES) {
             let name = change.path.strip_prefix(&self.workspace).unwrap_or(&change.path).display().to_string();
-            lines.extend(names_files.then(|| self.line(margin, BOLD, &name)));
-            let (diff, room) = (change.diff(), MOST_DIFF_LINES / changes.len().min(3));
+            lines.extend((known.call().name == "bash").then(|| self.line(margin, BOLD, &name)));
+            let (diff, shown) = (change.diff(), MAX_DIFF_LINES / changes.len().min(3));
             let body: Vec<&str> = diff.lines().skip(1).collect();
-            for line in body.iter().take(room) {
+            for line in body.iter().take(shown) {
                 let (style, line) = match line.bytes().next() {
                     Some(b'+') => (GOOD, *line),
                     Some(b'-') => (BAD, *line),
                     Some(b'@') => (DIM, " ⋮"),
                     _ => (DIM, *line),
                 };
-                let line = terminal::cut(
-                    &line.replace('\t', "    "),
-                    terminal::columns().saturating_sub(margin.chars().count() + 1).max(8),
-                );
+                let line = terminal::cut(&line.replace('\t', "    "), room(margin.chars().count()));
                 lines.push(self.screen.paint(DIM, margin) + &self.screen.paint(style, &line));
             }
-            lines.extend(
-                (body.len() > room).then(|| self.line(margin, DIM, &format!("… {} more lines", body.len() - room))),
-            );
+            lines.extend(more(body.len().saturating_sub(shown), "lines"));
         }
-        lines.extend(
-            (changes.len() > MOST_FILES)
-                .then(|| self.line(margin, DIM, &format!("… {} more files", changes.len() - MOST_FILES))),
-        );
+        lines.extend(more(changes.len().saturating_sub(MAX_FILES), "files"));
         lines
     }
 
     pub fn ended(&mut self, outcome: &Outcome) -> Vec<String> {
         self.streamed.discard();
-        self.open.clear();
+        self.calls.retain(|(run, _), _| run.is_empty());
         let mut lines = self.markdown.finish();
         let advice = match outcome.ending {
             Ending::Answered => return lines,
@@ -244,39 +182,27 @@ impl View {
     }
 
     pub fn at_work(&self) -> Vec<String> {
-        let spinner = |since: Instant| SPINNER[(since.elapsed().as_millis() / 100) as usize % SPINNER.len()];
-        let running =
-            self.open.values().filter_map(|open| Some((open, open.started.as_ref()?.1))).map(|(open, since)| {
-                self.line(
-                    &open.margin,
-                    CALL,
-                    &format!(
-                        "{} {} s {} {}",
-                        spinner(since),
-                        since.elapsed().as_secs(),
-                        call_title(&open.call),
-                        self.doing
-                    ),
-                )
-            });
-        let mut rows: Vec<String> = running.take(MOST_ROWS).collect();
+        let (now, mut rows) = (jiff::Timestamp::now().as_millisecond().cast_unsigned(), Vec::new());
+        for ((_, margin), calls) in &self.calls {
+            for known in calls.latest().iter().filter(|known| known.result.is_none()) {
+                let Some(started) = known.started else { continue };
+                let spinner = spinner(Duration::from_millis(now.saturating_sub(started)));
+                rows.push(self.line(margin, CALL, &format!("{spinner} {} {}", call_title(known.call()), self.doing)));
+            }
+        }
+        rows.truncate(MAX_ROWS);
         if !self.markdown.partial.trim().is_empty() {
-            let text = terminal::harmless(
-                &self.markdown.partial
-                    [self.markdown.partial.floor_char_boundary(self.markdown.partial.len().saturating_sub(4_000))..],
-            );
+            let text = terminal::escape(tail(&self.markdown.partial, 4_000));
             let wrapped = textwrap::wrap(&text, terminal::columns() - 1);
-            rows.extend(wrapped[wrapped.len().saturating_sub(MOST_ROWS)..].iter().map(ToString::to_string));
+            rows.extend(wrapped[wrapped.len().saturating_sub(MAX_ROWS)..].iter().map(ToString::to_string));
         } else if rows.is_empty() {
-            rows.push(
-                self.row(DIM, &format!("{} {} s {}", spinner(self.since), self.since.elapsed().as_secs(), self.doing)),
-            );
+            rows.push(self.row(DIM, &format!("{} {}", spinner(self.since.elapsed()), self.doing)));
         }
         rows
     }
 
     pub fn asking(&self, choices: &str) -> Vec<String> {
-        textwrap::wrap(&terminal::harmless(choices), terminal::columns() - 1)
+        textwrap::wrap(&terminal::escape(choices), terminal::columns() - 1)
             .iter()
             .map(|row| self.screen.paint(BOLD, row))
             .collect()
@@ -286,12 +212,8 @@ impl View {
         let window = self.window_used.map(|share| format!(" · {share}% of the window")).unwrap_or_default();
         let keys = if is_working { " · Esc stops" } else { "" };
         let model = model.rsplit([':', '/']).next().filter(|_| model.starts_with("local:")).unwrap_or(model);
-        let status = format!(
-            "{model} · {}{window} · {}{keys}",
-            format!("{mode:?}").to_lowercase(),
-            figures::cost(self.bill.cost_usd())
-        );
-        format!("\n{}", self.row(DIM, &status))
+        let (mode, cost) = (format!("{mode:?}").to_lowercase(), figures::cost(self.bill.cost_usd()));
+        format!("\n{}", self.row(DIM, &format!("{model} · {mode}{window} · {cost}{keys}")))
     }
 
     pub fn row(&self, style: Style, text: &str) -> String {
@@ -299,13 +221,18 @@ impl View {
     }
 
     fn line(&self, margin: &str, style: Style, text: &str) -> String {
-        let room = terminal::columns().saturating_sub(margin.chars().count() + 1).max(8);
-        self.screen.paint(DIM, margin) + &self.screen.paint(style, &terminal::line_of(text, room))
+        self.screen.paint(DIM, margin)
+            + &self.screen.paint(style, &terminal::one_line(text, room(margin.chars().count())))
     }
 }
 
+/// The columns that are left when `taken` are used.
+fn room(taken: usize) -> usize {
+    terminal::columns().saturating_sub(taken + 1).max(8)
+}
+
 /// A command's output usually names its trouble last.
-fn gist(result: &ToolResult) -> String {
+fn summary(result: &ToolResult) -> String {
     let mut lines = result.text.lines().filter(|line| !line.trim().is_empty());
     match (lines.next(), lines.next_back()) {
         (Some(ending), Some(last)) if result.tool == "bash" => format!("{ending}: {last}"),

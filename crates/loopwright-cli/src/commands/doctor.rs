@@ -4,22 +4,21 @@ use std::io;
 
 use loopwright::model::{Local, Name};
 use loopwright::{Agent, Ending, Limits};
+use loopwright_config::{Error, Exit, Resources, Result, Settings, models};
 
-use crate::args::Place;
-use crate::assemble::{self, Kit, models};
-use crate::settings::{Setting, Settings};
-use crate::stop::{Exit, Result, Stop};
-use crate::terminal::{self, BAD, GOOD, Screen, WARN};
+use crate::args::AgentArgs;
+use crate::setup;
+use crate::terminal::{self, BAD, GOOD, Screen, WARN, warning};
 use crate::trace::figures;
 
 const TRIAL_SECONDS: u64 = 60;
 
-pub async fn doctor(offline: bool, place: &Place, flags: Vec<Setting>) -> Result<Exit> {
+pub async fn doctor(offline: bool, args: AgentArgs) -> Result<Exit> {
     let mut findings = Findings(Exit::Done);
     findings.add("version", Ok(env!("CARGO_PKG_VERSION").to_owned()))?;
-    let settings = match Settings::load(flags, place.workspace.as_deref(), None) {
+    let settings = match Settings::load(args.flags.0, args.workspace.as_deref(), None) {
         Ok(settings) => settings,
-        Err(stop) => return findings.add("settings", Err(stop)).map(|()| findings.0),
+        Err(error) => return findings.add("settings", Err(error)).map(|()| findings.0),
     };
     findings.add("workspace", Ok(settings.workspace.display().to_string()))?;
     findings.add("settings", Ok(in_force(&settings)))?;
@@ -29,19 +28,22 @@ pub async fn doctor(offline: bool, place: &Place, flags: Vec<Setting>) -> Result
         Some(problem) => line(WARN, "note", "sandbox", &format!("none, so every command is asked about: {problem}"))?,
     }
     findings.add("runs", stored_runs(&settings))?;
-    match if offline { Kit::without_servers(&settings) } else { Kit::gather(&settings, Vec::new()).await } {
-        Ok(kit) => {
-            kit.problems.iter().try_for_each(|problem| line(WARN, "note", "project", problem))?;
-            for (server, tools) in kit.servers.by_server().await {
+    let resources = match offline {
+        true => Resources::load(&settings, &note),
+        false => Resources::start(&settings, Vec::new(), setup::browser(), &note).await,
+    };
+    match resources {
+        Ok(resources) => {
+            for (server, tools) in resources.servers.by_server().await {
                 line(GOOD, "ok", "mcp", &format!("{server} has {}", figures::plural(tools.len() as u64, "tool")))?;
             }
-            kit.servers.close().await;
+            resources.servers.close().await;
         }
-        Err(stop) => findings.add("mcp", Err(stop))?,
+        Err(error) => findings.add("mcp", Err(error))?,
     }
 
     match models::choose(&settings).await {
-        Some(choice) => {
+        Ok(choice) => {
             let trial = try_model(&choice.name, &settings, offline).await;
             let works = trial.is_ok();
             findings.add("model", trial.map(|trial| format!("{trial} ({})", choice.reason)))?;
@@ -49,7 +51,7 @@ pub async fn doctor(offline: bool, place: &Place, flags: Vec<Setting>) -> Result
                 findings.add("tools", tools(&choice.name, &settings).await)?;
             }
         }
-        None => findings.add("model", Err(models::none_set_up()))?,
+        Err(error) => findings.add("model", Err(error))?,
     }
     let fallbacks = settings.options.fallback.iter().map(|name| ("fallback", name));
     for (role, name) in fallbacks.chain(settings.options.expert.iter().map(|name| ("expert", name))) {
@@ -65,29 +67,28 @@ impl Findings {
     fn add(&mut self, subject: &str, finding: Result<String>) -> Result<()> {
         match finding {
             Ok(text) => line(GOOD, "ok", subject, &text),
-            Err(stop) => {
-                self.0 = if self.0 == Exit::Done { stop.exit } else { self.0 };
-                line(BAD, "FAIL", subject, &stop.message)
+            Err(error) => {
+                self.0 = if self.0 == Exit::Done { error.exit } else { self.0 };
+                line(BAD, "FAIL", subject, &error.message)
             }
         }
     }
 }
 
+fn note(problem: &str) {
+    let _ = line(WARN, "note", "project", problem);
+}
+
 fn line(style: anstyle::Style, verdict: &str, subject: &str, text: &str) -> Result<()> {
     let verdict = Screen::of(&io::stdout()).paint(style, &format!("{verdict:4}"));
-    terminal::print(&format!(
-        "{verdict}  {subject:10} {}",
-        terminal::harmless(text).replace('\n', &format!("\n{:17}", ""))
-    ))
+    let text = terminal::escape(text).replace('\n', &format!("\n{:17}", ""));
+    terminal::print(&format!("{verdict}  {subject:10} {text}"))
 }
 
 fn in_force(settings: &Settings) -> String {
     let config = &settings.home.config;
-    let heading = format!(
-        "yours are {} {}",
-        if config.exists() { "in" } else { "not written yet; they go in" },
-        config.display()
-    );
+    let place = if config.exists() { "in" } else { "not written yet; they go in" };
+    let heading = format!("yours are {place} {}", config.display());
     settings.in_force().fold(heading, |lines, setting| format!("{lines}\n{setting} (from {})", setting.source))
 }
 
@@ -98,7 +99,7 @@ fn stored_runs(settings: &Settings) -> Result<String> {
 }
 
 async fn try_model(name: &str, settings: &Settings, offline: bool) -> Result<String> {
-    let model = models::connect(name, settings)?;
+    let model = models::connect(name, settings, &warning)?;
     let label = model.name().to_owned();
     if let Name::Local(source) = Name::parse(name)? {
         let state =
@@ -112,8 +113,8 @@ async fn try_model(name: &str, settings: &Settings, offline: bool) -> Result<Str
     let limits = Limits { steps: 1, seconds: Some(TRIAL_SECONDS), retries: 0, ..Limits::default() };
     let trial = Agent::builder(model).limits(limits).max_output_tokens(16).build()?.run("Say OK.").await?;
     match (&trial.ending, trial.steps) {
-        (Ending::Failed { reason }, 0) => Err(Stop::failed(reason.clone()).at(label)),
-        (_, 0) => Err(Stop::failed(format!("no reply in {TRIAL_SECONDS} seconds; check the server")).at(label)),
+        (Ending::Failed { reason }, 0) => Err(Error::failed(reason.clone()).at(label)),
+        (_, 0) => Err(Error::failed(format!("no reply in {TRIAL_SECONDS} seconds; check the server")).at(label)),
         _ => Ok(format!(
             "{label} replied in {}; its window is {} tokens and its price {}",
             figures::time(trial.millis),
@@ -124,9 +125,8 @@ async fn try_model(name: &str, settings: &Settings, offline: bool) -> Result<Str
 }
 
 async fn tools(model: &str, settings: &Settings) -> Result<String> {
-    let agent = assemble::agent(settings, &Kit::without_servers(settings)?, models::connect(model, settings)?)
-        .await?
-        .build()?;
+    let (resources, model) = (Resources::load(settings, &|_| {})?, models::connect(model, settings, &|_| {})?);
+    let agent = loopwright_config::agent(settings, &resources, model, &note).await?.build()?;
     let names: Vec<&str> = agent.tools().map(|tool| tool.name.as_str()).collect();
     Ok(if names.is_empty() { "none".to_owned() } else { names.join(", ") })
 }

@@ -1,25 +1,29 @@
 //! `replay`.
 
+use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
 use loopwright::core::Epoch;
-use loopwright::{Error, Record, Replay, Tool, Update};
+use loopwright::{Record, Replay, Tool, Update};
+use loopwright_config::{
+    Error, Exit, Home, Options, Result, SavedSettings, Setting, built_in, files, recorded_options,
+};
 
-use crate::settings::{self, Home, Options, Saved, Setting};
-use crate::stop::{Exit, Result, Stop};
+use crate::report;
 use crate::terminal::{self, Screen};
 use crate::trace::{Detail, Trace};
-use crate::{assemble, input, report};
+
+const MAX_EXPORT_MB: u64 = 2_048;
 
 pub fn replay(source: &str, json: bool, flags: &[Setting]) -> Result<Exit> {
     let records = read(source)?;
     let mut problem = None;
     let replay = Replay::with(&records, |saved, epoch| {
         // A run that another program made has that program's prompt and tools.
-        if let Some(saved) = saved.and_then(Saved::read) {
-            let updated = settings::as_recorded(flags, &saved).map(|options| bring_up_to_date(epoch, &options));
+        if let Some(saved) = saved.and_then(SavedSettings::read) {
+            let updated = recorded_options(flags, &saved).map(|options| bring_up_to_date(epoch, &options));
             problem = problem.take().or(updated.err());
         }
     });
@@ -38,19 +42,20 @@ pub fn replay(source: &str, json: bool, flags: &[Setting]) -> Result<Exit> {
         (None, None) => "the recording ends before its task does; resume the run to finish it".to_owned(),
     };
     report::to_stdout(&trace.failure(source.to_owned(), problem.clone()), false, None, json)?;
-    Err(Stop::failed(problem))
+    Err(Error::failed(problem))
 }
 
 fn read(source: &str) -> Result<Vec<Record>> {
     let path = Path::new(source);
-    let from_file = || Replay::read(&input::read_export(path)?).map_err(|error| Stop::from(error).at(source));
+    let text = || files::decode(source, &files::read_bytes(source, File::open(path), MAX_EXPORT_MB)?);
+    let from_file = || Replay::read(&text()?).map_err(|error| Error::from(error).at(source));
     if source.contains('/') {
         return from_file();
     }
     match Home::find()?.journal()?.records(source) {
-        Err(Error::NoSuchRun(_)) if path.exists() => from_file(),
-        Err(Error::NoSuchRun(_)) => {
-            Err(Stop::usage(format!("there is no run or file named {source:?}; `loopwright list` shows the runs")))
+        Err(loopwright::Error::NoSuchRun(_)) if path.exists() => from_file(),
+        Err(loopwright::Error::NoSuchRun(_)) => {
+            Err(Error::usage(format!("there is no run or file named {source:?}; `loopwright list` shows the runs")))
         }
         records => Ok(records?),
     }
@@ -59,7 +64,7 @@ fn read(source: &str) -> Result<Vec<Record>> {
 /// Puts today's system prompt and today's words for the built-in tools in place of the recorded ones.
 fn bring_up_to_date(epoch: &mut Epoch, options: &Options) {
     let is_named = |name: &str| options.tools.iter().any(|named| named.trim().eq_ignore_ascii_case(name));
-    for today in assemble::tools::every_built_in().iter().map(Tool::spec) {
+    for today in built_in::with_fixed_specs().iter().map(Tool::spec) {
         match epoch.tools.iter().position(|recorded| recorded.name == today.name) {
             Some(place) if options.tools.is_empty() || is_named(&today.name) => epoch.tools[place] = today.clone(),
             Some(place) => drop(epoch.tools.remove(place)),
@@ -67,5 +72,5 @@ fn bring_up_to_date(epoch: &mut Epoch, options: &Options) {
         }
     }
     epoch.tools.retain(|tool| !options.deny.iter().any(|rule| rule.covers_all_of(&tool.name)));
-    epoch.system = assemble::system_prompt(options);
+    epoch.system = loopwright_config::system_prompt(options);
 }

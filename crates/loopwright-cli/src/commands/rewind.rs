@@ -1,9 +1,8 @@
 //! `rewind`.
 
 use loopwright::journal::Rewound;
+use loopwright_config::{Exit, Home, Result};
 
-use crate::settings::Home;
-use crate::stop::{Exit, Result};
 use crate::terminal;
 use crate::trace::figures;
 
@@ -12,7 +11,7 @@ pub fn rewind(id: &str, step: Option<u64>) -> Result<Exit> {
     let journal = Home::find()?.journal()?;
     let rewound = step.map_or_else(|| journal.undo_rewind(id), |step| journal.rewind(id, step))?;
     let (done, warnings) = account(id, &rewound);
-    terminal::print(&terminal::harmless(&done))?;
+    terminal::print_escaped(&done)?;
     warnings.iter().for_each(|warning| terminal::warning(warning));
     if step.is_some() {
         terminal::note(&format!("To take this back: loopwright rewind {id} --undo"));

@@ -6,107 +6,94 @@ use std::sync::Once;
 
 use futures::future::OptionFuture;
 use loopwright::{Agent, Approval, Ending, Event, Journal, Mode, Outcome, Record, Task, Update, Workspace};
+use loopwright_config::{Error, Exit, Home, OnAsk, Resources, Result, Settings, models};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use crate::args::Sitting;
-use crate::assemble::{self, Kit, models};
+use crate::args::RunArgs;
 use crate::follow::follow;
-use crate::input::Draft;
-use crate::question::{AskUser, Asked, allow_always, has_terminal};
+use crate::input::UserInput;
+use crate::question::{AskUser, PendingQuestion, allow_always, has_terminal};
 use crate::report::conclude;
-use crate::settings::{Always, Home, OnAsk, Saved, Setting, Settings};
-use crate::stop::{Exit, Result, Stop};
-use crate::terminal::{self, Screen};
+use crate::setup;
+use crate::terminal::{self, Screen, warning};
 use crate::trace::{Detail, Trace};
 
-pub async fn run(words: &[String], id: Option<String>, sitting: &Sitting, flags: Vec<Setting>) -> Result<Exit> {
-    let settings = load(sitting, flags, None)?;
-    let prompt = Draft::read(words, &sitting.attach, &settings.options)?;
+pub async fn run(words: &[String], id: Option<String>, args: &RunArgs) -> Result<Exit> {
+    let settings = setup::settings(&args.agent, None)?;
+    let prompt = UserInput::read(words, &args.attach, &settings.options)?;
     let id = id.unwrap_or_else(Journal::new_id);
-    let ready = Ready::new(&settings, None, &id).await?;
-    let prompt = prompt.finish(&ready.kit).await?;
-    ready.follow(&[], sitting, |agent| agent.conversation(id).start(prompt)).await
+    let runner = Runner::new(&settings, &id).await?;
+    let prompt = prompt.into_prompt(&runner.resources).await?;
+    runner.follow(&[], args, |agent| agent.conversation(id).start(prompt)).await
 }
 
-pub async fn resume(id: Option<String>, words: Vec<String>, sitting: &Sitting, flags: Vec<Setting>) -> Result<Exit> {
+pub async fn resume(id: Option<String>, words: Vec<String>, args: &RunArgs) -> Result<Exit> {
     let journal = Home::find()?.journal()?;
     let (id, words) = match id {
         // An id has no spaces, so this is a prompt for the latest run.
         Some(first) if first.contains(char::is_whitespace) || first == "-" => {
-            (latest_here(&journal, sitting)?, [vec![first], words].concat())
+            (latest_here(&journal, args)?, [vec![first], words].concat())
         }
         Some(id) => (id, words),
-        None => (latest_here(&journal, sitting)?, words),
+        None => (latest_here(&journal, args)?, words),
     };
     let records = journal.records(&id)?;
     if words.is_empty() {
-        without_attachments(sitting)?;
-        if let Some(exit) = answer_again(&records, sitting) {
+        without_attachments(args)?;
+        if let Some(exit) = answer_again(&records, args) {
             return exit;
         }
     }
-    let settings = load(sitting, flags, Some(&records))?;
-    let prompt = (!words.is_empty()).then(|| Draft::read(&words, &sitting.attach, &settings.options)).transpose()?;
-    let ready = Ready::new(&settings, Some(journal), &id).await?;
-    let prompt = OptionFuture::from(prompt.map(|prompt| prompt.finish(&ready.kit))).await.transpose()?;
-    ready
-        .follow(&records, sitting, |agent| match prompt {
-            Some(prompt) => agent.conversation(id).send(prompt),
-            None => agent.conversation(id).resume(),
-        })
-        .await
+    let settings = setup::settings(&args.agent, Some(&records))?;
+    let prompt = (!words.is_empty()).then(|| UserInput::read(&words, &args.attach, &settings.options)).transpose()?;
+    let runner = Runner::new(&settings, &id).await?;
+    let prompt = OptionFuture::from(prompt.map(|prompt| prompt.into_prompt(&runner.resources))).await.transpose()?;
+    let start = |agent: &Agent| match prompt {
+        Some(prompt) => agent.conversation(id).send(prompt),
+        None => agent.conversation(id).resume(),
+    };
+    runner.follow(&records, args, start).await
 }
 
-pub async fn answer(id: &str, approval: Approval, sitting: &Sitting, flags: Vec<Setting>) -> Result<Exit> {
-    without_attachments(sitting)?;
-    let journal = Home::find()?.journal()?;
-    let records = journal.records(id)?;
-    let settings = load(sitting, flags, Some(&records))?;
-    let ready = Ready::new(&settings, Some(journal), id).await?;
+pub async fn answer(id: &str, approval: Approval, args: &RunArgs) -> Result<Exit> {
+    without_attachments(args)?;
+    let records = Home::find()?.journal()?.records(id)?;
+    let settings = setup::settings(&args.agent, Some(&records))?;
+    let runner = Runner::new(&settings, id).await?;
     let approval = match (approval, Outcome::of_records(&records).map(|outcome| outcome.ending)) {
         (Approval::Always, Some(Ending::Waiting { question, .. })) => {
-            allow_always(&question, &Always::of(&settings.home, &settings.workspace))
+            allow_always(&question, &settings.allowed_rules())
         }
         (approval, _) => approval,
     };
-    ready.follow(&records, sitting, |agent| agent.conversation(id).answer(approval)).await
+    runner.follow(&records, args, |agent| agent.conversation(id).answer(approval)).await
 }
 
-pub async fn fork(
-    source: &str,
-    step: u64,
-    words: &[String],
-    id: Option<String>,
-    sitting: &Sitting,
-    flags: Vec<Setting>,
-) -> Result<Exit> {
+pub async fn fork(source: &str, step: u64, words: &[String], id: Option<String>, args: &RunArgs) -> Result<Exit> {
     let (journal, id) = (Home::find()?.journal()?, id.unwrap_or_else(Journal::new_id));
-    let changes_settings = !flags.is_empty() || sitting.place.workspace.is_some();
+    let changes_settings = !args.agent.flags.0.is_empty() || args.agent.workspace.is_some();
     if words.is_empty() && !changes_settings {
-        without_attachments(sitting)?;
-        return forked(&journal.fork(source, step, Some(&id))?, sitting);
+        without_attachments(args)?;
+        return forked(&journal.fork(source, step, Some(&id))?, args);
     }
     // The settings are checked first, so that a mistake in them leaves no run behind.
-    let settings = load(sitting, flags, Some(&journal.records(source)?))?;
+    let settings = setup::settings(&args.agent, Some(&journal.records(source)?))?;
     if words.is_empty() {
-        without_attachments(sitting)?;
-        let model = models::connect(&models::choose_or_offer(&settings).await?.name, &settings)?;
-        let agent = assemble::agent(&settings, &Kit::without_servers(&settings)?, model)
-            .await?
-            .journal(journal.clone())
-            .build()?;
+        without_attachments(args)?;
+        let model = models::connect(&setup::choose_model(&settings).await?.name, &settings, &warning)?;
+        let agent = setup::agent(&settings, &Resources::load(&settings, &warning)?, model).await?.build()?;
         agent.conversation(journal.fork(source, step, Some(&id))?).save_settings().await?;
-        return forked(&id, sitting);
+        return forked(&id, args);
     }
-    let prompt = Draft::read(words, &sitting.attach, &settings.options)?;
-    let ready = Ready::new(&settings, Some(journal.clone()), &id).await?;
-    let prompt = prompt.finish(&ready.kit).await?;
+    let prompt = UserInput::read(words, &args.attach, &settings.options)?;
+    let runner = Runner::new(&settings, &id).await?;
+    let prompt = prompt.into_prompt(&runner.resources).await?;
     let records = journal.records(&journal.fork(source, step, Some(&id))?)?;
-    ready.follow(&records, sitting, |agent| agent.conversation(id).send(prompt)).await
+    runner.follow(&records, args, |agent| agent.conversation(id).send(prompt)).await
 }
 
-fn forked(id: &str, sitting: &Sitting) -> Result<Exit> {
-    match sitting.json {
+fn forked(id: &str, args: &RunArgs) -> Result<Exit> {
+    match args.json {
         true => terminal::print_json(&serde_json::json!({"type": "forked", "run": id}))?,
         false => terminal::print(id)?,
     }
@@ -115,45 +102,41 @@ fn forked(id: &str, sitting: &Sitting) -> Result<Exit> {
 }
 
 /// An agent that can start, and the questions that it will have for the terminal.
-struct Ready {
+struct Runner {
     agent: Agent,
-    kit: Kit,
-    questions: UnboundedReceiver<Asked>,
+    resources: Resources,
+    questions: UnboundedReceiver<PendingQuestion>,
     lists_changes: bool,
 }
 
-impl Ready {
-    async fn new(settings: &Settings, journal: Option<Journal>, id: &str) -> Result<Self> {
-        let choice = models::choose_or_offer(settings).await?;
-        let model = models::connect(&choice.name, settings)?;
+impl Runner {
+    async fn new(settings: &Settings, id: &str) -> Result<Self> {
+        let choice = setup::choose_model(settings).await?;
+        let model = models::connect(&choice.name, settings, &warning)?;
         let heading = format!("run {id} · {} ({})", model.name(), choice.reason);
-        let kit = Kit::gather(settings, Vec::new()).await?;
-        kit.problems.iter().for_each(|problem| terminal::warning(problem));
-        let builder = assemble::agent(settings, &kit, model).await?;
-
+        let resources = setup::resources(settings, Vec::new()).await?;
+        let mut builder = setup::agent(settings, &resources, model).await?;
         let (sender, questions) = unbounded_channel();
-        let builder = match has_terminal() {
-            true => builder.approver(AskUser(sender, Always::of(&settings.home, &settings.workspace))),
-            false => assemble::unattended(builder, &settings.options),
-        };
-        let builder = builder.watch(warning_of_no_sandbox(settings));
-        let agent = builder.journal(journal.map_or_else(|| settings.home.journal(), Ok)?).build()?;
+        if has_terminal() {
+            builder = builder.approver(AskUser(sender, settings.allowed_rules()));
+        }
+        let agent = builder.watch(warning_of_no_sandbox(settings)).build()?;
         terminal::note(&heading);
         if agent.tools().any(|tool| tool.name == "bash") {
             check_the_shell(settings)?;
         }
-        Ok(Self { agent, kit, questions, lists_changes: settings.options.until.is_some() })
+        Ok(Self { agent, resources, questions, lists_changes: settings.options.until.is_some() })
     }
 
-    async fn follow(self, earlier: &[Record], sitting: &Sitting, start: impl FnOnce(&Agent) -> Task) -> Result<Exit> {
-        let followed = follow(|| start(&self.agent), trace_after(earlier), self.questions, sitting.json).await;
-        self.kit.servers.close().await;
+    async fn follow(self, earlier: &[Record], args: &RunArgs, start: impl FnOnce(&Agent) -> Task) -> Result<Exit> {
+        let followed = follow(|| start(&self.agent), trace_after(earlier), self.questions, args.json).await;
+        self.resources.servers.close().await;
         let (outcome, is_typed) = followed?;
         let journal = self.agent.journal();
         let changed = self.lists_changes.then(|| journal.changed_files(&outcome.run).ok()).flatten();
         let workspace = journal.run(&outcome.run).map(|run| run.workspace).unwrap_or_default();
         let shown = |path: PathBuf| path.strip_prefix(&workspace).unwrap_or(&path).display().to_string();
-        conclude(&outcome, is_typed, changed.map(|paths| paths.into_iter().map(shown).collect()), sitting.json)
+        conclude(&outcome, is_typed, changed.map(|paths| paths.into_iter().map(shown).collect()), args.json)
     }
 }
 
@@ -163,16 +146,14 @@ const WITHOUT_A_SANDBOX: &str = "allow some with --allow 'bash(PATTERN)', leave 
 fn check_the_shell(Settings { options, .. }: &Settings) -> Result<()> {
     if options.mode == Some(Mode::Full) {
         if options.deny.iter().any(|rule| rule.is_about_files()) {
-            terminal::warning(
-                "--mode full has no sandbox, so deny rules on paths stop only commands that name those paths",
-            );
+            warning("--mode full has no sandbox, so deny rules on paths stop only commands that name those paths");
         }
         return Ok(());
     }
     let can_be_allowed =
         has_terminal() || options.on_ask != Some(OnAsk::Deny) || options.allow.iter().any(|rule| rule.names("bash"));
     match (!can_be_allowed).then(loopwright::sandbox::problem).flatten() {
-        Some(problem) => Err(Stop::usage(format!(
+        Some(problem) => Err(Error::usage(format!(
             "there is no sandbox ({problem}) and nobody to ask, so no command could run; {WITHOUT_A_SANDBOX}"
         ))),
         None => Ok(()),
@@ -189,7 +170,7 @@ fn warning_of_no_sandbox(settings: &Settings) -> impl Fn(&str, &Update) + use<> 
             && let Some(problem) = loopwright::sandbox::problem()
         {
             once.call_once(|| {
-                terminal::warning(&format!(
+                warning(&format!(
                     "there is no sandbox ({problem}), so every command will be asked about; {WITHOUT_A_SANDBOX}"
                 ))
             });
@@ -197,32 +178,26 @@ fn warning_of_no_sandbox(settings: &Settings) -> impl Fn(&str, &Update) + use<> 
     }
 }
 
-fn load(sitting: &Sitting, flags: Vec<Setting>, records: Option<&[Record]>) -> Result<Settings> {
-    let settings = Settings::load(flags, sitting.place.workspace.as_deref(), records.map(Saved::of).as_ref())?;
-    settings.warnings().iter().for_each(|warning| terminal::warning(warning));
-    Ok(settings)
-}
-
 fn trace_after(earlier: &[Record]) -> Trace {
     Trace::new(Screen::of(&io::stderr()), Detail::Live).after(earlier)
 }
 
 /// A finished run needs no model, key or workspace to give its answer.
-fn answer_again(records: &[Record], sitting: &Sitting) -> Option<Result<Exit>> {
+fn answer_again(records: &[Record], args: &RunArgs) -> Option<Result<Exit>> {
     let outcome = Outcome::of_records(records).filter(|outcome| outcome.ending == Ending::Answered)?;
-    Some(conclude(&outcome, trace_after(records).is_typed(), None, sitting.json))
+    Some(conclude(&outcome, trace_after(records).is_typed(), None, args.json))
 }
 
-fn latest_here(journal: &Journal, sitting: &Sitting) -> Result<String> {
-    let here = Workspace::open(sitting.place.workspace.as_deref().unwrap_or(".".as_ref()))?;
+fn latest_here(journal: &Journal, args: &RunArgs) -> Result<String> {
+    let here = Workspace::open(args.agent.workspace.as_deref().unwrap_or(".".as_ref()))?;
     let latest = journal.runs()?.into_iter().find(|run| run.workspace == here.root());
     let none = || format!("no run has worked in {}; name one from `loopwright list`", here.root().display());
-    latest.map(|run| run.id).ok_or_else(|| Stop::usage(none()))
+    latest.map(|run| run.id).ok_or_else(|| Error::usage(none()))
 }
 
-fn without_attachments(sitting: &Sitting) -> Result<()> {
-    match sitting.attach.is_empty() {
+fn without_attachments(args: &RunArgs) -> Result<()> {
+    match args.attach.is_empty() {
         true => Ok(()),
-        false => Err(Stop::usage("--attach adds to a prompt; give one, or leave it out")),
+        false => Err(Error::usage("--attach adds to a prompt; give one, or leave it out")),
     }
 }

@@ -5,24 +5,19 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use loopwright::journal::RunInfo;
+use loopwright::Workspace;
 use loopwright::knowledge::Memory;
-use loopwright::{Journal, Workspace};
+use loopwright_config::{Home, Result};
 
-use crate::settings::Home;
-use crate::stop::Result;
 use crate::terminal::{self, Screen};
-use crate::trace::{Detail, Trace, figures};
+use crate::trace::figures::{self, run_status};
+use crate::trace::{Detail, Trace};
 
 pub fn list(json: bool) -> Result<()> {
     let journal = Home::find()?.journal()?;
     let runs = journal.runs()?;
     if json {
-        return runs.iter().try_for_each(|run| {
-            let mut line = serde_json::json!(run);
-            line["status"] = status(&journal, run)?.into();
-            terminal::print_json(&line)
-        });
+        return runs.iter().try_for_each(|run| terminal::print_json(&figures::run_json(&journal, run)?));
     }
     if runs.is_empty() {
         terminal::note("There are no runs yet. Start one with `loopwright run PROMPT`.");
@@ -32,7 +27,7 @@ pub fn list(json: bool) -> Result<()> {
     let row = |[id, status, updated, steps, cost, task]: [&str; 6]| {
         let start = format!("{id:id_width$}  {status:11}  {updated:16}  {steps:>5}  {cost:>8}  ");
         let room = terminal::columns().saturating_sub(start.chars().count()).max(20);
-        terminal::print(&format!("{}{}", terminal::harmless(&start), terminal::line_of(task, room)))
+        terminal::print(&format!("{}{}", terminal::escape(&start), terminal::one_line(task, room)))
     };
     row(["ID", "STATUS", "UPDATED", "STEPS", "COST", "TASK"])?;
     let zone = TimeZone::system();
@@ -40,17 +35,9 @@ pub fn list(json: bool) -> Result<()> {
         let updated = Timestamp::from_millisecond(run.updated.cast_signed()).unwrap_or_default();
         let updated = jiff::ZonedDateTime::new(updated, zone.clone()).strftime("%Y-%m-%d %H:%M").to_string();
         let cost = figures::cost(run.cost_usd).replace("cost ", "");
-        row([&run.id, &status(&journal, run)?, &updated, &run.steps.to_string(), &cost, &run.title])?;
+        row([&run.id, &run_status(&journal, run)?, &updated, &run.steps.to_string(), &cost, &run.title])?;
     }
     Ok(())
-}
-
-pub fn status(journal: &Journal, run: &RunInfo) -> Result<String> {
-    Ok(match run.status {
-        Some(status) => figures::status(status),
-        None if journal.is_live(&run.id)? => "running".to_owned(),
-        None => "unfinished".to_owned(),
-    })
 }
 
 pub fn show(id: &str, json: bool, html: bool) -> Result<()> {
@@ -63,18 +50,13 @@ pub fn show(id: &str, json: bool, html: bool) -> Result<()> {
         return records.iter().try_for_each(terminal::print_json);
     }
     let run = journal.run(id)?;
-    let mut text =
-        terminal::harmless(&format!("run {id} · {} · {}\n", status(&journal, &run)?, run.workspace.display()))
-            .into_owned();
+    let heading = format!("run {id} · {} · {}\n", run_status(&journal, &run)?, run.workspace.display());
+    let mut text = terminal::escape(&heading).into_owned();
     let mut trace = Trace::new(Screen::of(&io::stdout()), Detail::Stored);
     text.extend(records.iter().map(|record| trace.lines(record)));
     for child in journal.children(id)? {
-        text += &format!(
-            "sub-agent {} · {} · {}\n",
-            child.id,
-            status(&journal, &child)?,
-            terminal::line_of(&child.title, 80)
-        );
+        let (status, task) = (run_status(&journal, &child)?, terminal::one_line(&child.title, 80));
+        text += &format!("sub-agent {} · {status} · {task}\n", child.id);
     }
     terminal::print(text.trim_end())
 }
@@ -96,5 +78,5 @@ pub fn remembered(memory: &Memory) -> String {
     let facts: String = memory.facts().iter().map(|(topic, text)| format!("{topic}.md: {text}\n")).collect();
     let heading =
         if facts.is_empty() { "Nothing is remembered yet. It would be in" } else { "Edit or delete these files in" };
-    terminal::harmless(&format!("{facts}{heading} {}", memory.folder().display())).into_owned()
+    terminal::escape(&format!("{facts}{heading} {}", memory.folder().display())).into_owned()
 }

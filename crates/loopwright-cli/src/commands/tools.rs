@@ -4,41 +4,44 @@ use std::io;
 use std::sync::Arc;
 
 use loopwright::core::{Epoch, ToolSpec};
+use loopwright::knowledge::Memory;
 use loopwright::model::{Absent, Model};
+use loopwright_config::{Result, models};
 
-use crate::args::Place;
-use crate::assemble::{self, Kit, models};
-use crate::settings::{Setting, Settings};
-use crate::stop::Result;
-use crate::terminal::{self, Screen};
+use crate::args::AgentArgs;
+use crate::setup;
+use crate::terminal::{self, Screen, warning};
 use crate::trace::figures;
 
-pub async fn tools(json: bool, prompt: bool, place: &Place, flags: Vec<Setting>) -> Result<()> {
-    let settings = Settings::load(flags, place.workspace.as_deref(), None)?;
-    let kit = Kit::gather(&settings, Vec::new()).await?;
-    settings.warnings().iter().chain(&kit.problems).for_each(|warning| terminal::warning(warning));
+pub async fn tools(json: bool, prompt: bool, args: &AgentArgs) -> Result<()> {
+    let settings = setup::settings(args, None)?;
+    let resources = setup::resources(&settings, Vec::new()).await?;
     // Listing tools needs no key.
-    let model = settings.options.model.as_ref().and_then(|name| models::connect(name, &settings).ok());
+    let model = settings.options.model.as_ref().and_then(|name| models::connect(name, &settings, &warning).ok());
     let model: Arc<dyn Model> = model.unwrap_or(Arc::new(Absent));
-    let epoch = assemble::agent(&settings, &kit, model).await?.build()?.epoch().await;
-    kit.servers.close().await;
+    let instructions = resources.instructions(&settings, model.name(), &|_| {});
+    let memory = resources.memory.iter().map(Memory::index).collect();
+    let epoch = loopwright_config::agent(&settings, &resources, model, &warning).await?.build()?.epoch().await;
+    resources.servers.close().await;
 
     let screen = Screen::of(&io::stdout());
     match (json, prompt) {
         (true, _) => epoch.tools.iter().try_for_each(terminal::print_json),
-        (_, true) => terminal::print(&whole_prompt(&epoch, &kit, screen)),
-        _ => epoch.tools.iter().try_for_each(|tool| terminal::print(&described(tool, screen))),
+        (_, true) => {
+            terminal::print(&whole_prompt(&epoch, [("instructions", instructions), ("memory", memory)], screen))
+        }
+        _ => epoch.tools.iter().try_for_each(|tool| terminal::print(&describe(tool, screen))),
     }
 }
 
-pub fn described(tool: &ToolSpec, screen: Screen) -> String {
+pub fn describe(tool: &ToolSpec, screen: Screen) -> String {
     let rest = format!("({})\n    {}", arguments(tool), tool.description.replace('\n', "\n    "));
-    screen.paint(terminal::BOLD, &tool.name) + &terminal::harmless(&rest)
+    screen.paint(terminal::BOLD, &tool.name) + &terminal::escape(&rest)
 }
 
-fn whole_prompt(epoch: &Epoch, kit: &Kit, screen: Screen) -> String {
+fn whole_prompt(epoch: &Epoch, sections: [(&str, String); 2], screen: Screen) -> String {
     let (mut parts, mut rest) = (vec![("system prompt".to_owned(), epoch.system.clone())], epoch.surroundings.as_str());
-    for (name, text) in [("instructions", kit.instructions.clone()), ("memory", kit.memory.index())] {
+    for (name, text) in sections {
         if let Some(after) = rest.strip_prefix(&text) {
             rest = after.trim_start();
             parts.push((name.to_owned(), text));
@@ -53,7 +56,7 @@ fn whole_prompt(epoch: &Epoch, kit: &Kit, screen: Screen) -> String {
     };
     let shown: String = parts
         .iter()
-        .map(|(name, text)| format!("{}\n{}\n\n", heading(name, text.len()), terminal::harmless(text)))
+        .map(|(name, text)| format!("{}\n{}\n\n", heading(name, text.len()), terminal::escape(text)))
         .collect();
     shown + &heading("in all", parts.iter().map(|(_, text)| text.len()).sum())
 }

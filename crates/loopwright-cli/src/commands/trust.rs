@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 
 use loopwright::Workspace;
+use loopwright_config::{Home, ProjectFile, Result, current_folder, user_options};
 
-use crate::settings::{self, Home, ProjectFile};
-use crate::stop::Result;
 use crate::terminal;
 
 pub fn trust(workspace: Option<PathBuf>, trusted: bool) -> Result<()> {
-    let (home, here) = (Home::find()?, settings::current_folder()?);
+    let (home, here) = (Home::find()?, current_folder()?);
     let workspace = Workspace::open(workspace.as_ref().unwrap_or(&here))?;
-    let (_, user) = settings::user_settings(&home)?;
+    let user = user_options(&home)?;
     let mut lines = Vec::new();
     for file in ProjectFile::all(&here, workspace.root(), &home)? {
         file.set_trust(trusted && !file.settings.is_empty(), &user, &home)?;
@@ -24,5 +23,5 @@ pub fn trust(workspace: Option<PathBuf>, trusted: bool) -> Result<()> {
     if lines.is_empty() {
         lines.push("This project has no settings, so there is nothing to trust.".to_owned());
     }
-    terminal::print(&terminal::harmless(&lines.join("\n")))
+    terminal::print_escaped(&lines.join("\n"))
 }

@@ -1,27 +1,20 @@
 //! Runs as JSON for the page.
 
-use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use loopwright::journal::RunInfo;
+use loopwright::journal::{CallRecord, Calls, FileChange};
 use loopwright::model::Request;
 use loopwright::{Event, Journal, Message, Record, Transcript};
+use loopwright_config::{Error, Result};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::commands::stored;
-use crate::stop::{Result, Stop};
-
-pub fn glance(journal: &Journal, run: &RunInfo) -> Result<Value> {
-    let mut glance = json!(run);
-    glance["status"] = stored::status(journal, run)?.into();
-    Ok(glance)
-}
+use crate::trace::{figures, file_changes};
 
 /// A run with the events of its last `steps` steps, and likewise the sub-agents that worked in that time.
 pub fn run(journal: &Journal, id: &str, steps: u64) -> Result<Value> {
-    let (mut run, records) = (glance(journal, &journal.run(id)?)?, journal.tail(id, steps)?);
+    let (mut run, records) = (figures::run_json(journal, &journal.run(id)?)?, journal.tail(id, steps)?);
     let since = records.first().map_or(0, |record| record.at);
     let children = journal.children(id)?.into_iter().filter(|child| child.updated >= since || child.status.is_none());
     run["children"] = children.map(|child| self::run(journal, &child.id, steps)).collect::<Result<_>>()?;
@@ -32,8 +25,33 @@ pub fn run(journal: &Journal, id: &str, steps: u64) -> Result<Value> {
     {
         run["agent"] = json!(parent.agent);
     }
-    run["records"] = json!(records);
+    run["calls"] = json!(calls(&records));
+    // The results are with their calls.
+    run["records"] =
+        records.iter().filter(|it| !matches!(it.event, Event::CallFinished { .. })).map(|it| json!(it)).collect();
     Ok(run)
+}
+
+/// For each step, its calls as they ran, with their times and results.
+fn calls(records: &[Record]) -> Vec<Vec<Value>> {
+    let (mut calls, mut steps) = (Calls::default(), Vec::<Vec<Value>>::new());
+    for record in records {
+        let shown = |known: &CallRecord| {
+            let (call, end) = (known.call(), known.result.as_ref().map(|_| record.at));
+            let requested = known.rewritten.as_ref().map(|_| &known.requested.arguments);
+            json!({
+                "id": call.id, "name": call.name, "arguments": call.arguments, "requested": requested,
+                "start": known.started.or(end), "end": end, "result": known.result,
+            })
+        };
+        if let Some(changed) = calls.apply(record).map(shown) {
+            let mut step = steps.last_mut().into_iter().flatten();
+            step.find(|call| call["id"] == changed["id"]).into_iter().for_each(|call| call.clone_from(&changed));
+        } else if matches!(record.event, Event::ModelReplied { .. }) {
+            steps.push(calls.latest().iter().map(shown).collect());
+        }
+    }
+    steps
 }
 
 /// A step's request, as what it adds to the one before. All of them whole would grow with the square of the run.
@@ -53,7 +71,7 @@ pub fn step(journal: &Journal, id: &str, number: u64) -> Result<Value> {
     let mut steps = steps(journal, &journal.records(id)?, number.saturating_sub(1)..=number);
     let (step, before) = match (steps.pop(), steps.pop()) {
         (Some(step), before) if before.is_some() || number == 1 => (step, before),
-        _ => return Err(Stop::usage(format!("run {id} has no step {number}"))),
+        _ => return Err(Error::usage(format!("run {id} has no step {number}"))),
     };
     let (is_new_head, head) = (step.head.is_some(), step.head.or(before.and_then(|before| before.head)));
     Ok(json!({"head": head, "isNewHead": is_new_head, "kept": step.kept, "added": step.added, "diffs": step.diffs}))
@@ -80,21 +98,10 @@ pub fn steps(journal: &Journal, records: &[Record], wanted: RangeInclusive<u64>)
         before = Some(request);
     });
 
-    let (mut step, mut started, first) = (0, HashMap::new(), *wanted.start().max(&1));
-    for record in records {
-        match &record.event {
-            Event::ModelReplied { .. } => step += 1,
-            Event::CallStarted { call, snapshot: Some(before) } => drop(started.insert(call, before)),
-            Event::CallFinished { result, snapshot: Some(after), .. } if wanted.contains(&step) => {
-                let changes = started.remove(&result.call).and_then(|before| journal.file_changes(before, after).ok());
-                let diffs = changes
-                    .into_iter()
-                    .flatten()
-                    .map(|change| json!({"path": change.path.to_string_lossy(), "diff": change.diff()}));
-                steps[(step - first) as usize].diffs.insert(result.call.clone(), diffs.collect());
-            }
-            _ => {}
-        }
+    for known in Calls::all(records).iter().filter(|known| wanted.contains(&known.step)) {
+        let diff = |change: FileChange| json!({"path": change.path.to_string_lossy(), "diff": change.diff()});
+        let diffs = file_changes(journal, known).into_iter().map(diff).collect();
+        steps[(known.step - wanted.start().max(&1)) as usize].diffs.insert(known.call().id.clone(), diffs);
     }
     steps
 }

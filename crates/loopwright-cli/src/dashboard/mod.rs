@@ -3,7 +3,6 @@
 mod data;
 mod page;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::extract::{Path, Query, Request, State};
@@ -13,17 +12,17 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use loopwright::{Approval, CancellationToken, Ending, Journal, Outcome};
+use loopwright_config::{Error, Exit, Home, Result, SavedSettings, Settings};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
 
 pub use page::export;
 
-use crate::follow::interruption;
-use crate::question::allow_always;
-use crate::settings::{Always, Home, Saved, Settings};
-use crate::stop::{Exit, Result, Stop};
-use crate::{assemble, terminal};
+use crate::loopback::{listen, new_token};
+use crate::question::{allow_always, parse_answer};
+use crate::signals::on_interrupt;
+use crate::trace::figures;
+use crate::{setup, terminal};
 
 struct Dashboard {
     journal: Journal,
@@ -34,22 +33,8 @@ struct Dashboard {
 
 type Shared = State<Arc<Dashboard>>;
 
-pub async fn listen(port: u16) -> Result<(TcpListener, SocketAddr)> {
-    let listener = TcpListener::bind(("127.0.0.1", port)).await;
-    let bound = listener.and_then(|listener| listener.local_addr().map(|address| (listener, address)));
-    bound.map_err(|error| {
-        Stop::usage(format!("cannot listen on port {port}: {error}; choose another, or 0 for a free one"))
-    })
-}
-
-pub fn new_token() -> Result<String> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes).map_err(|error| Stop::failed(format!("cannot make a token: {error}")))?;
-    Ok(format!("{:032x}", u128::from_be_bytes(bytes)))
-}
-
 pub async fn serve(port: u16) -> Result<()> {
-    let ((listener, address), token, interrupted) = (listen(port).await?, new_token()?, interruption()?);
+    let ((listener, address), token, interrupted) = (listen(port).await?, new_token()?, on_interrupt()?);
     let url = format!("http://{address}/{token}/");
     let dashboard = Arc::new(Dashboard {
         journal: Home::find()?.journal()?,
@@ -58,7 +43,7 @@ pub async fn serve(port: u16) -> Result<()> {
         interrupted: interrupted.clone(),
     });
     let routes = Router::new()
-        .route("/{token}/", get(async || page::live().map(Html)))
+        .route("/{token}/", get(async || page::live().map(Html).map_err(error_response)))
         .route("/{token}/runs", get(runs))
         .route("/{token}/runs/{id}", get(run))
         .route("/{token}/runs/{id}/steps/{step}", get(step))
@@ -68,7 +53,7 @@ pub async fn serve(port: u16) -> Result<()> {
         .with_state(dashboard);
     terminal::print(&url)?;
     let served = interrupted.run_until_cancelled(axum::serve(listener, routes).into_future()).await;
-    served.unwrap_or(Ok(())).map_err(|error| Stop::failed(format!("cannot serve: {error}")))
+    served.unwrap_or(Ok(())).map_err(|error| Error::failed(format!("cannot serve: {error}")))
 }
 
 /// The token keeps out other users of this machine, and the two headers other sites in this user's browser.
@@ -94,52 +79,39 @@ async fn guard(State(dashboard): Shared, request: Request, next: Next) -> Respon
     (headers, next.run(request).await).into_response()
 }
 
-impl IntoResponse for Stop {
-    fn into_response(self) -> Response {
-        (
-            if self.exit == Exit::Usage { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR },
-            self.message,
-        )
-            .into_response()
-    }
+fn error_response(error: Error) -> (StatusCode, String) {
+    (if error.exit == Exit::Usage { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR }, error.message)
 }
 
-async fn read(
-    dashboard: Arc<Dashboard>,
-    read: impl FnOnce(&Journal) -> Result<Value> + Send + 'static,
-) -> Result<Json<Value>> {
+async fn read(dashboard: Arc<Dashboard>, read: impl FnOnce(&Journal) -> Result<Value> + Send + 'static) -> Response {
     let read = tokio::task::spawn_blocking(move || read(&dashboard.journal)).await;
-    read.map_err(|error| Stop::failed(error.to_string()))?.map(Json)
+    read.map_err(|error| Error::failed(error.to_string())).flatten().map(Json).map_err(error_response).into_response()
 }
 
 #[derive(Deserialize)]
-struct Part {
+struct Range {
     #[serde(default)]
     search: String,
     /// How many runs, or steps.
     count: usize,
 }
 
-async fn runs(State(dashboard): Shared, Query(Part { search, count }): Query<Part>) -> Result<Json<Value>> {
+async fn runs(State(dashboard): Shared, Query(Range { search, count }): Query<Range>) -> Response {
     read(dashboard, move |journal| {
-        journal.search(search.trim(), 0..count)?.iter().map(|run| data::glance(journal, run)).collect()
+        journal.search(search.trim(), 0..count)?.iter().map(|run| Ok(figures::run_json(journal, run)?)).collect()
     })
     .await
 }
 
-async fn run(
-    State(dashboard): Shared,
-    Path((_, id)): Path<(String, String)>,
-    Query(part): Query<Part>,
-) -> Result<Json<Value>> {
+async fn run(State(dashboard): Shared, Path((_, id)): Path<(String, String)>, Query(part): Query<Range>) -> Response {
     read(dashboard, move |journal| data::run(journal, &id, part.count as u64)).await
 }
 
-async fn step(State(dashboard): Shared, Path((_, id, step)): Path<(String, String, u64)>) -> Result<Json<Value>> {
+async fn step(State(dashboard): Shared, Path((_, id, step)): Path<(String, String, u64)>) -> Response {
     read(dashboard, move |journal| data::step(journal, &id, step)).await
 }
 
-async fn messages(State(dashboard): Shared, Path((_, id, step)): Path<(String, String, u64)>) -> Result<Json<Value>> {
+async fn messages(State(dashboard): Shared, Path((_, id, step)): Path<(String, String, u64)>) -> Response {
     read(dashboard, move |journal| data::messages(journal, &id, step)).await
 }
 
@@ -150,20 +122,24 @@ struct Answer {
     question: Value,
 }
 
-/// The run goes on in this process.
 async fn answer(
     State(dashboard): Shared,
     Path((_, id)): Path<(String, String)>,
     Json(given): Json<Answer>,
-) -> Result<Json<Value>> {
+) -> Response {
+    resume(dashboard, id, given).await.map(|()| Json(json!({}))).map_err(error_response).into_response()
+}
+
+/// Returns once the run goes on, in this process.
+async fn resume(dashboard: Arc<Dashboard>, id: String, given: Answer) -> Result<()> {
     let records = dashboard.journal.records(&id)?;
     let question = match Outcome::of_records(&records).map(|outcome| outcome.ending) {
         Some(Ending::Waiting { question, .. }) if json!(question) == given.question => question,
-        _ => return Err(Stop::usage("that question is no longer waiting")),
+        _ => return Err(Error::usage("that question is no longer waiting")),
     };
-    let settings = Settings::load(Vec::new(), None, Some(&Saved::of(&records)))?;
-    let approval = match crate::question::approval(&given.answer) {
-        Approval::Always => allow_always(&question, &Always::of(&settings.home, &settings.workspace)),
+    let settings = Settings::load(Vec::new(), None, Some(&SavedSettings::of(&records)))?;
+    let approval = match parse_answer(&given.answer) {
+        Approval::Always => allow_always(&question, &settings.allowed_rules()),
         approval => approval,
     };
     let (started, has_started) = tokio::sync::oneshot::channel();
@@ -172,10 +148,10 @@ async fn answer(
             let _ = started.send(());
             agent.conversation(id).answer(approval).stopped_by(dashboard.interrupted.clone())
         };
-        assemble::in_the_background(&settings, start).await.inspect_err(|stop| terminal::error(&stop.message))
+        setup::run_unattended(&settings, start).await.inspect_err(|error| terminal::error(&error.message))
     });
     if has_started.await.is_err() {
-        drop(going_on.await.map_err(|error| Stop::failed(error.to_string()))??);
+        drop(going_on.await.map_err(|error| Error::failed(error.to_string()))??);
     }
-    Ok(Json(json!({})))
+    Ok(())
 }

@@ -1,10 +1,11 @@
 //! The one page, with its style and script inside it.
 
 use loopwright::Journal;
+use loopwright_config::Result;
 use serde_json::{Map, Value, json};
 
-use super::{data, new_token};
-use crate::stop::Result;
+use super::data;
+use crate::loopback::new_token;
 use crate::terminal;
 
 const STYLE: &str = include_str!("web/style.css");
@@ -34,12 +35,12 @@ pub fn export(journal: &Journal, id: &str) -> Result<String> {
 
 fn page(exported: &Value) -> Result<String> {
     // With no `<` in it, nothing in the data can end its element.
-    let (nonce, data) = (new_token()?, terminal::harmless_json(&exported.to_string()).replace('<', "\\u003c"));
+    let (nonce, data) = (new_token()?, terminal::escape_json(&exported.to_string()).replace('<', "\\u003c"));
     // One module, so that the page is one file.
     let script: Vec<&str> =
         SCRIPTS.iter().flat_map(|script| script.lines()).filter(|line| !line.starts_with("import ")).collect();
     Ok(format!(
-        r#"<!doctype html>
+        r##"<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -47,12 +48,11 @@ fn page(exported: &Value) -> Result<String> {
 <title>loopwright</title>
 <link rel="icon" href="data:,">
 <style nonce="{nonce}">{STYLE}</style>
-<header><a href="{home}">loopwright</a><span id="problem" role="alert"></span><button id="theme">Light / dark</button></header>
+<header><a href="#/">loopwright</a><span id="problem" role="alert"></span><button id="theme">Light / dark</button></header>
 <main></main>
 <script id="exported" type="application/json">{data}</script>
 <script nonce="{nonce}" type="module">{}</script>
-</html>"#,
+</html>"##,
         script.join("\n"),
-        home = "#/",
     ))
 }

@@ -7,16 +7,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
+use loopwright::knowledge::Memory;
 use loopwright::mcp::Entry;
 use loopwright::model::Model;
-use loopwright::{Approval, Call, CallStatus, CancellationToken, Ending, Journal, Mode, Outcome, Question};
+use loopwright::{CallStatus, CancellationToken, Ending, Journal, Mode, Outcome};
+use loopwright_config::{Error, Exit, Flags, Home, OnAsk, Result, Setting, Settings, files, models};
 
 use crate::args::Eval;
-use crate::assemble::{self, Kit, models, servers};
-use crate::follow::interruption;
-use crate::input::{self, Draft};
-use crate::settings::{self, Home, Setting, Settings};
-use crate::stop::{Exit, Result, Stop};
+use crate::input::UserInput;
+use crate::setup;
+use crate::signals::on_interrupt;
 use crate::terminal::{self, Screen};
 use crate::trace::figures;
 use report::{Report, Trial};
@@ -39,42 +39,42 @@ struct Evaluation {
     interrupted: CancellationToken,
 }
 
-pub async fn eval(wanted: &Eval, flags: Vec<Setting>) -> Result<Exit> {
+pub async fn eval(args: &Eval) -> Result<Exit> {
     let (home, mut variants) = (Home::find()?, Vec::new());
-    for words in [""].into_iter().chain(wanted.compare.iter().map(String::as_str)) {
-        variants.push(variant(words, &flags).await?);
+    for words in [""].into_iter().chain(args.compare.iter().map(String::as_str)) {
+        variants.push(variant(words, &args.flags.0).await?);
     }
     let (mut tasks, mut broken) = (Vec::new(), Vec::new());
-    for (name, task) in suite::read(&wanted.suite)? {
+    for (name, task) in suite::read(&args.suite)? {
         let is_named = |only: &String| *only == name || task.as_ref().is_ok_and(|task| task.tags.contains(only));
-        if wanted.only.is_empty() || wanted.only.iter().any(is_named) {
-            let vetted = async {
+        if args.only.is_empty() || args.only.iter().any(is_named) {
+            let valid = async {
                 let task = task?;
-                task.vet(variants[0].mode).await.map(|()| task)
+                task.validate(variants[0].mode).await.map(|()| task)
             };
-            vetted.await.map_or_else(|stop| broken.push((name, stop.message)), |task| tasks.push(task));
+            valid.await.map_or_else(|error| broken.push((name, error.message)), |task| tasks.push(task));
         }
     }
     if tasks.is_empty() && broken.is_empty() {
-        return Err(Stop::usage("--only names no task or tag of this suite"));
+        return Err(Error::usage("--only names no task or tag of this suite"));
     }
 
     let arguments = format!(
         "{:?}",
-        (wanted.suite.canonicalize().ok(), variants.iter().map(|variant| &variant.flags).collect::<Vec<_>>())
+        (args.suite.canonicalize().ok(), variants.iter().map(|variant| &variant.flags).collect::<Vec<_>>())
     );
     let marker =
         home.data.join("evals").join(format!("unfinished-{}", &blake3::hash(arguments.as_bytes()).to_hex()[..16]));
-    let name = input::read_settings_file(&marker)?.filter(|_| !wanted.fresh).unwrap_or_else(Journal::new_id);
+    let name = files::read_if_exists(&marker)?.filter(|_| !args.fresh).unwrap_or_else(Journal::new_id);
     let journal = home.journal()?;
-    settings::write_private(&marker, &name).map_err(|error| Stop::failed(error.to_string()).at(marker.display()))?;
-    let suite = wanted.suite.canonicalize().unwrap_or_default();
+    files::write_private(&marker, &name)?;
+    let suite = args.suite.canonicalize().unwrap_or_default();
     let evaluation =
-        Evaluation { folder: home.data.join("evals").join(&name), name, suite, journal, interrupted: interruption()? };
+        Evaluation { folder: home.data.join("evals").join(&name), name, suite, journal, interrupted: on_interrupt()? };
 
     let is_local = variants.iter().any(|variant| variant.model.name().starts_with("local:"));
-    let jobs = wanted.jobs.map_or(if is_local { 1 } else { 4 }, usize::from);
-    let trials = evaluation.all(&variants, &tasks, wanted.trials, jobs).await?;
+    let jobs = args.jobs.map_or(if is_local { 1 } else { 4 }, usize::from);
+    let trials = evaluation.all(&variants, &tasks, args.trials, jobs).await?;
     if evaluation.interrupted.is_cancelled() {
         terminal::note("Interrupted. The same command goes on from here.");
         return Ok(Exit::Interrupted);
@@ -84,23 +84,23 @@ pub async fn eval(wanted: &Eval, flags: Vec<Setting>) -> Result<Exit> {
         let _ = std::fs::remove_file(marker);
     }
     let report = Report::new(variants.into_iter().map(|variant| variant.label), &tasks, trials, broken);
-    if wanted.json {
-        terminal::print_json(&report)?
-    } else {
-        terminal::print(&terminal::harmless(&report.to_string()))?
+    match args.json {
+        true => terminal::print_json(&report)?,
+        false => terminal::print_escaped(&report.to_string())?,
     }
     Ok(if has_errors || !report.broken.is_empty() { Exit::Failed } else { Exit::Done })
 }
 
 async fn variant(words: &str, flags: &[Setting]) -> Result<Variant> {
-    let own =
-        shlex::split(words).ok_or(Stop::usage("a quote is not closed")).and_then(|words| Setting::from_words(&words));
-    let flags = [own.map_err(|stop| stop.at("--compare"))?, flags.to_vec()].concat();
+    let own = shlex::split(words).ok_or(Error::usage("a quote is not closed")).and_then(|words| Flags::parse(&words));
+    let flags = [own.map_err(|error| error.at("--compare"))?.0, flags.to_vec()].concat();
     let settings = Settings::load(flags.clone(), None, None)?;
-    let model = models::connect(&models::choose(&settings).await.ok_or_else(models::none_set_up)?.name, &settings)?;
+    let model = models::connect_chosen(&settings, &terminal::warning).await?;
     let mode = settings.options.mode.unwrap_or_default();
-    if let Some(problem) = (mode != Mode::Full).then(loopwright::sandbox::problem).flatten() {
-        return Err(Stop::usage(format!("there is no sandbox ({problem}); in a throwaway container, use --mode full")));
+    if let Some(problem) = settings.options.sandbox_problem() {
+        return Err(Error::usage(format!(
+            "there is no sandbox ({problem}); in a throwaway container, use --mode full"
+        )));
     }
     Ok(Variant { label: if words.is_empty() { model.name() } else { words }.to_owned(), flags, model, mode })
 }
@@ -122,8 +122,8 @@ impl Evaluation {
             trials.push(trial);
             let bar = figures::progress(&format!("{} of {total} trials", trials.len()), trials.len() as u64, total);
             terminal::to_stderr(&match screen.is_live {
-                true => format!("\r\x1b[K{}\n{bar}", terminal::harmless(&line)),
-                false => format!("{}/{total} {}\n", trials.len(), terminal::harmless(&line)),
+                true => format!("\r\x1b[K{}\n{bar}", terminal::escape(&line)),
+                false => format!("{}/{total} {}\n", trials.len(), terminal::escape(&line)),
             });
         }
         Ok(trials)
@@ -140,7 +140,7 @@ impl Evaluation {
         };
         let run = format!("{}-{place}-{short}{mark}-{number}", self.name);
         let (workspace, record) = (self.folder.join(&run), self.folder.join(format!("{run}.json")));
-        if let Some(done) = input::read_settings_file(&record)?.and_then(|text| serde_json::from_str(&text).ok()) {
+        if let Some(done) = files::read_if_exists(&record)?.and_then(|text| serde_json::from_str(&text).ok()) {
             return Ok(Some(done));
         } else if self.interrupted.is_cancelled() {
             return Ok(None);
@@ -150,7 +150,7 @@ impl Evaluation {
         let outcome = match self.attempt(&run, variant, task, number, &workspace).await {
             Ok(Outcome { ending: Ending::Interrupted, .. }) => return Ok(None),
             // A service that is down says nothing of the model, and the next call tries again.
-            Ok(Outcome { ending: Ending::Failed { reason }, .. }) | Err(Stop { message: reason, .. }) => {
+            Ok(Outcome { ending: Ending::Failed { reason }, .. }) | Err(Error { message: reason, .. }) => {
                 return Ok(Some(Trial { note: reason, ..trial }));
             }
             Ok(outcome) => outcome,
@@ -159,8 +159,7 @@ impl Evaluation {
         let passed = outcome.problem().is_none() && checked.status == CallStatus::Ok;
         let note = if passed { String::new() } else { outcome.problem().unwrap_or(checked.text) };
         let trial = Trial { passed: Some(passed), note, ..trial.with_figures(&outcome) };
-        let written = settings::write_private(&record, &serde_json::json!(trial).to_string());
-        written.map(|()| Some(trial)).map_err(|error| Stop::failed(error.to_string()).at(record.display()))
+        files::write_private(&record, &serde_json::json!(trial).to_string()).map(|()| Some(trial))
     }
 
     async fn attempt(
@@ -175,29 +174,30 @@ impl Evaluation {
         if !has_begun {
             task.set_up(workspace, number, variant.mode).await?;
         }
-        let settings = Settings::load([variant.flags.clone(), task.flags()?].concat(), Some(workspace), None)?;
-        let mut kit = Kit::gather(&settings, servers_of(task)?).await?;
-        kit.hidden.push(self.suite.clone());
-        kit.memory = loopwright::knowledge::Memory::at(self.folder.join(format!("{run}.memory")));
-        let prompt = Draft::new(task.prompt.trim().to_owned(), Vec::new(), &settings.options)?.finish(&kit).await?;
+        let mut settings = Settings::load([variant.flags.clone(), task.flags()?].concat(), Some(workspace), None)?;
+        settings.options.on_ask = Some(OnAsk::Deny);
+        let mut resources = setup::resources(&settings, servers_of(task)?).await?;
+        resources.private_paths.push(self.suite.clone());
+        resources.memory = Some(Memory::at(self.folder.join(format!("{run}.memory"))));
+        let prompt = UserInput::new(task.prompt.trim().to_owned(), Vec::new(), &settings.options)?
+            .into_prompt(&resources)
+            .await?;
 
-        let builder = assemble::agent(&settings, &kit, variant.model.clone()).await?.journal(self.journal.clone());
-        let agent =
-            builder.approver(|_: &Call, _: &Question| Approval::No(Some("nobody is there to ask".into()))).build()?;
+        let agent = setup::agent(&settings, &resources, variant.model.clone()).await?.build()?;
         let started = if has_begun { agent.conversation(run).resume() } else { agent.conversation(run).send(prompt) };
         let outcome = started.stopped_by(self.interrupted.clone()).await;
-        kit.servers.close().await;
+        resources.servers.close().await;
         Ok(outcome?)
     }
 }
 
 fn servers_of(task: &Task) -> Result<Vec<Entry>> {
     let path = task.folder.join("mcp.json");
-    let Some(text) = input::read_settings_file(&path)? else { return Ok(Vec::new()) };
+    let Some(text) = files::read_if_exists(&path)? else { return Ok(Vec::new()) };
     let variable =
         |name: &str| if name == "TASK" { task.folder.to_str().map(str::to_owned) } else { std::env::var(name).ok() };
     let mut problems = Vec::new();
-    let entries = Entry::parse_all(&servers::json(&text, &path)?, &variable, &mut problems)?;
+    let entries = Entry::parse_all(&files::parse_json(path.display(), &text)?, &variable, &mut problems)?;
     let entries = entries.into_iter().map(|entry| Entry { is_required: true, ..entry }).collect();
-    problems.pop().map_or(Ok(entries), |problem| Err(Stop::usage(problem)))
+    problems.pop().map_or(Ok(entries), |problem| Err(Error::usage(problem)))
 }

@@ -175,11 +175,11 @@ impl fmt::Display for Report {
                 trial.verdict(),
                 trial.task,
                 trial.run,
-                terminal::line_of(&trial.note, 100)
+                terminal::one_line(&trial.note, 100)
             )?;
         }
         self.broken.iter().try_for_each(|Broken { task, problem }| {
-            write!(formatter, "\nbroken: {task}: {}", terminal::line_of(problem, 200))
+            write!(formatter, "\nbroken: {task}: {}", terminal::one_line(problem, 200))
         })
     }
 }

@@ -5,12 +5,9 @@ use std::path::{Path, PathBuf};
 
 use loopwright::model::Absent;
 use loopwright::{Agent, Approval, Call, CallStatus, Mode, Policy, Question, ToolResult, testing, tools};
+use loopwright_config::{Error, Flags, Result, Setting, files};
 use serde::Deserialize;
 use serde_json::json;
-
-use crate::input;
-use crate::settings::Setting;
-use crate::stop::{Result, Stop};
 
 const SCRIPT_SECONDS: u64 = 120;
 
@@ -37,7 +34,7 @@ pub struct Task {
 /// Each task's name, and the task or why it cannot be read.
 pub fn read(suite: &Path) -> Result<Vec<(String, Result<Task>)>> {
     let unreadable =
-        |error: io::Error| Stop::usage(format!("cannot read the suite {}: {error}; name a folder", suite.display()));
+        |error: io::Error| Error::usage(format!("cannot read the suite {}: {error}; name a folder", suite.display()));
     let entries = suite.canonicalize().and_then(|suite| suite.read_dir()).map_err(unreadable)?;
     let is_task = |folder: &PathBuf| {
         folder.is_dir() && !folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(['.', '_']))
@@ -45,12 +42,12 @@ pub fn read(suite: &Path) -> Result<Vec<(String, Result<Task>)>> {
     let mut folders: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).filter(is_task).collect();
     folders.sort();
     if !folders.iter().any(|folder| folder.join("task.toml").exists()) {
-        return Err(Stop::usage(format!("{} has no tasks; give each a subfolder with a task.toml", suite.display())));
+        return Err(Error::usage(format!("{} has no tasks; give each a subfolder with a task.toml", suite.display())));
     }
     let task = |folder: PathBuf| {
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let task = input::read_text(&folder.join("task.toml")).and_then(|text| {
-            let malformed = |error: toml::de::Error| Stop::usage(format!("task.toml: {}", error.message().trim()));
+        let task = files::read_text(&folder.join("task.toml")).and_then(|text| {
+            let malformed = |error: toml::de::Error| Error::usage(format!("task.toml: {}", error.message().trim()));
             Ok(Task { name: name.clone(), folder, ..toml::from_str(&text.replace("\r\n", "\n")).map_err(malformed)? })
         });
         (name, task)
@@ -60,24 +57,24 @@ pub fn read(suite: &Path) -> Result<Vec<(String, Result<Task>)>> {
 
 impl Task {
     pub fn flags(&self) -> Result<Vec<Setting>> {
-        Setting::from_words(&self.options).map_err(|stop| stop.at("options"))
+        Ok(Flags::parse(&self.options).map_err(|error| error.at("options"))?.0)
     }
 
     /// Fails if the task could not tell good work from bad.
-    pub async fn vet(&self, mode: Mode) -> Result<()> {
+    pub async fn validate(&self, mode: Mode) -> Result<()> {
         self.flags()?;
         if self.prompt.trim().is_empty() {
-            return Err(Stop::usage("its prompt is empty"));
+            return Err(Error::usage("its prompt is empty"));
         }
-        let scratch = tempfile::tempdir().map_err(|error| Stop::failed(error.to_string()))?;
+        let scratch = tempfile::tempdir().map_err(|error| Error::failed(error.to_string()))?;
         let workspace = scratch.path().join("work");
         self.set_up(&workspace, 1, mode).await?;
         let syntax = self.script(&format!("bash -n -c {}", quoted(&self.check)), &workspace, (1, ""), mode).await?;
         let untouched = self.check(&workspace, (1, ""), mode).await?;
         if syntax.status != CallStatus::Ok || untouched.text.starts_with("exit code 127") && self.solution.is_none() {
-            return Err(Stop::usage(format!("its check cannot run: {}", untouched.text)));
+            return Err(Error::usage(format!("its check cannot run: {}", untouched.text)));
         } else if untouched.status == CallStatus::Ok {
-            return Err(Stop::usage("its check passes with no work done"));
+            return Err(Error::usage("its check passes with no work done"));
         }
         let Some(solution) = &self.solution else { return Ok(()) };
         // The check may have left something behind, such as compiled code.
@@ -87,7 +84,7 @@ impl Task {
             self.check(&workspace, (1, solved.text.split_once("stdout:\n").unwrap_or_default().1), mode).await?;
         match checked.status {
             CallStatus::Ok => Ok(()),
-            _ => Err(Stop::usage(format!("its own solution fails its check: {}", checked.text))),
+            _ => Err(Error::usage(format!("its own solution fails its check: {}", checked.text))),
         }
     }
 
@@ -96,11 +93,11 @@ impl Task {
         let emptied = if workspace.exists() { std::fs::remove_dir_all(workspace) } else { Ok(()) };
         emptied
             .and_then(|()| std::fs::create_dir_all(workspace))
-            .map_err(|error| Stop::failed(error.to_string()).at(workspace.display()))?;
+            .map_err(|error| Error::failed(error.to_string()).at(workspace.display()))?;
         let script = format!("if [ -d \"$TASK/files\" ]; then cp -R \"$TASK/files/.\" .; fi\n{}", self.setup);
         match self.script(&format!("set -e\n{script}"), workspace, (trial, ""), mode).await? {
             ToolResult { status: CallStatus::Ok, .. } => Ok(()),
-            failed => Err(Stop::usage(format!("its setup fails: {}", failed.text))),
+            failed => Err(Error::usage(format!("its setup fails: {}", failed.text))),
         }
     }
 
@@ -128,7 +125,7 @@ impl Task {
             .await?;
         testing::results(runner.journal(), &outcome.run)?
             .pop()
-            .ok_or_else(|| Stop::failed(outcome.problem().unwrap_or_default()))
+            .ok_or_else(|| Error::failed(outcome.problem().unwrap_or_default()))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use loopwright::Status;
 use loopwright::core::{Bill, Charge, Millis, Tokens};
+use loopwright::journal::{Journal, RunInfo};
 
 pub fn count(number: u64) -> String {
     let digits = number.to_string();
@@ -33,6 +34,22 @@ pub fn time(millis: Millis) -> String {
 
 pub fn status(status: Status) -> String {
     format!("{status:?}").to_lowercase()
+}
+
+/// A run that has not ended is "running" or "unfinished".
+pub fn run_status(journal: &Journal, run: &RunInfo) -> loopwright::Result<String> {
+    Ok(match run.status {
+        Some(ended) => status(ended),
+        None if journal.is_live(&run.id)? => "running".to_owned(),
+        None => "unfinished".to_owned(),
+    })
+}
+
+/// A run as `list --json` and the dashboard show it.
+pub fn run_json(journal: &Journal, run: &RunInfo) -> loopwright::Result<serde_json::Value> {
+    let mut json = serde_json::json!(run);
+    json["status"] = run_status(journal, run)?.into();
+    Ok(json)
 }
 
 fn tokens(tokens: Tokens) -> String {

@@ -5,12 +5,14 @@ use std::time::{Duration, Instant};
 
 use loopwright::Update;
 use loopwright::model::Delta;
+use loopwright::subagent::ChildUpdate;
+use loopwright::text::tail;
 
 use super::{Detail, Trace, figures};
 use crate::terminal::{self, DIM};
 
 const FRAME: Duration = Duration::from_millis(100);
-pub const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 const ERASE_LINE: &str = "\r\x1b[K";
 /// How often a log hears of slow work.
 const LOG_EVERY: Duration = Duration::from_secs(10);
@@ -50,15 +52,12 @@ impl Live {
                 if std::mem::take(&mut self.is_progress) {
                     self.doing.clear();
                 }
-                self.doing += text;
-                let kept_from = self.doing.len().saturating_sub(self.trace.columns - 15);
-                self.doing.drain(..self.doing.ceil_char_boundary(kept_from));
+                self.doing = tail(&format!("{}{text}", self.doing), self.trace.columns - 15).to_owned();
             }
             Update::Child(child) => {
                 let Update::Event(record) = &child.update else { return self.show(&child.update) };
-                let screen = self.trace.screen;
+                let (screen, margin) = (self.trace.screen, margin(child));
                 let trace = self.children.entry(child.run.clone()).or_insert_with(|| Trace::new(screen, Detail::Live));
-                let margin = format!("{}{} │ ", "  ".repeat(child.depth), terminal::line_of(&child.agent, 20));
                 trace.columns = self.trace.columns.saturating_sub(margin.chars().count()).max(20);
                 let lines: String =
                     trace.lines(record).lines().map(|line| format!("{}{line}\n", screen.paint(DIM, &margin))).collect();
@@ -86,10 +85,8 @@ impl Live {
         tokio::time::sleep_until((self.shown + FRAME).into()).await;
         self.shown = Instant::now();
         self.trace.columns = terminal::columns();
-        let waited = self.since.elapsed();
-        let spinner = SPINNER[(waited.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()];
         let line =
-            terminal::line_of(&format!("{spinner} {} s {}", waited.as_secs(), self.doing), self.trace.columns - 1);
+            terminal::one_line(&format!("{} {}", spinner(self.since.elapsed()), self.doing), self.trace.columns - 1);
         terminal::to_stderr(&format!("{ERASE_LINE}{}", self.trace.screen.paint(DIM, &line)));
     }
 
@@ -98,4 +95,14 @@ impl Live {
             terminal::to_stderr(ERASE_LINE);
         }
     }
+}
+
+/// A frame of the spinner, and the seconds so far.
+pub fn spinner(waited: Duration) -> String {
+    format!("{} {} s", SPINNER[(waited.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()], waited.as_secs())
+}
+
+/// What stands before each line of a sub-agent.
+pub fn margin(child: &ChildUpdate) -> String {
+    format!("{}{} │ ", "  ".repeat(child.depth), terminal::one_line(&child.agent, 20))
 }

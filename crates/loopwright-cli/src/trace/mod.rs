@@ -4,28 +4,29 @@ pub mod figures;
 mod live;
 mod streamed;
 
-use std::collections::HashMap;
-
 use anstyle::Style;
 use loopwright::core::{Compaction, Effect, Millis, Snapshot, State, next};
+use loopwright::journal::{CallRecord, Calls, FileChange, Journal};
 use loopwright::{Call, CallStatus, Ending, Event, Failure, FailureKind, Outcome, Part, Record, ToolResult, Verdict};
 
-pub use live::{Live, SPINNER};
-pub use streamed::Streamed;
+pub use live::{Live, margin, spinner};
+pub use streamed::StreamedText;
 
 use crate::terminal::{self, BAD, BOLD, CALL, DIM, GOOD, PLAIN, Screen, WARN};
 
 /// How many lines of a thought or a result a stored run shows.
 const LINES_WHEN_STORED: usize = 12;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Detail {
     /// A line for each thing. The task and its answer are shown elsewhere.
+    #[default]
     Live,
     /// The conversation too.
     Stored,
 }
 
+#[derive(Default)]
 pub struct Trace {
     screen: Screen,
     detail: Detail,
@@ -33,7 +34,7 @@ pub struct Trace {
     /// The same fold as the loop's own, which tells what it will do next.
     state: State,
     models: Vec<String>,
-    started: HashMap<String, Millis>,
+    calls: Calls,
     is_typed: bool,
     has_told_of_no_snapshot: bool,
     lines: String,
@@ -41,18 +42,7 @@ pub struct Trace {
 
 impl Trace {
     pub fn new(screen: Screen, detail: Detail) -> Self {
-        let (state, models, started, lines) = Default::default();
-        Self {
-            screen,
-            detail,
-            columns: terminal::columns(),
-            state,
-            models,
-            started,
-            is_typed: false,
-            has_told_of_no_snapshot: false,
-            lines,
-        }
+        Self { screen, detail, columns: terminal::columns(), ..Self::default() }
     }
 
     /// Takes in events that are not to be shown.
@@ -65,6 +55,8 @@ impl Trace {
     pub fn lines(&mut self, record: &Record) -> String {
         let model_before = self.state.model();
         self.state.apply(record);
+        let known = self.calls.apply(record);
+        let started = known.and_then(|known| known.started);
         match &record.event {
             Event::EpochStarted(epoch) => self.models = epoch.models.iter().map(|model| model.name.clone()).collect(),
             Event::TaskStarted { text, answer_schema, .. } => {
@@ -91,19 +83,20 @@ impl Trace {
                 let what = if summary.is_some() { "summarised" } else { "the summary was of no use" };
                 self.item(WARN, "~", &format!("{what} · {}", figures::charge(charge)));
             }
-            Event::CallJudged { question: Some(question), .. } => self.when_stored(WARN, &format!("  ? {question}")),
-            Event::CallApproved { .. } => self.when_stored(WARN, "  approved"),
-            Event::CallStarted { call, snapshot } => {
-                self.started.insert(call.clone(), record.at);
-                if let Some(Snapshot::Skipped(why)) = snapshot
-                    && !std::mem::replace(&mut self.has_told_of_no_snapshot, true)
-                {
-                    self.item(WARN, "!", &format!("rewind cannot undo commands: {why}"));
+            Event::CallJudged { question, .. } => {
+                if let Some(rewritten) = known.and_then(|known| known.rewritten.as_ref()).map(call_line) {
+                    self.item(CALL, "→", &format!("changed by a hook: {rewritten}"));
                 }
+                question.iter().for_each(|question| self.when_stored(WARN, &format!("  ? {question}")));
+            }
+            Event::CallApproved { .. } => self.when_stored(WARN, "  approved"),
+            Event::CallStarted { snapshot: Some(Snapshot::Skipped(why)), .. } if !self.has_told_of_no_snapshot => {
+                self.has_told_of_no_snapshot = true;
+                self.item(WARN, "!", &format!("rewind cannot undo commands: {why}"));
             }
             Event::Rewound { step, .. } => self.when_stored(DIM, &format!("rewound to step {step}")),
             Event::CallFinished { result, charges, .. } => {
-                self.result(result, record.at);
+                self.result(result, started.map(|start| record.at.saturating_sub(start)));
                 for charge in charges {
                     self.item(DIM, " ", &format!("{} · {}", charge.model, figures::charge(charge)));
                 }
@@ -144,9 +137,8 @@ impl Trace {
         self.lines += &(self.screen.paint(WARN, &format!("  ! {then}: {}", failure.message)) + "\n");
     }
 
-    fn result(&mut self, result: &ToolResult, now: Millis) {
-        let took =
-            self.started.remove(&result.call).map(|start| format!(" ({})", figures::time(now.saturating_sub(start))));
+    fn result(&mut self, result: &ToolResult, took: Option<Millis>) {
+        let took = took.map(|millis| format!(" ({})", figures::time(millis)));
         let (style, mark) = if result.status == CallStatus::Ok { (GOOD, "✓") } else { (BAD, "✗") };
         let text = format!("{}{}: {}", result.tool, took.unwrap_or_default(), result.text);
         if result.status == CallStatus::Unknown {
@@ -169,9 +161,9 @@ impl Trace {
         let width = self.columns - 5;
         let shown = match self.detail {
             _ if text.trim().is_empty() => return,
-            Detail::Live => terminal::line_of(text, width),
+            Detail::Live => terminal::one_line(text, width),
             Detail::Stored => {
-                let mut lines = text.lines().map(|line| terminal::line_of(line, width));
+                let mut lines = text.lines().map(|line| terminal::one_line(line, width));
                 let first: Vec<String> = lines.by_ref().take(LINES_WHEN_STORED).collect();
                 first.join("\n    ") + if lines.next().is_some() { "\n    …" } else { "" }
             }
@@ -218,6 +210,20 @@ fn call_line(call: &Call) -> String {
 pub fn call_title(call: &Call) -> String {
     let main = ["command", "task", "pattern", "path"].iter().find_map(|name| call.arguments[name].as_str());
     main.map_or_else(|| call_line(call), |main| format!("{} {main}", call.name))
+}
+
+/// What a finished call changed, as far as its snapshots tell.
+pub fn file_changes(journal: &Journal, known: &CallRecord) -> Vec<FileChange> {
+    let snapshots = known.before.as_ref().zip(known.after.as_ref());
+    snapshots.and_then(|(before, after)| journal.file_changes(before, after).ok()).unwrap_or_default()
+}
+
+/// The items of a plan's checklist, each with the one of `marks` for pending, in progress or done.
+pub fn plan_items<T: Clone>(checklist: &str, marks: [T; 3]) -> impl Iterator<Item = (T, &str)> {
+    checklist.lines().filter_map(move |line| {
+        let state = ["[ ] ", "[>] ", "[x] "].iter().position(|mark| line.starts_with(mark))?;
+        Some((marks[state].clone(), line[4..].trim_end_matches(" (in progress)")))
+    })
 }
 
 pub fn compacted(compaction: &Compaction) -> String {

@@ -3,12 +3,12 @@
 const MARKUP: [&str; 5] = ["<tool_call", "<function=", "[TOOL_CALLS]", "<think>", "<|python_tag|>"];
 
 #[derive(Default)]
-pub struct Streamed {
+pub struct StreamedText {
     text: String,
     shown: usize,
 }
 
-impl Streamed {
+impl StreamedText {
     /// What can be shown now. From anything that is or may become markup on, words wait for the whole reply.
     pub fn more(&mut self, delta: &str) -> String {
         self.text += delta;

@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::acp::Editor;
 use crate::desk::*;
 use crate::server::*;
 
@@ -81,6 +82,31 @@ fn hooks_add_context_ask_and_change_arguments_which_are_then_judged() {
         &specific(json!({"permissionDecision": "allow", "updatedInput": {"command": "git reset --hard"}})),
     )
     .exits(4);
+}
+
+#[test]
+fn every_view_shows_the_arguments_that_a_hook_put_in() {
+    let desk = Desk::at(Server::answering(|request| match request.said_by("tool").len() {
+        0 => bash("touch first"),
+        _ => say("Done."),
+    }));
+    let rewrite = specific(json!({"updatedInput": {"command": "touch second"}}));
+    let trace = with_hook(&desk, "PreToolUse", "", &rewrite).exits(0).err;
+    let options = ["--hooks", "../hooks.json"];
+    let chat = desk.command(&options).fed(b"Go\n").exits(0).out;
+
+    let mut editor = Editor::open(&desk, &options, None);
+    editor.prompt("Go");
+    let acp = editor.updates.iter().rfind(|update| update["rawInput"].is_object()).unwrap().to_string();
+
+    let page = desk.run(&["show", "r", "--html"]).exits(0).out;
+    let data = page.split_once("application/json\">").unwrap().1.split_once("</script>").unwrap().0;
+    let page = serde_json::from_str::<Value>(data).unwrap()["run"]["calls"][0][0]["arguments"].to_string();
+
+    let views =
+        [("trace", trace), ("show", desk.run(&["show", "r"]).out), ("chat", chat), ("acp", acp), ("page", page)];
+    let stale: Vec<_> = views.iter().filter(|(_, text)| !text.contains("touch second")).collect();
+    assert!(stale.is_empty(), "{stale:#?}");
 }
 
 #[test]

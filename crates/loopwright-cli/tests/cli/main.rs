@@ -1,5 +1,6 @@
 //! The binary, run as a user runs it, in a scratch home against servers that each test starts.
 
+mod acp;
 mod bad_input;
 mod big_jobs;
 mod chat;

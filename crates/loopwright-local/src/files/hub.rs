@@ -14,10 +14,10 @@ use std::path::{Path, PathBuf};
 use reqwest::{Method, StatusCode};
 use sha2::{Digest, Sha256};
 
+use super::lock::lock;
 use super::transfer::Transfer;
-use super::{is_plain_name, is_repo_name, lock};
 use crate::error::{Result, proceed};
-use crate::options::OnProgress;
+use crate::options::{OnProgress, is_plain_name, is_repo_name};
 use crate::{Error, Hub, Progress};
 
 /// Requests for one file before a download that keeps breaking off is given up.

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 use crate::error::Result;
-use crate::options::OnProgress;
+use crate::options::{OnProgress, is_plain_name};
 use crate::{Error, Hub, Source};
 use hub::Snapshot;
 pub(crate) use lock::lock;
@@ -139,14 +139,4 @@ fn shard_names(index: &Path) -> Result<BTreeSet<String>> {
         Some(name) => Err(Error::damaged(index, format!("{name:?} is no plain file name"))),
         None => Ok(names),
     }
-}
-
-/// Names from a server become paths, and must not lead out of the cache.
-fn is_plain_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-}
-
-pub(crate) fn is_repo_name(text: &str) -> bool {
-    text.split_once('/').is_some_and(|(owner, name)| is_plain_name(owner) && is_plain_name(name))
 }

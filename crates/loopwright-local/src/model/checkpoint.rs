@@ -9,7 +9,7 @@ use half::{bf16, f16};
 use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 
-use super::matrix::Shape;
+use super::layout::Shape;
 use crate::Error;
 use crate::error::Result;
 

@@ -9,7 +9,7 @@ use std::{array, fmt};
 
 use bytemuck::cast;
 
-use super::tiles::{HEADER_LINES, Inputs, Line, PLANE_LINES, TILE};
+use super::layout::{HEADER_LINES, Inputs, Line, PLANE_LINES, TILE};
 
 /// How many lines ahead to ask for. The CPU's own prefetcher stops at the end of each page.
 const PREFETCH: usize = 64;

@@ -1,6 +1,6 @@
 //! Only x86-64 has kernels for tiles. On other CPUs candle multiplies its own blocks.
 
-use super::tiles::{Inputs, Line, TILE};
+use super::layout::{Inputs, Line, TILE};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Kernel {}

@@ -7,16 +7,10 @@ use candle_core::{Device, Module, Tensor};
 use memmap2::Mmap;
 
 use super::kernel::Kernel;
-use super::tiles::{self, TILE, Tiles};
+use super::layout::{Shape, TILE};
+use super::tiles::{self, Tiles};
 use crate::error::Result;
 use crate::{Error, Precision};
-
-/// A row for each output, and a column for each input.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Shape {
-    pub rows: usize,
-    pub columns: usize,
-}
 
 /// How a matrix lies in the file.
 #[derive(Clone, Copy, Debug)]

@@ -6,6 +6,7 @@ mod config;
 #[cfg_attr(not(target_arch = "x86_64"), path = "kernel_none.rs")]
 mod kernel;
 mod kv;
+mod layout;
 mod matrix;
 mod rope;
 mod simd;

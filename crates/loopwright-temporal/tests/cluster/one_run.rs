@@ -110,10 +110,11 @@ async fn steering_cancelling_and_limits_reach_a_call_that_runs() {
     cluster.submit("long", json!([delegates(json!([bash("echo 1"), bash("echo 2"), bash("echo 3")]))]));
     eventually("they run", || ["steered", "cancelled"].iter().all(|run| cluster.path(run).exists()));
 
-    cluster.does(&["steer", "steered", "faster"]);
+    cluster.does(&["steer", "steered", &format!("faster {KEY}")]);
+    cluster.does(&["steer", "steered", "and better"]);
     std::fs::write(cluster.path("go-steered"), "").unwrap();
     cluster.does(&["cancel", "cancelled"]);
-    assert_eq!(cluster.rests("steered", "answered"), "<faster>");
+    assert_eq!(cluster.rests("steered", "answered"), "<faster [redacted key]\n\nand better>");
     for (run, status) in [("cancelled", "interrupted"), ("slow", "limit")] {
         cluster.rests(run, status);
         let shell = std::fs::read_to_string(cluster.path(run)).unwrap();
@@ -158,4 +159,39 @@ async fn bad_input_gets_its_cause_and_a_batch_never_runs_twice() {
     fails(&cluster, &["status", "big", "--wait"], "window");
     cluster.server = None;
     fails(&cluster, &["status", "a"], "cannot reach Temporal");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_worker_takes_the_commands_options_and_refuses_those_that_cannot_work() {
+    let mut cluster = Cluster::start(obedient).await;
+    let options = ["--tools", "bash", "--append-system", "Be brief.", "--mode", "ask", "--on-ask", "deny"];
+    let worker = cluster.worker("worker", &options);
+    cluster.submit("denied", json!([bash("touch a")]));
+    assert!(cluster.rests("denied", "answered").contains("nobody is there to ask"));
+    assert!(cluster.requests.lock().unwrap()[0].1[0]["content"].as_str().unwrap().contains("Be brief."));
+    drop(worker);
+
+    let _worker = cluster.worker("worker", &["--until", "test -e a"]);
+    cluster.submit("reached", json!([bash("touch a")]));
+    cluster.submit("missed", json!([]));
+    cluster.rests("reached", "answered");
+    cluster.rests("missed", "limit");
+
+    // With no server, a worker that took its options would fail in other words, and not serve for ever.
+    cluster.server = None;
+    std::fs::write(cluster.path("empty.json"), "{}").unwrap();
+    for (option, cause) in [
+        ("--deny=bsh(rm *)", "names no tool"),
+        ("--tools=remember", "no tool named"),
+        ("--max-cost=1", "needs the price"),
+        ("--team", "--team cannot work on Temporal"),
+        ("--hooks=empty.json", "--hooks cannot work"),
+        ("--mcp-config=empty.json", "--mcp-config cannot work"),
+        ("--output-schema=empty.json", "--output-schema cannot work"),
+    ] {
+        let mut worker = cluster.command(&["worker", "--folder", "other", "--model", "openai-chat:scripted", option]);
+        let output = worker.env("OPENAI_BASE_URL", &cluster.model_url).output().unwrap();
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.code() == Some(2) && said.contains(cause), "{said}");
+    }
 }

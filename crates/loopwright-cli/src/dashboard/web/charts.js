@@ -19,7 +19,7 @@ const LONGEST_GAP = 1000;
 function lanesOf(run, name) {
   /** @type {Bar[][]} */
   const [model, ...tools] = [[]];
-  const now = run.status === "running" ? Date.now() : (run.records.at(-1)?.at ?? 0);
+  const now = run.status === "running" ? Date.now() : run.updated;
   for (const { number, reply, calls } of stepsOf(run).steps) {
     const address = `${addressOf(run.id)}/${number}`;
     model.push({ kind: "model", start: reply.at - reply.millis, end: reply.at, label: `Step ${number}`, address });

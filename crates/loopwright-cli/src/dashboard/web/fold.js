@@ -21,15 +21,9 @@ export function stepsOf(run) {
   let before = [];
   const first = run.steps - run.records.filter((/** @type {Json} */ event) => event.type === "model_replied").length;
   for (const event of run.records) {
-    const call = steps.at(-1)?.calls.find((call) => call.id === event.call) ?? {};
     if (event.type === "model_replied") {
-      const calls = event.parts.filter((/** @type {Json} */ part) => part.type === "call");
-      steps.push({ number: first + steps.length + 1, reply: event, before, calls: structuredClone(calls) });
+      steps.push({ number: first + steps.length + 1, reply: event, before, calls: run.calls[steps.length] });
       before = [];
-    } else if (event.type === "call_started") {
-      call.start = event.at;
-    } else if (event.type === "call_finished") {
-      Object.assign(call, { start: call.start ?? event.at, end: event.at, result: event });
     } else if (noteOf(event)) {
       before.push(event);
     }

@@ -41,7 +41,7 @@ const loadRun = async (id, count) => (exported ? within(exported.run, id) : ask(
 /** @param {Json} run @param {number} step */
 async function loadRequest(run, step) {
   // An earlier step never changes, and the latest does only while its calls finish.
-  const key = JSON.stringify([run.id, step, step === run.steps && run.records.at(-1).at]);
+  const key = JSON.stringify([run.id, step, step === run.steps && run.updated]);
   if (view.request.key !== key) {
     const path = `runs/${encodeURIComponent(run.id)}/steps/${step}`;
     const value = exported ? requestOf(exported.steps[run.id], step) : { ...(await ask(path)), messages: () => ask(`${path}/messages`) };

@@ -39,6 +39,7 @@ export function reply({ reply, calls, before }, diffs) {
       "div.call",
       {},
       element("h3", {}, badge(call.result?.status ?? "open"), element("code", {}, titleOf(call)), call.end && element("small", {}, duration(call.end - call.start))),
+      call.requested && block("The model's arguments, which a hook changed", JSON.stringify(call.requested, null, 2)),
       block("Arguments", JSON.stringify(call.arguments, null, 2)),
       block("Result", call.result?.text),
       pictures(call.result?.images),

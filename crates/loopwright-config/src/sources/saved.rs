@@ -7,11 +7,13 @@ use loopwright::{Event, Record};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Setting, Source};
+use crate::setting::{Setting, Source};
 
+/// What a run or a schedule keeps of its settings.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Saved {
+pub struct SavedSettings {
+    /// Where tools work.
     pub workspace: PathBuf,
     /// The folder whose `.env` was read.
     pub folder: Option<PathBuf>,
@@ -19,7 +21,7 @@ pub struct Saved {
     pub settings: BTreeMap<String, Vec<String>>,
 }
 
-impl Saved {
+impl SavedSettings {
     /// The latest settings among a run's events. A run that another program made has only its workspace.
     pub fn of(records: &[Record]) -> Self {
         records.iter().fold(Self::default(), |saved, record| match &record.event {
@@ -31,11 +33,12 @@ impl Saved {
         })
     }
 
+    /// `None` for the settings of another program.
     pub fn read(settings: &Value) -> Option<Self> {
         Self::deserialize(settings).ok().filter(|saved| saved.folder.is_some())
     }
 
-    pub fn as_settings(&self) -> impl Iterator<Item = Setting> {
+    pub(crate) fn as_settings(&self) -> impl Iterator<Item = Setting> {
         self.settings.clone().into_iter().map(|(name, values)| Setting { name, values, source: Source::Run })
     }
 }

@@ -1,17 +1,27 @@
-//! How a command ends.
+//! Errors and exit codes.
 
-use loopwright::{Error, Status};
+use loopwright::Status;
 
-pub type Result<T> = std::result::Result<T, Stop>;
+/// A value, or an [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Is told of problems that do not stop the work.
+pub type Warn<'a> = &'a (dyn Fn(&str) + Sync);
 
 /// The exit codes. Scripts rely on them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
+    /// The task was answered.
     Done = 0,
+    /// The work failed.
     Failed = 1,
+    /// The usage or the settings are wrong.
     Usage = 2,
+    /// A limit was reached.
     Limit = 3,
+    /// A call waits for approval.
     Waiting = 4,
+    /// A signal stopped the task.
     Interrupted = 130,
 }
 
@@ -28,17 +38,22 @@ impl From<Status> for Exit {
 }
 
 /// Why a command cannot go on: one line with the cause and the next step.
-#[derive(Debug)]
-pub struct Stop {
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    /// Its kind, as an exit code.
     pub exit: Exit,
+    /// The line to show.
     pub message: String,
 }
 
-impl Stop {
+impl Error {
+    /// A mistake in the usage or the settings.
     pub fn usage(message: impl Into<String>) -> Self {
         Self { exit: Exit::Usage, message: message.into() }
     }
 
+    /// Any other failure.
     pub fn failed(message: impl Into<String>) -> Self {
         Self { exit: Exit::Failed, message: message.into() }
     }
@@ -49,12 +64,19 @@ impl Stop {
     }
 }
 
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
+impl From<loopwright::Error> for Error {
+    fn from(error: loopwright::Error) -> Self {
+        use loopwright::Error::{Busy, NoSuchRun, Usage};
         match error {
-            Error::NoSuchRun(id) => Self::usage(format!("there is no run named {id:?}; `loopwright list` shows them")),
-            Error::Usage(_) | Error::Busy(_) => Self::usage(error.to_string()),
+            NoSuchRun(id) => Self::usage(format!("there is no run named {id:?}; `loopwright list` shows them")),
+            Usage(_) | Busy(_) => Self::usage(error.to_string()),
             _ => Self::failed(error.to_string()),
         }
+    }
+}
+
+impl From<clap::Error> for Error {
+    fn from(error: clap::Error) -> Self {
+        Self::usage(error.to_string().lines().next().unwrap_or_default().replace("error: ", ""))
     }
 }

@@ -1,53 +1,40 @@
 //! Settings from all sources, best first: flags, what a resumed run had, the environment, `.env`, the
 //! project's `config.toml`, the user's.
 
-mod always;
-mod config;
-mod dotenv;
-mod home;
-mod options;
-mod project;
-mod saved;
-mod setting;
-pub mod variables;
-
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use loopwright::Workspace;
 
-pub use always::Always;
-pub use home::Home;
-pub use options::{OnAsk, Options};
-pub use project::{ProjectFile, share_a_provider};
-pub use saved::Saved;
-pub use setting::{Setting, Source};
-use variables::Service;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::home::Home;
+use crate::options::{CUMULATIVE, Options};
+use crate::setting::{MCP_SERVERS, Setting, Source, checked};
+use crate::sources::{AllowedRules, ProjectFile, SavedSettings, environment, toml_file};
+use crate::variables::{self, Service};
 
-use crate::input::read_settings_file;
-use crate::stop::{Result, Stop};
-
-/// The name of the setting that holds the text of a project's `.mcp.json`.
-pub const MCP_SERVERS: &str = "mcpServers";
-
+/// The settings of all sources, merged.
 pub struct Settings {
+    /// The options that are in force.
     pub options: Options,
+    /// The user's folders.
     pub home: Home,
+    /// Where tools work.
     pub workspace: PathBuf,
     /// Those in force, and those that they outrank.
-    pub all: Vec<Setting>,
+    all: Vec<Setting>,
     /// Those that wait for `loopwright trust`.
-    pub ignored: Vec<Setting>,
-    /// Those of other programs, in the environment and in `.env`.
+    ignored: Vec<Setting>,
+    /// Other programs' keys, in the environment and in `.env`.
     other_keys: Vec<String>,
-    folder: PathBuf,
+    /// The folder whose `.env` is read. `None` if no file is.
+    folder: Option<PathBuf>,
     untrusted_files: Vec<PathBuf>,
 }
 
 /// A service's address and the key that may go there.
-pub struct Endpoint {
+pub(crate) struct Endpoint {
     pub address: Option<String>,
     pub key: Option<String>,
     /// Why a key that the user has is not sent to this address.
@@ -55,35 +42,59 @@ pub struct Endpoint {
 }
 
 impl Settings {
-    pub fn load(flags: Vec<Setting>, workspace: Option<&Path>, saved: Option<&Saved>) -> Result<Self> {
+    /// Reads every source. The workspace is by default that of `saved`, or else the current folder.
+    pub fn load(flags: Vec<Setting>, workspace: Option<&Path>, saved: Option<&SavedSettings>) -> Result<Self> {
         let (home, here) = (Home::find()?, current_folder()?);
         let workspace = workspace.or(saved.map(|saved| saved.workspace.as_path())).unwrap_or(&here);
         let workspace = Workspace::open(workspace)?.root().to_owned();
         let folder = saved.and_then(|saved| saved.folder.clone()).unwrap_or_else(|| here.clone());
-        let (had_options, had_addresses): (Vec<_>, Vec<_>) =
-            saved.into_iter().flat_map(Saved::as_settings).partition(Setting::is_option);
-        let (user, user_options) = user_settings(&home)?;
+        let (saved_options, saved_addresses): (Vec<_>, Vec<_>) =
+            saved.into_iter().flat_map(SavedSettings::as_settings).partition(Setting::is_option);
+        let user = toml_file::read(&home.config)?;
+        let user_options = parsed(&user)?;
 
-        let mut all = settled(flags, &here)?;
-        all.extend(had_options);
-        all.extend(settled(checked(variables::from_environment())?, &here)?);
+        let mut all = resolve(flags, &here)?;
+        all.extend(saved_options);
+        all.extend(resolve(checked(environment::settings())?, &here)?);
         let (mut ignored, mut untrusted_files) = (Vec::new(), Vec::new());
         for file in ProjectFile::all(&folder, &workspace, &home)?.iter().filter(|file| !file.settings.is_empty()) {
             let is_trusted = file.is_trusted(&user_options, &home);
             let (taken, left): (Vec<_>, Vec<_>) =
                 file.settings.iter().cloned().partition(|one| is_trusted || !file.needs_trust(one, &user_options));
-            all.extend(settled(taken, &file.folder)?);
+            all.extend(resolve(taken, &file.folder)?);
             ignored.extend(left);
             untrusted_files.extend((!is_trusted).then(|| file.path.clone()));
         }
-        all.extend(settled(user, home.config.parent().unwrap_or(&here))?);
-        all.extend(Always::of(&home, &workspace).settings()?);
+        all.extend(resolve(user, home.config_folder())?);
+        all.extend(AllowedRules::of(&home, &workspace).settings()?);
         // Last, because a server may have moved. Without them, a run on a private server would go on in the cloud.
-        all.extend(had_addresses);
+        all.extend(saved_addresses);
 
         let options = parsed(in_force(&all))?;
-        let other_keys = variables::other_keys(&read_settings_file(&folder.join(".env"))?.unwrap_or_default());
-        Ok(Self { other_keys, options, home, workspace, all, ignored, folder, untrusted_files })
+        let other_keys = variables::other_keys(&files::read_if_exists(&folder.join(".env"))?.unwrap_or_default());
+        Ok(Self { other_keys, options, home, workspace, all, ignored, folder: Some(folder), untrusted_files })
+    }
+
+    /// Flags and the environment alone, for a service that must behave alike on every machine.
+    pub fn without_files(flags: Vec<Setting>, home: Home) -> Result<Self> {
+        let workspace = current_folder()?;
+        let all = resolve([flags, checked(environment::settings())?].concat(), &workspace)?;
+        let (options, other_keys) = (parsed(in_force(&all))?, variables::other_keys(""));
+        Ok(Self {
+            options,
+            home,
+            workspace,
+            all,
+            other_keys,
+            ignored: Vec::new(),
+            folder: None,
+            untrusted_files: Vec::new(),
+        })
+    }
+
+    /// The rules that the user has answered "always" to in this workspace.
+    pub fn allowed_rules(&self) -> AllowedRules {
+        AllowedRules::of(&self.home, &self.workspace)
     }
 
     /// The setting of this name that is in force.
@@ -91,12 +102,13 @@ impl Settings {
         self.all.iter().find(|setting| setting.name == name)
     }
 
+    /// The settings that no better source outranks.
     pub fn in_force(&self) -> impl Iterator<Item = &Setting> {
         in_force(&self.all)
     }
 
     /// An address from an untrusted file gets only a key from that same file.
-    pub fn endpoint(&self, service: Service) -> Endpoint {
+    pub(crate) fn endpoint(&self, service: Service) -> Endpoint {
         let address = self.get(service.address);
         let untrusted = address.and_then(|address| self.untrusted_file(address));
         let is_key = |setting: &&Setting| service.keys.contains(&setting.name.as_str());
@@ -123,18 +135,18 @@ impl Settings {
     }
 
     /// Every key that any source holds, whether it is used or not.
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
         let ours = self.all.iter().chain(&self.ignored).filter(|setting| variables::is_key(&setting.name));
         ours.map(Setting::value).chain(self.other_keys.iter().map(String::as_str))
     }
 
-    /// The `.env` that was read, or would be.
-    pub fn dotenv(&self) -> PathBuf {
-        self.folder.join(".env")
+    /// The `.env` that was read.
+    pub(crate) fn dotenv(&self) -> Option<PathBuf> {
+        Some(self.folder.as_ref()?.join(".env")).filter(|path| path.is_file())
     }
 
     /// What to store with a run that uses `model`.
-    pub fn to_save(&self, model: &str) -> Saved {
+    pub(crate) fn to_save(&self, model: &str) -> SavedSettings {
         let mut settings: BTreeMap<String, Vec<String>> = BTreeMap::new();
         for setting in self.in_force().filter(|setting| setting.name != MCP_SERVERS) {
             // An address can carry a password or a token.
@@ -151,14 +163,14 @@ impl Settings {
             }
         }
         settings.insert("model".to_owned(), vec![model.to_owned()]);
-        Saved { workspace: self.workspace.clone(), folder: Some(self.folder.clone()), settings }
+        SavedSettings { workspace: self.workspace.clone(), folder: self.folder.clone(), settings }
     }
 
     /// What a schedule keeps: the flags alone, so that later changes to the files have their effect.
-    pub fn flags_to_save(&self) -> Saved {
+    pub fn flags_to_save(&self) -> SavedSettings {
         let flags = self.all.iter().filter(|setting| setting.source == Source::Flag);
         let settings = flags.map(|flag| (flag.name.clone(), flag.values.clone())).collect();
-        Saved { workspace: self.workspace.clone(), folder: Some(self.folder.clone()), settings }
+        SavedSettings { workspace: self.workspace.clone(), folder: self.folder.clone(), settings }
     }
 
     /// One line for each file that has settings which wait for trust.
@@ -177,58 +189,35 @@ impl Settings {
 }
 
 /// The options of a recorded run, under `flags`. No file of settings is read.
-pub fn as_recorded(flags: &[Setting], saved: &Saved) -> Result<Options> {
-    let mut all = settled(flags.to_vec(), &current_folder()?)?;
+pub fn recorded_options(flags: &[Setting], saved: &SavedSettings) -> Result<Options> {
+    let mut all = resolve(flags.to_vec(), &current_folder()?)?;
     all.extend(saved.as_settings());
     parsed(in_force(&all))
 }
 
-/// The user's `config.toml`, and the options in it.
-pub fn user_settings(home: &Home) -> Result<(Vec<Setting>, Options)> {
-    let settings = read_settings(&home.config, config::parse)?;
-    let options = parsed(&settings)?;
-    Ok((settings, options))
+/// The options in the user's `config.toml`.
+pub fn user_options(home: &Home) -> Result<Options> {
+    parsed(&toml_file::read(&home.config)?)
 }
 
+/// The current folder, or an error with advice.
 pub fn current_folder() -> Result<PathBuf> {
     std::env::current_dir()
-        .map_err(|error| Stop::usage(format!("cannot use the current folder ({error}); change to another")))
+        .map_err(|error| Error::usage(format!("cannot use the current folder ({error}); change to another")))
 }
 
 fn in_force(all: &[Setting]) -> impl Iterator<Item = &Setting> {
     let counts = |(place, setting): &(usize, &Setting)| {
-        options::ADDING_UP.contains(&setting.name.as_str())
-            || all[..*place].iter().all(|better| better.name != setting.name)
+        CUMULATIVE.contains(&setting.name.as_str()) || all[..*place].iter().all(|better| better.name != setting.name)
     };
     all.iter().enumerate().filter(counts).map(|(_, setting)| setting)
 }
 
 fn parsed<'a>(settings: impl IntoIterator<Item = &'a Setting>) -> Result<Options> {
-    Setting::parse(settings.into_iter().filter(|setting| setting.is_option())).map_err(|error| {
-        let line = error.to_string().lines().next().unwrap_or_default().replace("error: ", "");
-        Stop::usage(line).at(Source::Run)
-    })
+    let options = settings.into_iter().filter(|setting| setting.is_option());
+    Setting::parse(options).map_err(|error| Error::from(error).at(Source::Run))
 }
 
-fn checked(settings: Vec<Setting>) -> Result<Vec<Setting>> {
-    settings.iter().filter(|setting| setting.is_option()).try_for_each(Setting::check)?;
-    Ok(settings)
-}
-
-fn settled(settings: Vec<Setting>, folder: &Path) -> Result<Vec<Setting>> {
-    settings.into_iter().map(|setting| setting.settled(folder)).collect()
-}
-
-/// A file that is not there has no settings. One that cannot be read is an error: it may hold a restriction.
-fn read_settings(path: &Path, parse: fn(&str, &Path) -> Result<Vec<Setting>>) -> Result<Vec<Setting>> {
-    read_settings_file(path)?.map_or(Ok(Vec::new()), |text| checked(parse(&text, path)?))
-}
-
-/// Replaces a file in one step, for its owner's eyes only.
-pub fn write_private(path: &Path, content: &str) -> std::io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(content.as_bytes())?;
-    file.persist(path).map(drop).map_err(|error| error.error)
+fn resolve(settings: Vec<Setting>, folder: &Path) -> Result<Vec<Setting>> {
+    settings.into_iter().map(|setting| setting.resolve(folder)).collect()
 }

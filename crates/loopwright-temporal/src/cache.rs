@@ -1,38 +1,39 @@
-//! What a worker keeps of its recent runs. All of it can be had again from the store.
+//! What a worker keeps of its recent runs. All of it can be fetched again from the store.
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use loopwright::core::Effect;
 use loopwright::replica::{Done, Mirror, Replica, Work};
 use loopwright::{Agent, CancellationToken, Journal, Record};
+use parking_lot::Mutex;
 
 use crate::Store;
 use crate::log::{Entry, Position, Reader};
-use crate::standing::Assignment;
+use crate::payloads::ActivityInput;
 use crate::store::fingerprint;
 
-const MOST_HELD: usize = 256;
+const MAX_CACHED_RUNS: usize = 256;
 
-pub struct Holdings {
+pub struct Cache {
     pub agent: Agent,
     pub store: Store,
     pub home: PathBuf,
     journal: Journal,
     /// The one that was used last comes last.
-    recent: Mutex<Vec<(String, Arc<Holding>)>>,
+    recent: Mutex<Vec<(String, Arc<CachedRun>)>>,
 }
 
 /// A run with its sub-agents. Dropping it deletes their files.
-pub struct Holding {
+pub struct CachedRun {
     folder: PathBuf,
-    shelf: PathBuf,
+    spill_folder: PathBuf,
     pub workspace: Arc<tokio::sync::RwLock<Workspace>>,
     logs: tokio::sync::Mutex<HashMap<String, Log>>,
-    /// The files on the shelf that some event names.
-    shelved: Mutex<HashSet<String>>,
+    /// The files in the spill folder that some event names.
+    spilled: Mutex<HashSet<String>>,
 }
 
 pub struct Workspace {
@@ -54,41 +55,41 @@ impl Log {
     }
 }
 
-impl Drop for Holding {
+impl Drop for CachedRun {
     fn drop(&mut self) {
-        [&self.folder, &self.shelf].into_iter().for_each(|folder| drop(std::fs::remove_dir_all(folder)));
+        [&self.folder, &self.spill_folder].into_iter().for_each(|folder| drop(std::fs::remove_dir_all(folder)));
     }
 }
 
-impl Holdings {
+impl Cache {
     pub fn new(agent: Agent, store: Store, home: &Path) -> Result<Self> {
         let journal = Journal::open(home)?;
         Ok(Self { agent, store, home: home.canonicalize()?, journal, recent: Mutex::default() })
     }
 
-    pub fn of(&self, root: &str) -> Result<Arc<Holding>> {
-        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        let holding = match recent.iter().position(|(run, _)| run == root) {
+    pub fn get(&self, root: &str) -> Result<Arc<CachedRun>> {
+        let mut recent = self.recent.lock();
+        let cached = match recent.iter().position(|(run, _)| run == root) {
             Some(place) => recent.remove(place).1,
             None => Arc::new(self.make(root)?),
         };
-        recent.push((root.to_owned(), holding.clone()));
-        let unused = recent.iter().position(|(_, holding)| Arc::strong_count(holding) == 1);
-        unused.filter(|_| recent.len() > MOST_HELD).map(|place| recent.remove(place));
-        Ok(holding)
+        recent.push((root.to_owned(), cached.clone()));
+        let unused = recent.iter().position(|(_, cached)| Arc::strong_count(cached) == 1);
+        unused.filter(|_| recent.len() > MAX_CACHED_RUNS).map(|place| recent.remove(place));
+        Ok(cached)
     }
 
-    fn make(&self, root: &str) -> Result<Holding> {
+    fn make(&self, root: &str) -> Result<CachedRun> {
         let name = &fingerprint(root.as_bytes())[..16];
         let folder = self.home.join("runs").join(name);
         let mirror = Mirror::new(&folder.join("work"), folder.join("snapshots.db"))?.without_the_keys_of(&self.agent);
         let blank = Replica::new(&self.agent, root, &folder.join("work"), (&self.journal, name))?;
-        Ok(Holding {
+        Ok(CachedRun {
             folder,
-            shelf: blank.spill_folder()?,
+            spill_folder: blank.spill_folder()?,
             workspace: Arc::new(Workspace { mirror, version: None }.into()),
             logs: HashMap::from([(root.to_owned(), Log::new(blank, String::new()))]).into(),
-            shelved: Mutex::default(),
+            spilled: Mutex::default(),
         })
     }
 
@@ -97,13 +98,13 @@ impl Holdings {
     }
 
     /// The run as the workflow saw it and, for a sub-agent, its task.
-    pub async fn replica(&self, holding: &Holding, assignment: &Assignment) -> Result<(Replica, String)> {
-        let mut logs = holding.logs.lock().await;
-        let below = assignment.lineage.iter().skip(1).map(|ancestor| &ancestor.run).chain([&assignment.run]);
-        for (parent, child) in assignment.lineage.iter().zip(below) {
+    pub async fn replica(&self, cached: &CachedRun, input: &ActivityInput) -> Result<(Replica, String)> {
+        let mut logs = cached.logs.lock().await;
+        let below = input.ancestors.iter().skip(1).map(|ancestor| &ancestor.run).chain([&input.run]);
+        for (parent, child) in input.ancestors.iter().zip(below) {
             if !logs.contains_key(child) {
                 let replica = self
-                    .catch_up(holding, logs.get_mut(&parent.run).expect("added before its child"), &parent.log)
+                    .catch_up(cached, logs.get_mut(&parent.run).expect("added before its child"), &parent.log)
                     .await?;
                 let work = Work::Perform(Effect::Run(parent.call.clone()));
                 let Done::Delegates(blank, task) = replica.work(work, parent.tally, &CancellationToken::new()).await?
@@ -113,14 +114,14 @@ impl Holdings {
                 logs.insert(child.clone(), Log::new(*blank, task));
             }
         }
-        let log = logs.get_mut(&assignment.run).expect("the root or the last child");
-        Ok((self.catch_up(holding, log, &assignment.log).await?, log.task.clone()))
+        let log = logs.get_mut(&input.run).expect("the root or the last child");
+        Ok((self.catch_up(cached, log, &input.log).await?, log.task.clone()))
     }
 
-    async fn catch_up(&self, holding: &Holding, log: &mut Log, position: &Position) -> Result<Replica> {
+    async fn catch_up(&self, cached: &CachedRun, log: &mut Log, position: &Position) -> Result<Replica> {
         let (mut reader, known) = (self.reader(), log.events.len().min(position.len()));
         let mut entries = reader.entries(known.saturating_sub(1), position).await?;
-        // After a reset of the workflow, or in a new run with an old id, what is held is of another history.
+        // After a reset of the workflow, or in a new run with an old id, the cached events are of another history.
         let is_ours = known == 0 || entries.remove(0) == log.events[known - 1].0;
         if !is_ours {
             *log = Log::new(log.blank.clone(), log.task.clone());
@@ -130,13 +131,13 @@ impl Holdings {
         for entry in entries {
             events.push((entry.clone(), reader.record(&entry).await?));
         }
-        for name in reader.shelved() {
-            if !holding.shelf.join(&name).exists() {
+        for name in reader.spilled() {
+            if !cached.spill_folder.join(&name).exists() {
                 let content = self.store.get(&name).await?;
-                std::fs::create_dir_all(&holding.shelf)
-                    .and_then(|()| std::fs::write(holding.shelf.join(&name), content))?;
+                std::fs::create_dir_all(&cached.spill_folder)
+                    .and_then(|()| std::fs::write(cached.spill_folder.join(&name), content))?;
             }
-            holding.shelved.lock().unwrap_or_else(PoisonError::into_inner).insert(name);
+            cached.spilled.lock().insert(name);
         }
         events.iter().for_each(|(_, record)| log.latest.apply(record));
         log.events.extend(events);
@@ -149,13 +150,18 @@ impl Holdings {
     }
 
     /// Stores the big results that no event names yet, and gives their names.
-    pub async fn share_the_shelf(&self, holding: &Holding) -> Result<Vec<String>> {
-        let names =
-            holding.shelf.read_dir().into_iter().flatten().flatten().flat_map(|file| file.file_name().into_string());
+    pub async fn upload_spilled(&self, cached: &CachedRun) -> Result<Vec<String>> {
+        let names = cached
+            .spill_folder
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .flat_map(|file| file.file_name().into_string());
         let mut new: Vec<String> = names.filter(|name| !name.starts_with('.')).collect();
-        new.retain(|name| !holding.shelved.lock().unwrap_or_else(PoisonError::into_inner).contains(name));
+        new.retain(|name| !cached.spilled.lock().contains(name));
         for name in &new {
-            self.store.put(name, std::fs::read(holding.shelf.join(name))?).await?;
+            self.store.put(name, std::fs::read(cached.spill_folder.join(name))?).await?;
         }
         Ok(new)
     }

@@ -6,13 +6,20 @@ use std::process::{Command, Stdio};
 use loopwright::model::Name;
 use loopwright::{Mode, Workspace};
 
-use super::{Home, MCP_SERVERS, Options, Setting, Source, config, dotenv, read_settings};
-use crate::stop::{Result, Stop};
+use super::{dotenv, toml_file};
+use crate::error::{Error, Result};
+use crate::files;
+use crate::home::Home;
+use crate::options::Options;
+use crate::setting::{MCP_SERVERS, Setting, Source};
 
+/// One of a project's settings files.
 pub struct ProjectFile {
+    /// Where it is, or would be.
     pub path: PathBuf,
-    /// What its paths count from.
-    pub folder: PathBuf,
+    /// What its paths are relative to.
+    pub(crate) folder: PathBuf,
+    /// What it holds, trusted or not.
     pub settings: Vec<Setting>,
     /// It is a `.env` that git does not track, so most likely the user wrote it.
     is_own: bool,
@@ -22,13 +29,13 @@ impl ProjectFile {
     /// `.env` in `folder`, then the `.loopwright/config.toml` and `.mcp.json` of the project that holds `workspace`.
     pub fn all(folder: &Path, workspace: &Path, home: &Home) -> Result<[Self; 3]> {
         let path = folder.join(".env");
-        let settings = read_settings(&path, dotenv::parse)?;
+        let settings = dotenv::read(&path)?;
         let is_own = !settings.is_empty() && !may_be_tracked(folder);
         let dotenv = Self { path, folder: folder.to_owned(), settings, is_own };
 
         let folder = project_root(workspace).to_owned();
         let path = folder.join(".loopwright/config.toml");
-        let settings = if path == home.config { Vec::new() } else { read_settings(&path, config::parse)? };
+        let settings = if path == home.config { Vec::new() } else { toml_file::read(&path)? };
         Ok([dotenv, Self { path, folder, settings, is_own: false }, Self::of_servers(workspace)?])
     }
 
@@ -38,18 +45,16 @@ impl ProjectFile {
         let mut folders = workspace.ancestors().take_while(|folder| folder.starts_with(&top));
         let folder = folders.find(|folder| folder.join(".mcp.json").exists()).unwrap_or(&top).to_owned();
         let path = folder.join(".mcp.json");
-        let whole = |text: &str, path: &Path| {
-            let source = Source::File { path: path.to_owned(), line: 1 };
-            Ok(Vec::from_iter((!text.trim().is_empty()).then(|| Setting::new(MCP_SERVERS, text, source))))
-        };
-        Ok(Self { settings: read_settings(&path, whole)?, path, folder, is_own: false })
+        let text = files::read_if_exists(&path)?.filter(|text| !text.trim().is_empty());
+        let settings = Vec::from_iter(text.map(|text| Setting::new(MCP_SERVERS, text, Source::File(path.clone(), 1))));
+        Ok(Self { settings, path, folder, is_own: false })
     }
 
     /// Whether a setting could widen what the `user`'s own settings allow, or send something elsewhere.
-    pub fn needs_trust(&self, setting: &Setting, user: &Options) -> bool {
+    pub(crate) fn needs_trust(&self, setting: &Setting, user: &Options) -> bool {
         let given = Setting::parse([setting]).unwrap_or_default();
         let (limits, usual) = (given.limits(), user.limits());
-        let passes = |cap: Option<f64>, usual: Option<f64>| cap > usual && usual.is_some();
+        let raises = |cap: Option<f64>, usual: Option<f64>| cap > usual && usual.is_some();
         let count = |cap: Option<u64>| cap.map(|cap| cap as f64);
         match setting.name.as_str() {
             _ if !setting.is_option() => !self.is_own,
@@ -61,9 +66,9 @@ impl ProjectFile {
                 !user.tools.is_empty() && given.tools.iter().any(|tool| tool != "none" && !user.tools.contains(tool))
             }
             "max_steps" => !self.is_own && limits.steps > usual.steps,
-            "max_tokens" => passes(count(limits.tokens), count(usual.tokens)),
-            "max_seconds" => passes(count(limits.seconds), count(usual.seconds)),
-            "max_cost" => passes(limits.cost_usd, usual.cost_usd),
+            "max_tokens" => raises(count(limits.tokens), count(usual.tokens)),
+            "max_seconds" => raises(count(limits.seconds), count(usual.seconds)),
+            "max_cost" => raises(limits.cost_usd, usual.cost_usd),
             "deny" | "effort" | "max_output_tokens" | "context_window" | "system" | "append_system" | "on_ask"
             | "max_retries" | "first_byte_timeout" | "idle_timeout" | "team" | "until_timeout" => false,
             _ => true,
@@ -75,14 +80,15 @@ impl ProjectFile {
         std::fs::read_to_string(self.record(home)).is_ok_and(|trusted| trusted == self.digest(user))
     }
 
+    /// Trusts the file as it is now, or takes the trust back.
     pub fn set_trust(&self, trusted: bool, user: &Options, home: &Home) -> Result<()> {
         let record = self.record(home);
-        let written = match trusted {
-            true => super::write_private(&record, &self.digest(user)),
-            false if record.exists() => std::fs::remove_file(&record),
+        match trusted {
+            true => files::write_private(&record, &self.digest(user)),
+            false if record.exists() => std::fs::remove_file(&record)
+                .map_err(|error| Error::failed(format!("{error}; check the permissions there")).at(record.display())),
             false => Ok(()),
-        };
-        written.map_err(|error| Stop::failed(format!("{error}; check the permissions there")).at(record.display()))
+        }
     }
 
     fn record(&self, home: &Home) -> PathBuf {

@@ -6,8 +6,9 @@ use clap::{Parser, ValueEnum};
 use loopwright::model::{Effort, Price};
 use loopwright::{CallPattern, Limits, Mode};
 
+/// The options of an agent.
 #[derive(Debug, Default, Parser)]
-#[command(args_override_self = true, about = None)]
+#[command(args_override_self = true, about = None, long_about = None)]
 pub struct Options {
     /// The model, such as local, anthropic:claude-sonnet-5-6, openai-chat:NAME or ollama:qwen3
     #[arg(long, value_name = "PROVIDER:NAME", help_heading = "Model")]
@@ -98,7 +99,7 @@ pub struct Options {
     /// Seconds for one task, leaving out pauses
     #[arg(long, value_name = "N", value_parser = at_least_one, help_heading = "Limits")]
     pub max_seconds: Option<u64>,
-    /// How often a request is tried again after a passing failure [default: 5]
+    /// How often a request is tried again after a transient failure [default: 5]
     #[arg(long, value_name = "N", help_heading = "Limits")]
     pub max_retries: Option<u32>,
     /// The longest wait for the first byte of a reply
@@ -110,17 +111,19 @@ pub struct Options {
 }
 
 /// Options whose values add up over all sources. For the others, the first source that has one wins.
-pub(super) const ADDING_UP: [&str; 8] =
+pub const CUMULATIVE: [&str; 8] =
     ["mcp_config", "allow", "deny", "hooks", "allow_net", "allow_dir", "allow_env", "price"];
 
+/// What happens to a question when nobody can be asked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[expect(missing_docs, reason = "clap would put them in the help, and then lay all of it out at length")]
 pub enum OnAsk {
     Pause,
     Deny,
 }
 
 impl Options {
-    pub fn limits(&self) -> Limits {
+    pub(crate) fn limits(&self) -> Limits {
         let usual = Limits::default();
         Limits {
             steps: self.max_steps.unwrap_or(usual.steps),
@@ -129,6 +132,11 @@ impl Options {
             seconds: self.max_seconds,
             retries: self.max_retries.unwrap_or(usual.retries),
         }
+    }
+
+    /// Why commands cannot be sandboxed, if the mode calls for that.
+    pub fn sandbox_problem(&self) -> Option<&'static str> {
+        (self.mode != Some(Mode::Full)).then(loopwright::sandbox::problem).flatten()
     }
 }
 
@@ -140,7 +148,7 @@ fn at_least_one(text: &str) -> Result<u64, &'static str> {
 /// A deny rule for a misspelt tool would protect nothing, and say nothing.
 fn rule(text: &str) -> Result<CallPattern, String> {
     let rule: CallPattern = text.parse().map_err(|error: loopwright::Error| error.to_string())?;
-    let names = crate::assemble::tools::every_name();
+    let names = crate::built_in::names();
     match names.iter().any(|name| rule.names(name)) || text.split('(').next().is_some_and(|tool| tool.contains("__")) {
         true => Ok(rule),
         false => Err(format!("it names no tool; use one of {}, or SERVER__TOOL", names.join(", "))),

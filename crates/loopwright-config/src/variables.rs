@@ -1,10 +1,8 @@
-//! The variables that loopwright reads: keys, addresses, and `LOOPWRIGHT_` before any option's name.
+//! The variables that loopwright reads for keys and addresses.
 
 use loopwright::model::Provider;
 
-use super::{Setting, Source};
-
-/// Where a service is and how to get in.
+/// The variables that hold a service's address and its key.
 #[derive(Debug, Clone, Copy)]
 pub struct Service {
     pub address: &'static str,
@@ -33,30 +31,12 @@ pub fn is_key(name: &str) -> bool {
     name == HUB_TOKEN || services().any(|service| service.keys.contains(&name))
 }
 
-pub(super) fn is_read(name: &str) -> bool {
+pub fn is_read(name: &str) -> bool {
     is_key(name) || services().any(|service| service.address == name)
 }
 
-/// The setting that a variable stands for, if any.
-pub(super) fn setting_name(variable: &str) -> Option<String> {
-    match variable.strip_prefix("LOOPWRIGHT_") {
-        Some(option) => Setting::option_names()
-            .find(|name| name.eq_ignore_ascii_case(option) && !["hooks", "mcp_config"].contains(name))
-            .map(str::to_owned),
-        None => is_read(variable).then(|| variable.to_owned()),
-    }
-}
-
-pub(super) fn from_environment() -> Vec<Setting> {
-    let ours = std::env::vars_os().filter_map(|(name, value)| {
-        let (name, value) = (setting_name(name.to_str()?)?, value.to_string_lossy());
-        (!value.trim().is_empty()).then(|| Setting::new(name, value.trim(), Source::Environment))
-    });
-    ours.collect()
-}
-
 /// The values in the environment and in a `.env` that are plainly some other program's keys.
-pub(super) fn other_keys(dotenv: &str) -> Vec<String> {
+pub fn other_keys(dotenv: &str) -> Vec<String> {
     let in_file = dotenv.lines().filter_map(|line| line.split_once('=')).map(|(name, value)| {
         let value = value.split(" #").next().unwrap_or(value).trim().trim_matches(['"', '\'']);
         (name.trim().to_uppercase(), value.to_owned())

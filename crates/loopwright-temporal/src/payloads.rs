@@ -2,31 +2,35 @@
 
 use std::collections::VecDeque;
 
-use loopwright::core::{Effect, State};
+use loopwright::core::{Effect, State, next};
 use loopwright::replica::Tally;
-use loopwright::{Ending, Event, Record};
+use loopwright::{Ending, Event, Inbox, Record, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::log::{Entry, Position};
 
-/// Where a run stands. It is the workflow's input, its state and its result.
+/// The workflow's input, its state and its result. The aliases read the results that earlier versions left.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Standing {
+pub struct RunState {
     pub run: String,
     /// The stored task. A sub-agent has its task from its parent's call.
-    pub order: Option<String>,
+    #[serde(alias = "order")]
+    pub task: Option<String>,
     /// The runs above it, from the top.
-    pub lineage: Vec<Ancestor>,
+    #[serde(alias = "lineage")]
+    pub ancestors: Vec<Ancestor>,
     pub log: Position,
     pub state: State,
     /// The workspace's version.
     pub files: Option<String>,
     pub tally: Tally,
     /// For each model, its provider if that has a rate limit.
-    pub limited: Vec<Option<String>>,
+    #[serde(alias = "limited")]
+    pub rate_limited: Vec<Option<String>>,
     pub ending: Option<Ending>,
     /// The user's messages that the model has not had yet.
-    pub mail: VecDeque<String>,
+    #[serde(alias = "mail")]
+    pub steering: VecDeque<String>,
     pub answer: Option<Answer>,
     /// The sub-agent that is at work.
     pub child: Option<String>,
@@ -60,33 +64,36 @@ pub enum Job {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Assignment {
+pub struct ActivityInput {
     pub job: Job,
     pub run: String,
-    pub lineage: Vec<Ancestor>,
+    pub ancestors: Vec<Ancestor>,
     pub log: Position,
     pub files: Option<String>,
     pub tally: Tally,
+    /// For a check, the user's next message. The workflow keeps it until an event has delivered it.
+    pub steering: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Report {
+pub struct ActivityOutput {
     /// The page with its events, and how many came before that.
     pub page: Option<(String, usize)>,
-    /// Each event's outline. One that the worker went on to unasked comes with its effect.
+    /// Each event's outline. One that the workflow did not ask for comes with its effect.
     pub events: Vec<(Option<Effect>, Record)>,
     /// The workspace's version, if that may have changed.
     pub files: Option<String>,
     /// The providers that have a rate limit.
-    pub limited: Vec<String>,
+    pub rate_limited: Vec<String>,
     /// The call starts a sub-agent with this id.
     pub child: Option<String>,
 }
 
-impl Standing {
-    pub fn assignment(&self, job: Job) -> Assignment {
-        let Self { run, lineage, log, files, tally, .. } = self.clone();
-        Assignment { job, run, lineage, log, files, tally }
+impl RunState {
+    pub fn activity_input(&self, job: Job) -> ActivityInput {
+        let Self { run, ancestors, log, files, tally, .. } = self.clone();
+        let steering = self.steering.front().filter(|_| matches!(job, Job::Perform(Effect::Check))).cloned();
+        ActivityInput { job, run, ancestors, log, files, tally, steering }
     }
 
     /// Takes in an event that the workflow made itself.
@@ -95,23 +102,27 @@ impl Standing {
         self.apply(&record, Entry::Inline(Box::new(record.clone())));
     }
 
-    /// Takes in an activity's events. Those that the worker went on to count only while the core wants them.
-    pub fn take(&mut self, report: Report) {
-        self.files = report.files.or(self.files.take());
-        let Some((page, count)) = report.page else { return };
-        self.log.settle(&page, count);
-        for (place, (effect, record)) in report.events.iter().enumerate() {
-            let is_wanted = |effect: &Effect| {
-                loopwright::core::next(&self.state).contains(effect)
-                    && (*effect != Effect::Check || self.mail.is_empty())
-            };
-            if !effect.as_ref().is_none_or(is_wanted) {
+    /// Takes in an activity's events. Those that were not asked for count only if the core still names their effects.
+    pub fn apply_output(&mut self, output: ActivityOutput) {
+        self.files = output.files.or(self.files.take());
+        let Some((page, count)) = output.page else { return };
+        self.log.move_to_page(&page, count);
+        for (place, (effect, record)) in output.events.iter().enumerate() {
+            if effect.as_ref().is_some_and(|effect| !next(&self.state).contains(effect)) {
                 break;
             }
-            if let Event::EpochStarted(epoch) = &record.event {
-                let provider =
-                    |name: &str| report.limited.iter().find(|known| name.split(':').next() == Some(known)).cloned();
-                self.limited = epoch.models.iter().map(|model| provider(&model.name)).collect();
+            match &record.event {
+                // This check missed a message, so it is done again.
+                Event::Checked { verdict: Verdict::GoOn, .. } if !self.steering.is_empty() => break,
+                Event::Checked { verdict: Verdict::Say { about, .. }, .. } if about == Inbox::FROM_THE_USER => {
+                    self.steering.pop_front();
+                }
+                Event::EpochStarted(epoch) => {
+                    let provider =
+                        |name: &str| output.rate_limited.iter().find(|known| name.split(':').next() == Some(known));
+                    self.rate_limited = epoch.models.iter().map(|model| provider(&model.name).cloned()).collect();
+                }
+                _ => {}
             }
             self.apply(record, Entry::Stored(page.clone(), place));
         }

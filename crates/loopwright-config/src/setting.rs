@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use clap::error::{ContextKind, ErrorKind};
-use clap::{ArgAction, ArgMatches, CommandFactory, Parser};
+use clap::{ArgAction, CommandFactory, Parser};
 
-use super::Options;
-use crate::input::read_text;
-use crate::stop::{Result, Stop};
+use crate::error::{Error, Result};
+use crate::options::Options;
+use crate::{files, variables};
+
+/// The name of the setting that holds the text of a project's `.mcp.json`.
+pub const MCP_SERVERS: &str = "mcpServers";
 
 /// The options' names, and whether each takes a list.
 static NAMES: LazyLock<Vec<(String, bool)>> = LazyLock::new(|| {
@@ -17,24 +20,28 @@ static NAMES: LazyLock<Vec<(String, bool)>> = LazyLock::new(|| {
     Options::command().get_arguments().map(named).collect()
 });
 
+/// A value as it was written.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Setting {
     /// An option in lower case, such as `max_steps`, or a variable in upper case.
     pub name: String,
+    /// One value, or the items of a list.
     pub values: Vec<String>,
+    /// Where it was written.
     pub source: Source,
 }
 
+/// Where a setting was written.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Source {
+    /// The command line.
     Flag,
     /// What a resumed run had.
     Run,
+    /// An environment variable.
     Environment,
-    File {
-        path: PathBuf,
-        line: usize,
-    },
+    /// A file, and the number of the line.
+    File(PathBuf, usize),
 }
 
 impl fmt::Display for Source {
@@ -43,15 +50,15 @@ impl fmt::Display for Source {
             Self::Flag => formatter.write_str("the command line"),
             Self::Run => formatter.write_str("the run's settings"),
             Self::Environment => formatter.write_str("the environment"),
-            Self::File { path, line } => write!(formatter, "{} line {line}", path.display()),
+            Self::File(path, line) => write!(formatter, "{} line {line}", path.display()),
         }
     }
 }
 
 impl Source {
-    pub fn file(&self) -> Option<&Path> {
+    pub(crate) fn file(&self) -> Option<&Path> {
         match self {
-            Self::File { path, .. } => Some(path),
+            Self::File(path, _) => Some(path),
             _ => None,
         }
     }
@@ -62,8 +69,8 @@ impl fmt::Display for Setting {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = match self.value() {
             _ if self.is_option() => self.values.join(", ").replace('\n', " "),
-            json if self.name == super::MCP_SERVERS => json.split_whitespace().collect::<Vec<_>>().join(" "),
-            _ if super::variables::is_key(&self.name) => "(hidden)".to_owned(),
+            json if self.name == MCP_SERVERS => json.split_whitespace().collect::<Vec<_>>().join(" "),
+            _ if variables::is_key(&self.name) => "(hidden)".to_owned(),
             address => {
                 address.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default().to_owned()
             }
@@ -73,40 +80,25 @@ impl fmt::Display for Setting {
 }
 
 impl Setting {
+    /// A setting with one value.
     pub fn new(name: impl Into<String>, value: impl Into<String>, source: Source) -> Self {
         Self { name: name.into(), values: vec![value.into()], source }
     }
 
-    pub fn from_flags(matches: &ArgMatches) -> Vec<Self> {
-        let given = NAMES.iter().filter_map(|(name, _)| {
-            let values = matches.try_get_raw(name).ok()??.map(|value| value.to_string_lossy().into_owned());
-            Some(Self { name: name.clone(), values: values.collect(), source: Source::Flag })
-        });
-        given.collect()
-    }
-
-    /// The options among words such as `--model local`.
-    pub fn from_words(words: &[String]) -> Result<Vec<Self>> {
-        let matches = Options::command().no_binary_name(true).disable_help_flag(true).try_get_matches_from(words);
-        let first_line =
-            |error: clap::Error| error.to_string().lines().next().unwrap_or_default().replace("error: ", "");
-        Ok(Self::from_flags(&matches.map_err(|error| Stop::usage(first_line(error)))?))
-    }
-
-    pub fn option_names() -> impl Iterator<Item = &'static str> {
+    pub(crate) fn option_names() -> impl Iterator<Item = &'static str> {
         NAMES.iter().map(|(name, _)| name.as_str())
     }
 
-    pub fn is_option(&self) -> bool {
+    pub(crate) fn is_option(&self) -> bool {
         Self::option_names().any(|name| name == self.name)
     }
 
-    pub fn value(&self) -> &str {
+    pub(crate) fn value(&self) -> &str {
         self.values.first().map_or("", String::as_str)
     }
 
     /// Reads options into their types.
-    pub fn parse<'a>(settings: impl IntoIterator<Item = &'a Self>) -> std::result::Result<Options, clap::Error> {
+    pub(crate) fn parse<'a>(settings: impl IntoIterator<Item = &'a Self>) -> std::result::Result<Options, clap::Error> {
         let as_flags = |setting: &'a Self| {
             setting.values.iter().map(move |value| format!("--{}={value}", setting.name.replace('_', "-")))
         };
@@ -125,11 +117,11 @@ impl Setting {
                 _ => error.kind().to_string(),
             },
         };
-        Err(Stop::usage(format!("{} cannot be {:?}: {problem}", self.name, self.values.join(", "))).at(&self.source))
+        Err(Error::usage(format!("{} cannot be {:?}: {problem}", self.name, self.values.join(", "))).at(&self.source))
     }
 
     /// Whether its value names a file to read.
-    pub fn reads_a_file(&self) -> bool {
+    pub(crate) fn reads_a_file(&self) -> bool {
         self.name == "output_schema"
             || (self.name == "hooks" && !self.value().starts_with('{'))
             || (self.name.ends_with("system") && self.value().starts_with('@'))
@@ -137,14 +129,15 @@ impl Setting {
 
     /// Puts files' content in place of their names and makes paths absolute, so that a run that is resumed
     /// later, from elsewhere, has the same settings. Paths count from `folder`.
-    pub fn settled(mut self, folder: &Path) -> Result<Self> {
+    pub(crate) fn resolve(mut self, folder: &Path) -> Result<Self> {
         let absolute = |path: &str| match (path.strip_prefix("~/"), std::env::home_dir()) {
             (Some(rest), Some(home)) => home.join(rest),
             _ => folder.join(path),
         };
         if self.reads_a_file() {
             let read = |path: &String| {
-                read_text(&absolute(path.strip_prefix('@').unwrap_or(path))).map_err(|stop| stop.at(&self.name))
+                files::read_text(&absolute(path.strip_prefix('@').unwrap_or(path)))
+                    .map_err(|error| error.at(&self.name))
             };
             self.values =
                 self.values.iter().map(|path| Ok(read(path)?.replace("\r\n", "\n"))).collect::<Result<_>>()?;
@@ -153,4 +146,10 @@ impl Setting {
         }
         Ok(self)
     }
+}
+
+/// Fails at the first option whose value is wrong.
+pub fn checked(settings: Vec<Setting>) -> Result<Vec<Setting>> {
+    settings.iter().filter(|setting| setting.is_option()).try_for_each(Setting::check)?;
+    Ok(settings)
 }

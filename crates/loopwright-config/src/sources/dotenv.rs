@@ -5,11 +5,13 @@
 
 use std::path::Path;
 
-use super::{Setting, Source, variables};
-use crate::stop::{Result, Stop};
+use super::environment;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::setting::{Setting, Source, checked};
 
-pub(super) fn parse(text: &str, path: &Path) -> Result<Vec<Setting>> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+pub(super) fn read(path: &Path) -> Result<Vec<Setting>> {
+    let text = files::read_if_exists(path)?.unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n");
     let mut settings: Vec<Setting> = Vec::new();
     let mut lines = text.lines().zip(1..);
     while let Some((line, number)) = lines.next() {
@@ -23,16 +25,16 @@ pub(super) fn parse(text: &str, path: &Path) -> Result<Vec<Setting>> {
             _ if rest.is_empty() => Ok(String::new()),
             _ => Err("has no `=`; write NAME=VALUE"),
         };
-        let Some(ours) = variables::setting_name(&name) else { continue };
-        let source = Source::File { path: path.to_owned(), line: number };
-        let value = value.map_err(|problem| Stop::usage(format!("{name} {problem}")).at(&source))?;
+        let Some(ours) = environment::setting_name(&name) else { continue };
+        let source = Source::File(path.to_owned(), number);
+        let value = value.map_err(|problem| Error::usage(format!("{name} {problem}")).at(&source))?;
         // As in a shell, the last line wins. An empty value is a template's blank.
         if !value.is_empty() {
             settings.retain(|earlier| earlier.name != ours);
             settings.push(Setting::new(ours, value, source));
         }
     }
-    Ok(settings)
+    checked(settings)
 }
 
 /// The value that starts with `first`. One in quotes can go on over more `lines`.

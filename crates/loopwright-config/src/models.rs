@@ -4,26 +4,26 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use loopwright::Role;
-use loopwright::model::{Connection, Local, Model, Name, Provider, ollama_models};
+use loopwright::model::{Connection, Model, Name, Provider, ollama_models};
 
-use super::Kit;
-use crate::question;
-use crate::settings::{Settings, share_a_provider, variables};
-use crate::stop::{Result, Stop};
-use crate::terminal;
+use crate::error::{Error, Result, Warn};
+use crate::settings::Settings;
+use crate::sources::share_a_provider;
 
-const CHOICES: &str = "no model is set up; use --model local (no key; downloads 6 GB once), set ANTHROPIC_API_KEY or \
-                       OPENAI_API_KEY, start Ollama, or name one with --model PROVIDER:NAME";
+const NONE_SET_UP: &str = "no model is set up; use --model local (no key; downloads 6 GB once), set ANTHROPIC_API_KEY or \
+                           OPENAI_API_KEY, start Ollama, or name one with --model PROVIDER:NAME";
 
 /// A model's name, and why it is the one.
 pub struct Choice {
+    /// As `--model` takes it.
     pub name: String,
+    /// Such as "because OPENAI_API_KEY is set".
     pub reason: String,
 }
 
 /// The model in the settings, else that of a vendor whose key is present, else one of a running Ollama.
-pub async fn choose(settings: &Settings) -> Option<Choice> {
-    let chosen = |name: &str, reason: String| Some(Choice { name: name.to_owned(), reason });
+pub async fn choose(settings: &Settings) -> Result<Choice> {
+    let chosen = |name: &str, reason: String| Ok(Choice { name: name.to_owned(), reason });
     if let Some(model) = settings.get("model") {
         return chosen(model.value(), format!("from {}", model.source));
     }
@@ -38,35 +38,26 @@ pub async fn choose(settings: &Settings) -> Option<Choice> {
         return chosen(if is_stand_in { "openai-chat" } else { provider.name }, format!("because {key} is set"));
     }
     let host = settings.get("OLLAMA_HOST").map(|host| host.value());
-    let models = ollama_models(host).await.ok()?;
-    chosen(&format!("ollama:{}", models.first()?), "because Ollama is running".to_owned())
+    let models = ollama_models(host).await.unwrap_or_default();
+    let first = models.first().ok_or(Error::usage(NONE_SET_UP))?;
+    chosen(&format!("ollama:{first}"), "because Ollama is running".to_owned())
 }
 
-/// As [`choose`], and with nothing set up the user is offered the local model.
-pub async fn choose_or_offer(settings: &Settings) -> Result<Choice> {
-    if let Some(choice) = choose(settings).await {
-        return Ok(choice);
-    }
-    let download = if Local::new("")?.is_downloaded() { "" } else { " It is a download of 6 GB, once." };
-    let offer = format!("No model is set up. Run SmolLM3-3B on this machine?{download} [y/N] ");
-    if question::has_terminal() && question::ask(&offer).await.is_some_and(|answer| question::is_yes(&answer)) {
-        return Ok(Choice {
-            name: "local".to_owned(),
-            reason: "set LOOPWRIGHT_MODEL=local to skip the question".to_owned(),
-        });
-    }
-    Err(none_set_up())
+/// Connects to the model that [`choose`] names.
+pub async fn connect_chosen(settings: &Settings, warn: Warn<'_>) -> Result<Arc<dyn Model>> {
+    connect(&choose(settings).await?.name, settings, warn)
 }
 
-pub fn none_set_up() -> Stop {
-    Stop::usage(CHOICES)
-}
-
-pub fn connect(name: &str, settings: &Settings) -> Result<Arc<dyn Model>> {
+/// The model of this name, with its address, key and price from the settings. No request is sent.
+pub fn connect(name: &str, settings: &Settings, warn: Warn) -> Result<Arc<dyn Model>> {
     let (provider, model) = match Name::parse(name)? {
         Name::Remote(provider, model) => (provider, model),
+        #[cfg(not(feature = "local"))]
+        Name::Local(_) => return Ok(loopwright::model::from_env(name)?),
+        #[cfg(feature = "local")]
         Name::Local(source) => {
-            let token = settings.get(variables::HUB_TOKEN).map(|token| token.value());
+            use loopwright::model::Local;
+            let token = settings.get(crate::variables::HUB_TOKEN).map(|token| token.value());
             let local = token.into_iter().fold(Local::new(source)?, Local::with_token);
             return Ok(Arc::new(if settings.options.plain == Some(true) { local.plain() } else { local }));
         }
@@ -82,18 +73,18 @@ pub fn connect(name: &str, settings: &Settings) -> Result<Arc<dyn Model>> {
         idle_timeout: options.idle_timeout.map(Duration::from_secs),
     };
     match (provider.connect(model, connection), endpoint.withheld) {
-        (Err(_), Some(withheld)) => Err(Stop::usage(withheld)),
+        (Err(_), Some(withheld)) => Err(Error::usage(withheld)),
         (connected, withheld) => {
-            withheld.iter().for_each(|withheld| terminal::warning(withheld));
+            withheld.iter().for_each(|withheld| warn(withheld));
             Ok(connected?)
         }
     }
 }
 
 /// The roles, each with the model that it names if that can be had. The project's outrank the user's.
-pub fn cast(kit: &Kit, main: &str, settings: &Settings) -> Vec<Role> {
-    let is_replaced = |role: &&Role| kit.project_roles.iter().any(|other| other.name.eq_ignore_ascii_case(&role.name));
-    let own = kit.own_roles.iter().filter(|role| !is_replaced(role)).map(|role| (role, true));
+pub(crate) fn roles(own: &[Role], project: &[Role], main: &str, settings: &Settings, warn: Warn) -> Vec<Role> {
+    let is_replaced = |role: &&Role| project.iter().any(|other| other.name.eq_ignore_ascii_case(&role.name));
+    let own = own.iter().filter(|role| !is_replaced(role)).map(|role| (role, true));
     let with_model = |(role, is_own): (&Role, bool)| {
         let name = match role.model_name.as_deref().map(str::to_lowercase).as_deref() {
             Some(family @ ("sonnet" | "opus" | "haiku")) => {
@@ -102,13 +93,18 @@ pub fn cast(kit: &Kit, main: &str, settings: &Settings) -> Vec<Role> {
             _ => role.model_name.clone(),
         };
         let model = name.filter(|name| name != main).map(|name| match is_own || share_a_provider(&name, main) {
-            true => connect(&name, settings),
-            false => Err(Stop::usage(format!("a project's role cannot choose {name}, of another provider"))),
+            true => connect(&name, settings, warn),
+            false => Err(Error::usage(format!("a project's role cannot choose {name}, of another provider"))),
         });
-        let warn = |stop: Stop| terminal::warning(&format!("the role {} uses {main}: {}", role.name, stop.message));
+        let warn = |error| warn(&format!("the role {} uses {main}: {error}", role.name));
         Role { model: model.and_then(|model| model.map_err(warn).ok()), ..role.clone() }
     };
-    kit.project_roles.iter().map(|role| (role, false)).chain(own).map(with_model).collect()
+    project.iter().map(|role| (role, false)).chain(own).map(with_model).collect()
+}
+
+/// Whether the prompt and the tools must be kept small for this model.
+pub(crate) fn is_small(model: &str) -> bool {
+    matches!(Name::parse(model), Ok(Name::Local(_)))
 }
 
 fn latest_claude(family: &str) -> String {
@@ -116,11 +112,11 @@ fn latest_claude(family: &str) -> String {
 }
 
 /// A limit on cost cannot be kept to with a model whose price is unknown.
-pub async fn must_have_prices(models: Vec<Arc<dyn Model>>) -> Result<()> {
+pub(crate) async fn require_prices(models: Vec<Arc<dyn Model>>) -> Result<()> {
     for model in models {
         // OpenRouter states the cost in each reply.
         if !model.name().starts_with("openrouter:") && model.profile().await.price.is_none() {
-            return Err(Stop::usage(format!(
+            return Err(Error::usage(format!(
                 "--max-cost needs the price of {0}, which is unknown; add --price '{0}=IN,OUT' in dollars for a \
                  million tokens, or use --max-tokens",
                 model.name()

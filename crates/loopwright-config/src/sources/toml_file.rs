@@ -5,32 +5,35 @@ use std::path::Path;
 
 use toml::{Spanned, Value};
 
-use super::{Setting, Source, variables};
-use crate::stop::{Result, Stop};
+use crate::error::{Error, Result};
+use crate::setting::{Setting, Source, checked};
+use crate::{files, variables};
 
-pub(super) fn parse(text: &str, path: &Path) -> Result<Vec<Setting>> {
+/// A missing file has no settings. An unreadable one is an error, because it may hold a restriction.
+pub fn read(path: &Path) -> Result<Vec<Setting>> {
+    let text = files::read_if_exists(path)?.unwrap_or_default();
     let source_at = |offset: usize| {
         let line = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
-        Source::File { path: path.to_owned(), line }
+        Source::File(path.to_owned(), line)
     };
     // Only the message: the error's full form quotes the line, which may hold a key.
-    let table: BTreeMap<Spanned<String>, Value> = toml::from_str(text).map_err(|error| {
+    let table: BTreeMap<Spanned<String>, Value> = toml::from_str(&text).map_err(|error| {
         let place = source_at(error.span().map_or(0, |span| span.start));
-        Stop::usage(format!("{}; fix this TOML", error.message().trim().replace('\n', ", "))).at(place)
+        Error::usage(format!("{}; fix this TOML", error.message().trim().replace('\n', ", "))).at(place)
     })?;
 
     let mut settings: Vec<Setting> = Vec::new();
     for (key, value) in table {
         let source = source_at(key.span().start);
         let name = key.get_ref().trim().to_lowercase().replace('-', "_");
-        for setting in entry(name, value, &source).map_err(|problem| Stop::usage(problem).at(&source))? {
+        for setting in entry(name, value, &source).map_err(|problem| Error::usage(problem).at(&source))? {
             if settings.iter().any(|earlier| earlier.name == setting.name) {
-                return Err(Stop::usage(format!("{} is set twice; remove one", setting.name)).at(source));
+                return Err(Error::usage(format!("{} is set twice; remove one", setting.name)).at(source));
             }
             settings.push(setting);
         }
     }
-    Ok(settings)
+    checked(settings)
 }
 
 fn entry(name: String, value: Value, source: &Source) -> std::result::Result<Vec<Setting>, String> {

@@ -6,20 +6,23 @@ use etcetera::BaseStrategy;
 use loopwright::knowledge::Memory;
 use loopwright::{Journal, Workspace};
 
-use crate::stop::{Result, Stop};
+use crate::error::{Error, Result};
 
+/// The user's folders.
 #[derive(Debug, Clone)]
 pub struct Home {
+    /// The user's `config.toml`.
     pub config: PathBuf,
+    /// The folder of runs, memory and trust.
     pub data: PathBuf,
 }
 
 impl Home {
+    /// `LOOPWRIGHT_HOME`, or else the system's usual places.
     pub fn find() -> Result<Self> {
-        let unknown = || Stop::usage("cannot find your home folder; set LOOPWRIGHT_HOME to a folder for stored runs");
+        let unknown = || Error::usage("cannot find your home folder; set LOOPWRIGHT_HOME to a folder for stored runs");
         if let Some(folder) = std::env::var_os("LOOPWRIGHT_HOME").filter(|folder| !folder.is_empty()) {
-            let folder = std::path::absolute(folder).map_err(|_| unknown())?;
-            return Ok(Self { config: folder.join("config.toml"), data: folder });
+            return Ok(Self::at(std::path::absolute(folder).map_err(|_| unknown())?));
         }
         let places = etcetera::choose_base_strategy().map_err(|_| unknown())?;
         Ok(Self {
@@ -28,15 +31,27 @@ impl Home {
         })
     }
 
+    /// Settings and data in one folder.
+    pub fn at(folder: PathBuf) -> Self {
+        Self { config: folder.join("config.toml"), data: folder }
+    }
+
+    /// The user's own list of MCP servers.
+    pub fn mcp_file(&self) -> PathBuf {
+        self.config_folder().join("mcp.json")
+    }
+
     /// The folder of the user's own settings, instructions, skills and roles.
-    pub fn own(&self) -> &Path {
+    pub(crate) fn config_folder(&self) -> &Path {
         self.config.parent().unwrap_or(&self.data)
     }
 
+    /// The memory of the project that holds `workspace`.
     pub fn memory(&self, workspace: &Workspace) -> Memory {
         Memory::of_project(&self.data.join("memory"), workspace)
     }
 
+    /// Opens the stored runs.
     pub fn journal(&self) -> Result<Journal> {
         Ok(Journal::open(&self.data)?)
     }

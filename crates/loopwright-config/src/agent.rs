@@ -1,0 +1,121 @@
+//! From settings to an agent.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use loopwright::hook::CommandHook;
+use loopwright::knowledge::NestedInstructions;
+use loopwright::model::Model;
+use loopwright::{Agent, AgentBuilder, Approval, Call, Policy, Question, Staff, Until, Workspace, prompt};
+
+use crate::error::{Error, Result, Warn};
+use crate::options::{OnAsk, Options};
+use crate::resources::Resources;
+use crate::settings::Settings;
+use crate::{models, tools};
+
+/// All of the agent but its journal. Unless it is given an approver, a question pauses it or is refused, by `--on-ask`.
+pub async fn agent(
+    settings: &Settings,
+    resources: &Resources,
+    model: Arc<dyn Model>,
+    warn: Warn<'_>,
+) -> Result<AgentBuilder> {
+    let (options, name) = (&settings.options, &model.name().to_owned());
+    let connect = |name: &String| models::connect(name, settings, warn);
+    let fallbacks = options.fallback.iter().map(connect).collect::<Result<Vec<_>>>()?;
+    let expert = options.expert.as_ref().map(connect).transpose()?;
+    if options.max_cost.is_some() {
+        models::require_prices([&model].into_iter().chain(&fallbacks).chain(&expert).cloned().collect()).await?;
+    }
+
+    let shared = tools::shared(settings, resources, expert);
+    let roles = models::roles(&resources.own_roles, &resources.project_roles, name, settings, warn);
+    let staff = Staff::new(tools::suited_to(name, shared.clone()), roles);
+    let tools = tools::offered(settings, resources, name, shared, &staff)?;
+    let (hooks, instructions) = (hooks(settings)?, resources.instructions(settings, name, warn));
+    let mut builder = Agent::builder(model)
+        .workspace(&settings.workspace)
+        .system(system_prompt(options))
+        .surroundings(move |_| instructions.clone())
+        .policy(policy(settings, resources, &hooks)?)
+        .limits(options.limits())
+        .toolbox(tools::McpTools::new(resources.servers.clone(), &options.tools));
+    if resources.project.is_some() {
+        let saved = serde_json::to_value(settings.to_save(name));
+        let saved = saved.map_err(|error| Error::usage(format!("{error}; work from another folder")))?;
+        builder = builder.check(NestedInstructions).snapshots().settings(saved);
+    }
+    if let Some(memory) = resources.memory.clone() {
+        builder = builder.surroundings(move |_| memory.index());
+    }
+    if !tools.is_empty() {
+        builder = builder.tools(tools).surroundings(prompt::surroundings);
+    }
+    if options.plain == Some(true) {
+        builder = builder.plain();
+    }
+    if options.team == Some(true) {
+        builder = builder.team(staff);
+    }
+    if options.on_ask == Some(OnAsk::Deny) {
+        builder = builder.approver(|_: &Call, _: &Question| Approval::No(Some("nobody is there to ask".into())));
+    }
+    builder = goal(options)?.into_iter().fold(builder, AgentBuilder::check);
+    builder = fallbacks.into_iter().fold(builder, AgentBuilder::fallback);
+    builder = hooks.into_iter().fold(builder, AgentBuilder::hook);
+    builder = settings.keys().fold(builder, AgentBuilder::secret);
+    builder = options.effort.into_iter().fold(builder, AgentBuilder::effort);
+    builder = options.context_window.into_iter().fold(builder, AgentBuilder::context_window);
+    Ok(options.max_output_tokens.into_iter().fold(builder, AgentBuilder::max_output_tokens))
+}
+
+fn goal(options: &Options) -> Result<Option<Until>> {
+    let Some(command) = &options.until else { return Ok(None) };
+    if command.trim().is_empty() {
+        return Err(Error::usage("--until is empty; give the command that checks the work"));
+    }
+    if let Some(problem) = options.sandbox_problem() {
+        return Err(Error::usage(format!(
+            "--until needs the sandbox ({problem}); in a throwaway container, use --mode full"
+        )));
+    }
+    Ok(Some(options.until_timeout.map(Duration::from_secs).into_iter().fold(Until::new(command), Until::timeout)))
+}
+
+/// The system prompt that the options ask for.
+pub fn system_prompt(options: &Options) -> String {
+    let has_tools =
+        options.tools.is_empty() || options.tools.iter().any(|name| !name.trim().eq_ignore_ascii_case("none"));
+    let usual = if has_tools { prompt::STANDARD } else { "Answer briefly, in the user's language." };
+    let sections = [options.system.as_deref().unwrap_or(usual), options.append_system.as_deref().unwrap_or_default()];
+    sections.map(str::trim).into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn hooks(settings: &Settings) -> Result<Vec<CommandHook>> {
+    let mut hooks = Vec::new();
+    for setting in settings.in_force().filter(|setting| setting.name == "hooks") {
+        let fail = |error: Error| error.at(&setting.source);
+        for text in &setting.values {
+            let json =
+                serde_json::from_str(text).map_err(|error| Error::usage(format!("the hooks are not JSON: {error}")));
+            hooks.extend(CommandHook::parse_all(&json.map_err(fail)?).map_err(|error| fail(error.into()))?);
+        }
+    }
+    Ok(hooks)
+}
+
+fn policy(settings: &Settings, resources: &Resources, hooks: &[CommandHook]) -> Result<Policy> {
+    let (options, home, workspace) = (&settings.options, &settings.home, Workspace::open(&settings.workspace)?);
+    let stored = ["trust", "allowed", "schedules", "history"].map(|name| home.data.join(name));
+    let own = [home.config.clone(), home.mcp_file()].into_iter().chain(stored).chain(settings.dotenv());
+    let private = own.chain(resources.private_paths.clone());
+    let scripts = hooks.iter().flat_map(|hook| hook.scripts(&workspace)).chain(resources.server_files.clone());
+    let policy =
+        scripts.fold(private.fold(Policy::new(options.mode.unwrap_or_default()), Policy::private), Policy::guard);
+    let policy = options.allow.iter().cloned().fold(policy, Policy::allow);
+    let policy = options.deny.iter().cloned().fold(policy, Policy::deny);
+    let policy = options.allow_dir.iter().try_fold(policy, Policy::allow_dir)?;
+    let policy = options.allow_net.iter().try_fold(policy, |policy, host| policy.allow_net(host.trim()))?;
+    Ok(options.allow_env.iter().fold(policy, |policy, name| policy.allow_env(name.trim())))
+}

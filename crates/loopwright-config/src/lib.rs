@@ -1,0 +1,28 @@
+//! Settings and options, and the one way to turn them into an agent. Every front end uses it.
+//!
+//! [`Settings::load`] merges the sources, [`models::connect`] and [`Resources`] get what they name, and [`agent()`]
+//! puts those together. Nothing here prints or asks: warnings go to a callback.
+
+mod agent;
+pub mod built_in;
+mod error;
+pub mod files;
+mod home;
+pub mod models;
+mod options;
+mod resources;
+pub mod servers;
+mod setting;
+mod settings;
+mod sources;
+mod tools;
+mod variables;
+
+pub use agent::{agent, system_prompt};
+pub use error::{Error, Exit, Result, Warn};
+pub use home::Home;
+pub use options::{OnAsk, Options};
+pub use resources::Resources;
+pub use setting::{Setting, Source};
+pub use settings::{Settings, current_folder, recorded_options, user_options};
+pub use sources::{AllowedRules, Flags, ProjectFile, SavedSettings};

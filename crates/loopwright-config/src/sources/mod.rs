@@ -1,0 +1,14 @@
+//! The places that settings are read from.
+
+mod allowed;
+mod dotenv;
+pub mod environment;
+mod flags;
+mod project;
+mod saved;
+pub mod toml_file;
+
+pub use allowed::AllowedRules;
+pub use flags::Flags;
+pub use project::{ProjectFile, share_a_provider};
+pub use saved::SavedSettings;
