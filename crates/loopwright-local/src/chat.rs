@@ -79,7 +79,7 @@ pub enum Constraint {
     Json(Value),
 }
 
-/// News from a reply in progress.
+/// An update on a reply in progress.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Update<'a> {
     /// The prompt is being read. The same counts may come many times.
@@ -100,7 +100,7 @@ pub enum Update<'a> {
 pub(crate) type OnUpdate<'a> = dyn FnMut(Update) -> ControlFlow<()> + 'a;
 
 /// A finished reply.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reply {
     /// The model's reasoning, if [`Chat::thinking`] asked for it.
     pub thinking: String,
@@ -115,9 +115,10 @@ pub struct Reply {
 }
 
 /// Why a reply ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Finish {
     /// The model was done.
+    #[default]
     Stop,
     /// The token cap or the end of the window cut the text.
     Length,

@@ -2,7 +2,7 @@
 //!
 //! The engine downloads a model from the Hugging Face hub, quantises it once, and continues
 //! conversations with text and with tool calls that fit their schemas. It blocks and never prints:
-//! news goes to a callback, which can also cancel.
+//! progress goes to a callback, which can also cancel.
 //!
 //! ```no_run
 //! use loopwright_local::{Chat, Engine, Message, Options, Source};

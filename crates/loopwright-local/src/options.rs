@@ -144,7 +144,7 @@ impl fmt::Debug for Hub {
     }
 }
 
-/// News from a first start. A model that is ready loads without any.
+/// The progress of a first start. A model that is ready loads without any.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Progress<'a> {
     /// A file is being downloaded.

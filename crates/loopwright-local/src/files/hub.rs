@@ -6,6 +6,8 @@
 //!                     snapshots/COMMIT/FILE  a link to its blob
 //!                     .no_exist/COMMIT/FILE  a note that there is no such file
 //! ```
+//!
+//! The hf-hub crate would not resume a broken download, nor check its hash.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -15,7 +17,7 @@ use reqwest::{Method, StatusCode};
 use sha2::{Digest, Sha256};
 
 use super::lock::lock;
-use super::transfer::Transfer;
+use super::transfer::{read_chunk, request};
 use crate::error::{Result, proceed};
 use crate::options::{OnProgress, is_plain_name, is_repo_name};
 use crate::{Error, Hub, Progress};
@@ -54,7 +56,7 @@ impl Snapshot {
         snapshot.commit = match fs::read_to_string(&reference) {
             Ok(commit) if is_plain_name(commit.trim()) => commit.trim().to_owned(),
             _ => {
-                let config = snapshot.ask("config.json", on_progress)?.ok_or_else(|| {
+                let config = snapshot.describe("config.json", on_progress)?.ok_or_else(|| {
                     Error::NotFound(format!("the hub has no model {repo} with a config.json; check the name"))
                 })?;
                 write_atomically(&reference, &config.commit).map_err(Error::io(&reference))?;
@@ -74,7 +76,7 @@ impl Snapshot {
         if absent.exists() {
             return Ok(None);
         }
-        let Some(remote) = self.ask(name, on_progress)? else {
+        let Some(remote) = self.describe(name, on_progress)? else {
             write_atomically(&absent, "").map_err(Error::io(&absent))?;
             return Ok(None);
         };
@@ -95,7 +97,7 @@ impl Snapshot {
         Ok(Some(path))
     }
 
-    fn ask<'a>(&self, name: &'a str, on_progress: &mut OnProgress) -> Result<Option<Remote<'a>>> {
+    fn describe<'a>(&self, name: &'a str, on_progress: &mut OnProgress) -> Result<Option<Remote<'a>>> {
         if self.hub.offline {
             return Err(Error::NotFound(format!(
                 "{name} of {} is not cached and HF_HUB_OFFLINE is set; unset it to download the model",
@@ -103,29 +105,22 @@ impl Snapshot {
             )));
         }
         let tick = &mut || proceed(on_progress(Progress::Downloading { file: name, done: 0, total: 0 }));
-        let reply = Transfer::start(&self.hub, Method::HEAD, &self.address(name), 0, tick)?;
-        if reply.status == StatusCode::NOT_FOUND {
+        let reply = request(&self.hub, Method::HEAD, &self.address(name), 0, tick)?;
+        if reply.status() == StatusCode::NOT_FOUND {
             return Ok(None);
         }
-        self.check(reply.status)?;
+        self.check(reply.status())?;
+        let header = |name: &str| reply.headers().get(name)?.to_str().ok();
         let describe = || {
-            let etag = reply.header("x-linked-etag").or(reply.header("etag"))?;
-            let etag = etag.trim_start_matches("W/").trim_matches('"');
-            let size = reply.header("x-linked-size").or(reply.header("content-length"))?;
-            let commit = reply.header("x-repo-commit")?;
-            (is_plain_name(etag) && is_plain_name(commit)).then_some(Remote {
-                name,
-                commit: commit.to_owned(),
-                etag: etag.to_owned(),
-                size: size.parse().ok()?,
-            })
+            let etag = header("x-linked-etag").or(header("etag"))?.trim_start_matches("W/").trim_matches('"');
+            let size = header("x-linked-size").or(header("content-length"))?.parse().ok()?;
+            Some(Remote { name, commit: header("x-repo-commit")?.to_owned(), etag: etag.to_owned(), size })
         };
-        describe().map(Some).ok_or_else(|| {
-            Error::Network(format!(
-                "{} does not answer like a model hub; check HF_ENDPOINT and any proxy",
-                self.hub.endpoint
-            ))
-        })
+        let remote = describe().filter(|remote| is_plain_name(&remote.etag) && is_plain_name(&remote.commit));
+        let advice = "check HF_ENDPOINT and any proxy";
+        remote
+            .map(Some)
+            .ok_or(Error::Network(format!("{} does not answer like a model hub; {advice}", self.hub.endpoint)))
     }
 
     /// Completes the file at `partial`, keeping what an earlier attempt left there.
@@ -140,16 +135,17 @@ impl Snapshot {
                 break;
             }
             let address = self.address(remote.name);
-            let reply = Transfer::start(&self.hub, Method::GET, &address, done, &mut || report(done))?;
-            self.check(reply.status)?;
-            if done > 0 && reply.status != StatusCode::PARTIAL_CONTENT {
+            let reply = request(&self.hub, Method::GET, &address, done, &mut || report(done))?;
+            self.check(reply.status())?;
+            if done > 0 && reply.status() != StatusCode::PARTIAL_CONTENT {
                 // The server ignored the range, and sends the file from its start.
                 File::create(partial).map_err(&failed)?;
                 done = 0;
             }
-            while done <= remote.size
-                && let Some(bytes) = reply.next(&mut || report(done))?
-            {
+            let mut body = Some(reply);
+            while let Some(response) = body.filter(|_| done <= remote.size) {
+                let bytes;
+                (bytes, body) = read_chunk(response, &mut || report(done))?;
                 file.write_all(&bytes).map_err(&failed)?;
                 done += bytes.len() as u64;
             }

@@ -110,7 +110,7 @@ fn plan(config: &Config, precision: Precision) -> Vec<Entry> {
     let queries = config.num_attention_heads * config.head_size();
     let keys = config.kv_heads() * config.head_size();
 
-    // Each with the fewest bits that it bears. Keys and values are small and steer all of attention.
+    // Each with the lowest precision that it tolerates. Keys and values are small, and all of attention depends on them.
     let mut tensors = vec![
         ("model.embed_tokens".to_owned(), config.vocab_size, hidden, Eight),
         ("model.norm".to_owned(), 1, hidden, Full),

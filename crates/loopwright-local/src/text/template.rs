@@ -23,17 +23,17 @@ const SWITCHES: [&str; 3] = ["/think", "/no_think", "/system_override"];
 
 pub(crate) struct Template {
     jinja: Environment<'static>,
-    tools: ToolsGo,
+    tools: ToolPlacement,
     can_think: bool,
 }
 
 /// How the tools reach the prompt.
-enum ToolsGo {
+enum ToolPlacement {
     /// SmolLM3's own variable.
-    AsXmlTools,
+    XmlTools,
     /// The usual variable, for a template that teaches the Hermes form.
-    AsTools,
-    InSystemText,
+    Tools,
+    SystemText,
 }
 
 #[derive(Serialize)]
@@ -59,11 +59,11 @@ impl Template {
             (None, None) => return Err(Error::Unsupported(format!("{} has no chat template", files.source))),
         };
         let tools = if source.contains("xml_tools") {
-            ToolsGo::AsXmlTools
+            ToolPlacement::XmlTools
         } else if source.contains(CALL_OPEN) && source.contains("<tools>") {
-            ToolsGo::AsTools
+            ToolPlacement::Tools
         } else {
-            ToolsGo::InSystemText
+            ToolPlacement::SystemText
         };
         let jinja = compile(&source, &settings).map_err(|error| {
             let reason = one_line(error);
@@ -86,12 +86,12 @@ impl Template {
         let (mut xml_tools, mut usual_tools) = (None, None);
         match self.tools {
             _ if tools.is_empty() => {}
-            ToolsGo::AsXmlTools => xml_tools = Some(Serde(tools)),
-            ToolsGo::AsTools => {
+            ToolPlacement::XmlTools => xml_tools = Some(Serde(tools)),
+            ToolPlacement::Tools => {
                 tools.iter_mut().for_each(|tool| *tool = json!({"type": "function", "function": tool}));
                 usual_tools = Some(Serde(tools));
             }
-            ToolsGo::InSystemText => {
+            ToolPlacement::SystemText => {
                 system = format!("{system}\n\n{}", hermes::tools_section(&tools)).trim_start().to_owned();
             }
         }

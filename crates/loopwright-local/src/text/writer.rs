@@ -85,13 +85,7 @@ impl<'a> Writer<'a> {
             until: None,
             queue: VecDeque::new(),
             pending: Vec::new(),
-            reply: Reply {
-                thinking: String::new(),
-                text: String::new(),
-                calls: Vec::new(),
-                finish: Finish::Stop,
-                usage: Usage::default(),
-            },
+            reply: Reply::default(),
         };
         // Some templates open the reasoning themselves.
         let tail = prompt[prompt.len().saturating_sub(8)..].iter();
@@ -164,7 +158,7 @@ impl<'a> Writer<'a> {
             return self.next_part(on_update);
         }
         match self.part {
-            Part::Thinking | Part::Text => self.release(self.settled_len(), on_update),
+            Part::Thinking | Part::Text => self.release(self.releasable_len(), on_update),
             _ => proceed(on_update(Update::Working)),
         }
     }
@@ -252,7 +246,7 @@ impl<'a> Writer<'a> {
     }
 
     /// How many pending bytes are sure to be neither a tag nor the start of a character.
-    fn settled_len(&self) -> usize {
+    fn releasable_len(&self) -> usize {
         let bytes = &self.pending[..self.pending.len() - self.tag_so_far()];
         let tail = bytes.utf8_chunks().last().map_or(&[][..], |chunk| chunk.invalid());
         let is_unfinished = str::from_utf8(tail).is_err_and(|error| error.error_len().is_none());
