@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Millis, is_default};
+use crate::{Millis, ModelInfo, is_default};
 
 const FIRST_WAIT: Millis = 500;
 const LONGEST_BACKOFF: Millis = 8_000;
@@ -68,13 +68,21 @@ pub(crate) struct Attempts {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Health {
+    model: String,
     has_replied: bool,
     rests_until: Millis,
 }
 
 impl Attempts {
-    pub fn new(models: usize) -> Self {
-        Self { health: vec![Health::default(); models], ..Self::default() }
+    /// A new epoch changes nothing of what is known of the models that stay.
+    pub fn set_models(&mut self, models: &[ModelInfo]) {
+        if !models.iter().map(|model| &model.name).eq(self.health.iter().map(|known| &known.model)) {
+            let health = models.iter().map(|model| {
+                let known = self.health.iter().find(|known| known.model == model.name);
+                known.cloned().unwrap_or_else(|| Health { model: model.name.clone(), ..Health::default() })
+            });
+            *self = Self { health: health.collect(), ..Self::default() };
+        }
     }
 
     /// Starts afresh with the first model that is not resting.
@@ -85,7 +93,7 @@ impl Attempts {
 
     pub fn replied(&mut self, now: Millis) {
         if let Some(health) = self.health.get_mut(self.model) {
-            *health = Health { has_replied: true, rests_until: 0 };
+            (health.has_replied, health.rests_until) = (true, 0);
         }
         self.restart(now);
     }

@@ -31,7 +31,7 @@ pub enum Event {
         format: u32,
         /// Where its tools work.
         workspace: PathBuf,
-        /// Who started it, if it is a sub-agent's.
+        /// The call that started it, if it is a sub-agent's run.
         #[serde(default, skip_serializing_if = "is_default")]
         parent: Option<Parent>,
     },
@@ -71,6 +71,9 @@ pub enum Event {
         /// It came from a check that the program added, which replay does not run again.
         #[serde(default, skip_serializing_if = "is_default")]
         by_program: bool,
+        /// What is left of the budget that the task shares with other agents, if it has company.
+        #[serde(default, skip_serializing_if = "is_default")]
+        shared_budget: Option<Limits>,
         /// What the checks noted.
         #[serde(default, skip_serializing_if = "is_default")]
         memo: Memo,
@@ -123,10 +126,10 @@ pub enum Event {
         /// What the user must agree to first.
         #[serde(default, skip_serializing_if = "is_default")]
         question: Option<Question>,
-        /// The arguments that were judged and will be used, where a hook changed them.
+        /// The arguments that were judged and will be used, where a guardrail changed them.
         #[serde(default, skip_serializing_if = "is_default")]
         arguments: Option<Value>,
-        /// What a hook adds to its result.
+        /// What guardrails add to its result.
         #[serde(default, skip_serializing_if = "is_default")]
         context: Option<String>,
     },

@@ -41,25 +41,25 @@ pub enum Limit {
 }
 
 impl Limits {
-    /// The one budget check, which every model call passes.
-    pub fn reached(&self, steps: u64, bill: &Bill) -> Option<Limit> {
-        let left = self.less(bill);
-        if left.tokens == Some(0) {
-            Some(Limit::Tokens)
-        } else if left.cost_usd == Some(0.0) {
-            Some(Limit::Cost)
-        } else {
-            (steps >= self.steps).then_some(Limit::Steps)
-        }
-    }
-
-    /// The tokens and money left after `bill`. An unknown cost could be any amount, so it leaves none.
-    pub fn less(&self, bill: &Bill) -> Self {
+    /// What is left after `steps` and `bill`. An unknown cost could be any amount, so it leaves no money.
+    pub fn less(&self, steps: u64, bill: &Bill) -> Self {
         let money_left = |cap: f64| bill.cost_usd().map_or(0.0, |cost| (cap - cost).max(0.0));
         Self {
+            steps: self.steps.saturating_sub(steps),
             tokens: self.tokens.map(|cap| cap.saturating_sub(bill.tokens().total())),
             cost_usd: self.cost_usd.map(money_left),
             ..*self
+        }
+    }
+
+    /// The limit of which nothing is left, if there is one.
+    pub(crate) fn used_up(&self) -> Option<Limit> {
+        if self.tokens == Some(0) {
+            Some(Limit::Tokens)
+        } else if self.cost_usd == Some(0.0) {
+            Some(Limit::Cost)
+        } else {
+            (self.steps == 0).then_some(Limit::Steps)
         }
     }
 }

@@ -31,6 +31,7 @@ struct Task {
     limits: Limits,
     steps: u64,
     bill: Bill,
+    shared_budget: Option<Limits>,
     worked: Millis,
     /// The last reply had no calls, and no check has objected to it.
     has_answer: bool,
@@ -50,14 +51,17 @@ impl State {
         event.charges().iter().for_each(|charge| self.task.bill.add(charge));
         match event {
             Event::RunStarted { .. } | Event::SettingsSaved { .. } | Event::Rewound { .. } => {}
-            Event::EpochStarted(epoch) => self.attempts = Attempts::new(epoch.models.len()),
+            Event::EpochStarted(epoch) => self.attempts.set_models(&epoch.models),
             Event::TaskStarted { limits, .. } => {
                 self.task = Task::default();
-                self.take_up(limits);
+                self.start_task(limits);
                 self.calls.drop_unstarted();
             }
-            Event::TaskResumed { limits } => self.take_up(limits),
-            Event::Checked { verdict, .. } => self.follow(verdict),
+            Event::TaskResumed { limits } => self.start_task(limits),
+            Event::Checked { verdict, shared_budget, .. } => {
+                self.task.shared_budget = *shared_budget;
+                self.follow(verdict);
+            }
             Event::ModelReplied { parts, .. } => {
                 self.calls = OpenCalls::new(parts.iter().filter_map(Part::as_call).map(|call| call.id.clone()));
                 self.task.has_answer = self.calls.is_empty();
@@ -104,7 +108,7 @@ impl State {
         self.phase != Phase::Idle && self.asking().is_none()
     }
 
-    fn take_up(&mut self, limits: &Limits) {
+    fn start_task(&mut self, limits: &Limits) {
         self.task.limits = *limits;
         self.calls.recover();
         self.attempts.restart(self.now);
@@ -143,9 +147,10 @@ impl State {
         }
     }
 
+    /// The one budget check. Every request to a model passes it, those of sub-agents too.
     pub(crate) fn limit_reached(&self) -> Option<Limit> {
-        let out_of_time = self.time_left() == Some(0);
-        self.task.limits.reached(self.task.steps, &self.task.bill).or(out_of_time.then_some(Limit::Seconds))
+        let mut budgets = [self.budget()].into_iter().chain(self.task.shared_budget);
+        budgets.find_map(|left| left.used_up()).or((self.time_left() == Some(0)).then_some(Limit::Seconds))
     }
 
     fn time_left(&self) -> Option<Millis> {
@@ -192,9 +197,9 @@ impl State {
         self.task.limits
     }
 
-    /// The latest task's limits, less the tokens and money that it has spent.
+    /// The latest task's limits, less the steps, tokens and money that it has spent.
     pub fn budget(&self) -> Limits {
-        self.task.limits.less(&self.task.bill)
+        self.task.limits.less(self.task.steps, &self.task.bill)
     }
 
     /// The place, among the epoch's models, of the one that will be asked next.

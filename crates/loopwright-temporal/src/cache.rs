@@ -82,7 +82,8 @@ impl Cache {
     fn make(&self, root: &str) -> Result<CachedRun> {
         let name = &fingerprint(root.as_bytes())[..16];
         let folder = self.home.join("runs").join(name);
-        let mirror = Mirror::new(&folder.join("work"), folder.join("snapshots.db"))?.without_the_keys_of(&self.agent);
+        let mirror = Mirror::new(&folder.join("work"), folder.join("snapshots.db"))?
+            .without_secrets(self.agent.secrets().clone());
         let blank = Replica::new(&self.agent, root, &folder.join("work"), (&self.journal, name))?;
         Ok(CachedRun {
             folder,

@@ -28,10 +28,10 @@
 //!
 //! | Home | Seam |
 //! |---|---|
-//! | a tool | [`Tool`], [`Toolbox`] |
+//! | a tool | [`Tool`], [`Toolbox`]; in one, [`Scope`] and [`Spawner`] |
 //! | a prompt section | [`AgentBuilder::system`], [`AgentBuilder::surroundings`] |
-//! | a wrapper round the model | [`model::Model`] |
-//! | a rule at the gate | [`Rule`], [`hook::Hook`] |
+//! | a wrapper round the model | [`model::Model`], [`AgentBuilder::wrap_models`] |
+//! | a rule at the gate | [`Rule`], [`Guardrail`] |
 //! | a check between steps | [`Check`], [`Inbox`] |
 
 // Features name this crate as a user's crate would.
@@ -47,16 +47,18 @@ mod run;
 mod seams;
 mod system;
 
-pub use agent::{Agent, AgentBuilder, Conversation, Prompt, Task, Update};
+pub use agent::spawner::Spawner;
+pub use agent::{Agent, AgentBuilder, Conversation, Prompt, Task};
 pub use async_trait::async_trait;
 pub use base::error::{Error, Result};
 pub use base::outcome::Outcome;
 pub use base::schema::Schema;
 pub use base::tool_error::ToolError;
 pub use base::workspace::Workspace;
-pub use base::{image, text};
-pub use features::checks::{Check, Until};
-pub use features::subagent::{Role, Staff};
+pub use base::{image, net, secrets, storage, text};
+pub use features::goal::Until;
+pub use features::role::Role;
+pub use features::subagent::Staff;
 pub use features::{checks, hook, knowledge, prompt, tools};
 pub use loopwright_core as core;
 pub use loopwright_core::{
@@ -71,13 +73,25 @@ pub use outlets::telemetry;
 pub use outlets::{replay, replica, testing};
 pub use records::journal::Journal;
 pub use records::transcript::Transcript;
-pub use seams::gate::{Approval, Approver, Decision, Rule};
+pub use run::update::Update;
+pub use seams::check::{Check, Stage};
+pub use seams::gate::{Approval, Approver, Decision, Guardrail, Rule};
 pub use seams::inbox::Inbox;
 pub use seams::policy::{CallPattern, Mode, Policy};
 pub use seams::scope::Scope;
 pub use seams::tool::{ContextTool, Tool, Toolbox};
 pub use system::process;
 pub use tokio_util::sync::CancellationToken;
+
+/// The context window and what fills it, for a compaction of your own.
+///
+/// There is no tokenizer here. A *weight* is about the bytes that something takes in a request, and a
+/// [`Window`](context::Window) turns it into tokens at a rate that the server's own counts correct.
+pub mod context {
+    pub use crate::records::spill::SpillStore;
+    pub use crate::records::transcript::estimate::{LOWEST_RATE, message_weight, text_weight, tokens};
+    pub use crate::records::transcript::{History, Window};
+}
 
 /// Reading stored runs.
 pub mod journal {
@@ -86,12 +100,16 @@ pub mod journal {
     pub use crate::records::snapshot::{FileChange, Rewound};
 }
 
-/// Running shell commands in the sandbox.
+/// What goes with [`Scope::shell`], which runs a command in the sandbox.
 pub mod sandbox {
+    pub use crate::seams::shell::{Background, Output};
+    pub use crate::system::hosts::INTERNET;
     pub use crate::system::sandbox::problem;
+    pub use crate::system::shell::editor_in;
 }
 
-/// Starting sub-agents.
+/// What goes with a [`Spawner`], which starts sub-agents.
 pub mod subagent {
-    pub use crate::agent::ChildUpdate;
+    pub use crate::agent::spawner::{Child, DEEPEST};
+    pub use crate::run::update::ChildUpdate;
 }

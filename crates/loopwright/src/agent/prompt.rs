@@ -5,7 +5,7 @@ use loopwright_core::{Image, Memo};
 use crate::base::error::{Error, Result};
 use crate::base::schema::Schema;
 use crate::records::transcript::Transcript;
-use crate::seams::gate::Gate;
+use crate::seams::permissions::Permissions;
 
 /// A task's message. Any string converts into one.
 #[derive(Debug, Clone)]
@@ -36,18 +36,18 @@ impl Prompt {
         self
     }
 
-    /// Has `memo` committed with the task.
-    pub(crate) fn noting(self, memo: Memo) -> Self {
+    /// Has `memo` committed with the task, as [`Scope::note`](crate::Scope::note) does with a call.
+    pub fn noting(self, memo: Memo) -> Self {
         Self { memo, ..self }
     }
 
-    /// Has the answer be JSON that fits `schema`.
+    /// Asks for structured output: the answer is JSON that fits `schema`.
     pub fn answer_schema(self, schema: Schema) -> Self {
         Self { answer_schema: Some(schema), ..self }
     }
 
     /// The text of the task. Attachments get half of the room, because compaction never shortens a task.
-    pub(super) fn render(self, gate: &Gate, transcript: &Transcript) -> Result<String> {
+    pub(super) fn render(self, permissions: &Permissions, transcript: &Transcript) -> Result<String> {
         if self.text.trim().is_empty() {
             return Err(Error::usage("the prompt is empty; say what the agent should do"));
         }
@@ -56,17 +56,19 @@ impl Prompt {
         let all_fit = self.attachments.iter().map(|(_, text)| text.len()).sum::<usize>() <= share;
         // Without a way to read the rest, an attachment stays whole, and is refused whole if need be.
         let limit =
-            if all_fit || gate.spill().folder().is_none() { usize::MAX } else { share / self.attachments.len() };
+            if all_fit || permissions.spill.folder().is_none() { usize::MAX } else { share / self.attachments.len() };
 
-        let mut rendered = gate.redact(self.text);
+        let mut rendered = permissions.secrets.redact(self.text);
         for (name, text) in self.attachments {
-            let text = gate.redact(text);
+            let text = permissions.secrets.redact(text);
             if text.len() > limit {
                 // `bound` would go on without the file, and an attachment must never be lost.
-                gate.spill().put(&text)?;
+                permissions.spill.put(&text)?;
             }
-            rendered +=
-                &format!("\n\n<attachment name={name:?}>\n{}\n</attachment>", gate.bound(text, limit).trim_end());
+            rendered += &format!(
+                "\n\n<attachment name={name:?}>\n{}\n</attachment>",
+                permissions.bound(text, limit).trim_end()
+            );
         }
         Ok(rendered)
     }

@@ -1,22 +1,19 @@
 //! A task under way.
 
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures::future::BoxFuture;
 use futures::{FutureExt, Stream};
-use loopwright_core::Record;
-use serde::Serialize;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::Conversation;
-use super::sitting::{self, Opening};
+use super::opening::{self, Opening};
 use crate::base::error::Result;
 use crate::base::outcome::Outcome;
-use crate::model::Delta;
+use crate::run::invocation::RunSpec;
+use crate::run::update::Update;
 
 /// A task that is running on the Tokio runtime.
 ///
@@ -31,43 +28,14 @@ pub struct Task {
     cancel_on_drop: DropGuard,
 }
 
-/// News of a task. As JSON it is one object with a `type`.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[serde(untagged)]
-#[non_exhaustive]
-pub enum Update {
-    /// An event, once it is in the journal.
-    Event(Arc<Record>),
-    /// A piece of the reply under way. If the attempt fails, its deltas count for nothing.
-    Delta(Delta),
-    /// News of a sub-agent, at any depth.
-    Child(Box<ChildUpdate>),
-}
-
-/// News of a sub-agent.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-#[serde(tag = "type", rename = "child")]
-pub struct ChildUpdate {
-    /// Its name.
-    pub agent: String,
-    /// Its run.
-    pub run: String,
-    /// The run that started it.
-    pub parent: String,
-    /// How many agents stand above it.
-    pub depth: usize,
-    /// An event or a delta of its own.
-    pub update: Update,
-}
-
 impl Task {
-    pub(crate) fn spawn(conversation: Conversation, opening: Opening) -> Self {
+    pub(super) fn spawn(spec: RunSpec, opening: Opening) -> Self {
         let (sender, updates) = unbounded_channel();
-        let run = conversation.id.clone();
-        let cancel = conversation.kin.as_ref().map(|kin| kin.tree.ending.child_token()).unwrap_or_default();
-        let presence = conversation.kin.as_ref().map(|kin| kin.tree.members.token());
+        let (run, tree) = (spec.id.clone(), spec.lineage.as_ref().map(|lineage| &lineage.tree));
+        let cancel = tree.map(|tree| tree.ending.child_token()).unwrap_or_default();
+        let membership = tree.map(|tree| tree.members.token());
         let outcome =
-            tokio::spawn(sitting::sit(conversation, opening, sender, cancel.clone()).inspect(|_| drop(presence)));
+            tokio::spawn(opening::invoke(spec, opening, sender, cancel.clone()).inspect(|_| drop(membership)));
         Self { run, updates, outcome, cancel_on_drop: cancel.clone().drop_guard(), cancel }
     }
 

@@ -5,6 +5,8 @@
 
 use std::path::PathBuf;
 
+use serde::de::DeserializeOwned;
+
 use crate::base::outcome::Outcome;
 
 /// A `Result` with loopwright's [`Error`].
@@ -44,5 +46,16 @@ pub enum Error {
 impl Error {
     pub(crate) fn usage(message: impl Into<String>) -> Self {
         Self::Usage(message.into())
+    }
+}
+
+impl Outcome {
+    /// Reads the answer as a `T`.
+    pub fn parse<T: DeserializeOwned>(self) -> Result<T> {
+        let parsed = match self.problem() {
+            Some(problem) => Err(problem),
+            None => serde_json::from_str(&self.text).map_err(|error| error.to_string()),
+        };
+        parsed.map_err(|reason| Error::NoAnswer { reason, outcome: Box::new(self) })
     }
 }

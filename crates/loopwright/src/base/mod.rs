@@ -1,16 +1,14 @@
 //! Floor 0: errors, text, schemas and paths.
 
-pub(crate) mod address;
 pub(crate) mod clock;
 pub(crate) mod error;
-#[cfg(any(feature = "mcp", feature = "web"))]
-pub(crate) mod http;
+pub(crate) mod extensions;
 pub mod image;
+pub mod net;
 pub(crate) mod outcome;
-pub(crate) mod ranking;
 pub(crate) mod schema;
-pub(crate) mod secrets;
-pub(crate) mod storage;
+pub mod secrets;
+pub mod storage;
 pub mod text;
 pub(crate) mod tool_error;
 pub(crate) mod workspace;

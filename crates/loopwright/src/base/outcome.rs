@@ -1,10 +1,6 @@
 //! What a task came to.
 
-use loopwright_core::{Bill, Call, Ending, Event, Limits, Millis, Record, State, Status};
-use serde::de::DeserializeOwned;
-
-use crate::base::error::{Error, Result};
-use crate::records::transcript::Transcript;
+use loopwright_core::{Bill, Call, Ending, Limit, Limits, Millis, Status};
 
 /// What a task came to. Look at [`status`](Self::status) before taking `text` for an answer.
 #[derive(Debug, Clone, PartialEq)]
@@ -29,30 +25,6 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// The outcome of the latest task among a run's events, if that has ended.
-    pub fn of_records(records: &[Record]) -> Option<Self> {
-        let run = records.iter().rev().find_map(|record| match &record.event {
-            Event::RunStarted { run, .. } => Some(run),
-            _ => None,
-        });
-        let (state, transcript) = Transcript::fold(records);
-        Self::of(run?, &state, &transcript)
-    }
-
-    pub(crate) fn of(run: &str, state: &State, transcript: &Transcript) -> Option<Self> {
-        let (ending, text) = transcript.ending()?.clone();
-        Some(Self {
-            run: run.to_owned(),
-            ending,
-            text,
-            steps: state.task_steps(),
-            bill: state.bill().clone(),
-            millis: state.worked(),
-            limits: state.limits(),
-            denied: transcript.denied().to_vec(),
-        })
-    }
-
     /// How the task ended, in one word.
     pub fn status(&self) -> Status {
         self.ending.status()
@@ -69,24 +41,15 @@ impl Outcome {
             _ => return Some("interrupted".to_owned()),
         };
         Some(match limit {
-            loopwright_core::Limit::Steps => format!("reached the limit of {steps} steps"),
-            loopwright_core::Limit::Tokens => format!("reached the limit of {} tokens", tokens.unwrap_or_default()),
-            loopwright_core::Limit::Seconds => {
+            Limit::Steps => format!("reached the limit of {steps} steps"),
+            Limit::Tokens => format!("reached the limit of {} tokens", tokens.unwrap_or_default()),
+            Limit::Seconds => {
                 format!("reached the time limit of {} seconds", seconds.unwrap_or_default())
             }
-            loopwright_core::Limit::Cost if self.bill.cost_usd().is_none() => {
+            Limit::Cost if self.bill.cost_usd().is_none() => {
                 "cannot keep to the cost limit, because a model's price is unknown".to_owned()
             }
-            loopwright_core::Limit::Cost => format!("reached the cost limit of ${}", cost_usd.unwrap_or_default()),
+            Limit::Cost => format!("reached the cost limit of ${}", cost_usd.unwrap_or_default()),
         })
-    }
-
-    /// Reads the answer as a `T`.
-    pub fn parse<T: DeserializeOwned>(self) -> Result<T> {
-        let parsed = match self.problem() {
-            Some(problem) => Err(problem),
-            None => serde_json::from_str(&self.text).map_err(|error| error.to_string()),
-        };
-        parsed.map_err(|reason| Error::NoAnswer { reason, outcome: Box::new(self) })
     }
 }

@@ -32,7 +32,8 @@ impl Schema {
         Self::unchecked(derive::<T>())
     }
 
-    pub(crate) fn of_arguments<A: JsonSchema>() -> Self {
+    /// The schema of a type, in the form that services take for a tool's arguments.
+    pub fn of_arguments<A: JsonSchema>() -> Self {
         let mut json = derive::<A>();
         if let Some(root) = json.as_object_mut() {
             // The tool has its own description, and some services refuse an object without `properties`.
@@ -44,7 +45,7 @@ impl Schema {
         Self::unchecked(json)
     }
 
-    pub(crate) fn unchecked(json: Value) -> Self {
+    fn unchecked(json: Value) -> Self {
         Self(Arc::new((json, OnceLock::new())))
     }
 

@@ -1,11 +1,22 @@
 //! Files and folders that only their owner can read.
 
+use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use tempfile::TempDir;
 
 use crate::base::error::Error;
+
+/// Replaces a file in one step, and syncs it. Only its owner can read it, or the folders that are made for it.
+pub fn write_private(path: &Path, content: &[u8]) -> std::io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    private_folder(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(content)?;
+    file.as_file().sync_data()?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}
 
 /// Opens a lock's file, for its owner only.
 pub(crate) fn lock_file(path: &Path) -> std::io::Result<std::fs::File> {

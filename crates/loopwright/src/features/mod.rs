@@ -1,9 +1,13 @@
 //! Floor 6: features. They import only what a user's crate can, so each is also an example to copy from.
 
 pub mod checks;
+pub(crate) mod defaults;
+mod front_matter;
+pub(crate) mod goal;
 pub mod hook;
 pub mod knowledge;
 pub mod prompt;
+pub(crate) mod role;
 pub(crate) mod subagent;
 pub(crate) mod team;
 pub mod tools;

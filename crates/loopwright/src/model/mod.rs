@@ -4,7 +4,7 @@
 mod local;
 mod named;
 mod price;
-pub(crate) mod prompted;
+mod prompted;
 mod remote;
 pub(crate) mod repair;
 mod request;
@@ -19,7 +19,9 @@ use serde::Serialize;
 pub use local::Local;
 pub use named::{Name, from_env};
 pub use price::{LongPrompt, Price};
+pub use prompted::PromptedTools;
 pub use remote::*;
+pub use repair::Repair;
 pub use request::{Effort, Request, Scratch};
 
 /// Something that replies to a conversation. Wrap one in another to change what goes in or comes out.
@@ -100,7 +102,7 @@ impl Default for Profile {
 /// A whole reply, as it came.
 ///
 /// An adapter need not tidy its calls. Their ids may be empty or doubled, and their arguments may be
-/// the raw text in a JSON string: the loop repairs what it can.
+/// the raw text in a JSON string: the loop makes them well formed.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Reply {
     /// Its content, in order.
@@ -113,7 +115,7 @@ pub struct Reply {
     pub cost_usd: Option<f64>,
 }
 
-/// A piece of a reply that is still under way. Deltas are for show and are not stored.
+/// A piece of a reply that is still under way. Deltas are streamed to whoever follows the task.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -138,6 +140,11 @@ pub enum Delta {
         done: u64,
         /// Out of how much.
         total: u64,
+    },
+    /// What a wrapper has mended in the reply. Unlike other deltas, it is not streamed but stored with the reply.
+    Repair {
+        /// A few words for the trace.
+        note: String,
     },
 }
 

@@ -1,13 +1,47 @@
-//! Tools through the prompt, for a model or server that takes none. Repair reads the calls back.
+//! Tools through the prompt, for a model or server that takes none.
 
 use std::sync::Arc;
 
-use loopwright_core::{Message, Part};
+use async_trait::async_trait;
+use loopwright_core::{Failure, Message, Part};
 use serde_json::json;
 
-use crate::model::Request;
+use super::{Deltas, Model, Profile, Reply, Request};
 
-pub(crate) fn without_tools(request: Request) -> Request {
+/// A wrapper that describes the tools in the prompt once the model has refused them. A [`Repair`](super::Repair)
+/// around it reads the calls back.
+pub struct PromptedTools<M>(pub M);
+
+#[async_trait]
+impl<M: Model> Model for PromptedTools<M> {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    async fn profile(&self) -> Profile {
+        self.0.profile().await
+    }
+
+    async fn reply(&self, request: &Request, deltas: &Deltas) -> Result<Reply, Failure> {
+        let rewritten = request.refuses_tools.then(|| without_tools(request));
+        self.0.reply(rewritten.as_ref().unwrap_or(request), deltas).await
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        self.0.secrets()
+    }
+}
+
+/// Each message with its text form, which is kept so that the adapter need not encode it again.
+type Rewritten = Vec<(Arc<Message>, Arc<Message>)>;
+
+fn without_tools(request: &Request) -> Request {
+    let messages = request.scratch.with(|known: &mut Rewritten| {
+        let unchanged = known.iter().zip(&request.messages).take_while(|((old, _), new)| Arc::ptr_eq(old, new)).count();
+        known.truncate(unchanged);
+        known.extend(request.messages[unchanged..].iter().map(|new| (new.clone(), Arc::new(as_text(new)))));
+        known.iter().map(|(_, text)| text.clone()).collect()
+    });
     let tools: Vec<String> = request.tools.iter().map(|tool| json!(tool).to_string()).collect();
     let how = format!(
         "You can call these tools:\n<tools>\n{}\n</tools>\n\
@@ -18,10 +52,10 @@ pub(crate) fn without_tools(request: Request) -> Request {
     Request {
         system: format!("{}\n\n{how}", request.system).trim_start().to_owned(),
         tools: Vec::new(),
-        messages: request.messages.iter().map(|message| Arc::new(as_text(message))).collect(),
+        messages,
         // A server would force every reply into the schema, which leaves no way to call a tool.
         answer_schema: None,
-        ..request
+        ..request.clone()
     }
 }
 

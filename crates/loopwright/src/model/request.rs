@@ -9,6 +9,8 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::base::extensions::Extensions;
+
 /// One request, in a form that belongs to no vendor. It is cheap to clone.
 #[derive(Debug, Clone, Default)]
 pub struct Request {
@@ -18,6 +20,10 @@ pub struct Request {
     pub surroundings: String,
     /// The tools on offer.
     pub tools: Vec<ToolSpec>,
+    /// Tools that the model is not shown, but may name in a call: those that are loaded on demand, or denied.
+    pub unlisted_tools: Arc<[Arc<ToolSpec>]>,
+    /// Earlier in the run, this model refused a request because it had tools.
+    pub refuses_tools: bool,
     /// The conversation. It starts and ends with a user turn, and turns alternate.
     ///
     /// A message that is the same [`Arc`] as in an earlier request has the same content.
@@ -49,18 +55,14 @@ impl Request {
     }
 }
 
-/// Holds one value from one request of a conversation to the next, such as its messages as bytes.
+/// Holds values from one request of a conversation to the next, such as its messages as bytes.
 #[derive(Debug, Clone, Default)]
-pub struct Scratch(Arc<Mutex<Option<Box<dyn Any + Send>>>>);
+pub struct Scratch(Extensions);
 
 impl Scratch {
-    /// Calls `work` with the value, which is a new one if the last was of another type.
+    /// Calls `work` with the value of this type.
     pub fn with<T: Any + Default + Send, R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
-        let mut slot = self.0.lock();
-        let mut value = slot.take().and_then(|held| held.downcast::<T>().ok()).unwrap_or_default();
-        let result = work(&mut value);
-        *slot = Some(value);
-        result
+        work(&mut self.0.get::<Mutex<T>>().lock())
     }
 }
 

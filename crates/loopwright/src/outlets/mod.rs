@@ -4,6 +4,7 @@
 pub mod mcp;
 pub mod replay;
 pub mod replica;
+mod shorthands;
 #[cfg(feature = "otel")]
 pub mod telemetry;
 pub mod testing;

@@ -5,13 +5,15 @@ use std::fmt;
 use loopwright_core::{Effect, Epoch, Event, Purpose, Record, State, Verdict, next};
 use serde_json::Value;
 
+use crate::agent::Agent;
 use crate::base::error::{Error, Result};
 use crate::base::outcome::Outcome;
 use crate::base::text::one_line;
-use crate::features::checks;
+use crate::features::checks::{REPLY_CHECKS, compaction};
 use crate::records::journal::FORMAT;
 use crate::records::spill::SpillStore;
 use crate::records::transcript::Transcript;
+use crate::seams::tool::Tool;
 
 /// What replaying a run came to.
 #[derive(Debug, Clone, PartialEq)]
@@ -86,12 +88,29 @@ impl Replay {
                 recorded_epoch = epoch;
                 let mut today = epoch.clone();
                 update(settings, &mut today);
-                transcript.apply(&Event::EpochStarted(today), &state);
+                transcript.apply(&Record { event: Event::EpochStarted(today), at: record.at }, &state);
             } else {
-                transcript.apply(&record.event, &state);
+                transcript.apply(record, &state);
             }
         }
         Self { events: records.len(), divergence: None, outcome: Outcome::of(run, &state, &transcript) }
+    }
+}
+
+impl<C: Send + Sync + 'static> Agent<C> {
+    /// Replays a recorded run with this agent's system prompt and tools. No model is asked and no tool runs.
+    pub fn replay(&self, records: &[Record]) -> Replay {
+        let (config, gate) = (&self.0.config, &self.0.config.gate);
+        Replay::with(records, |_, epoch| {
+            epoch.system = gate.secrets.redact(config.system.clone());
+            // What toolboxes held, or a tool loaded, is known only from the recording.
+            let companions: Vec<&str> = gate.tools.iter().flat_map(|tool| &tool.companions).map(Tool::name).collect();
+            let is_own = |name: &str| gate.tools.iter().any(|tool| tool.name() == name);
+            let recorded = std::mem::take(&mut epoch.tools).into_iter().filter(|tool| {
+                companions.contains(&tool.name.as_str()) || (!gate.toolboxes.is_empty() && !is_own(&tool.name))
+            });
+            epoch.tools = self.tools().cloned().chain(recorded).collect();
+        })
     }
 }
 
@@ -108,7 +127,9 @@ fn difference(event: &Event, state: &State, transcript: &Transcript, recorded: &
         Event::Checked { verdict, by_program: false, .. } => {
             let folder =
                 if let Verdict::Compact(compaction) = verdict { compaction.spill_folder.clone() } else { None };
-            let today = checks::own(transcript, &SpillStore::new(folder));
+            let objection =
+                REPLY_CHECKS.iter().map(|(_, check)| check(transcript)).find(|today| *today != Verdict::GoOn);
+            let today = objection.unwrap_or_else(|| compaction::verdict(transcript, &SpillStore(folder)));
             let both_stop = matches!((&today, verdict), (Verdict::Stop { .. }, Verdict::Stop { .. }));
             let show = |verdict| one_line(&serde_json::to_string(verdict).unwrap_or_default(), 160);
             (today != *verdict && !both_stop).then(|| {

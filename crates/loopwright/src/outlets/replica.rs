@@ -7,32 +7,33 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use loopwright_core::{Effect, Record, State};
-use parking_lot::Mutex;
 use tokio::sync::mpsc::unbounded_channel;
 use tokio_util::sync::CancellationToken;
 
+use crate::agent::opening::{self, Opening};
+pub use crate::agent::spawner::CHILD;
+use crate::agent::spawner::RemoteChild;
 use crate::agent::{Agent, Prompt};
-use crate::agent::{Conversation, Opening, Seat, Setup, sitting};
 use crate::base::clock::Clock;
 use crate::base::error::Result;
 use crate::base::outcome::Outcome;
 use crate::base::workspace::Workspace;
 use crate::model::Scratch;
-use crate::records::journal::Journal;
-use crate::records::journal::RunLog;
+use crate::records::journal::{Journal, RunLog};
 pub use crate::records::snapshot::{Depot, Mirror};
 use crate::records::transcript::Transcript;
+use crate::run::budget::Budget;
 use crate::run::driver::Run;
+use crate::run::executor::Executor;
+use crate::run::invocation::{Invocation, RunSpec};
 use crate::run::tree::Tree;
 use crate::seams::gate::Approval;
-
-/// The key under which a call that has started a sub-agent notes that run's id.
-pub const CHILD: &str = "child";
+use crate::seams::inbox::Inbox;
 
 /// A run as far as some event. A clone is cheap, and goes its own way.
 #[derive(Clone)]
 pub struct Replica {
-    conversation: Conversation,
+    spec: RunSpec,
     state: State,
     transcript: Arc<Transcript>,
     scratch: Scratch,
@@ -67,30 +68,23 @@ pub struct Tally {
     pub subagents: usize,
 }
 
-/// Where a call that starts a sub-agent leaves it for the driver, and later finds its outcome.
-#[derive(Default)]
-pub(crate) struct Handover {
-    pub child: Mutex<Option<(Conversation, String)>>,
-    pub outcome: Option<Outcome>,
-}
-
 impl Replica {
     /// A run of `agent` with no events yet. `journal` only lends its folder, and `family` names a part of that.
     pub fn new(agent: &Agent, run: &str, workspace: &Path, (journal, family): (&Journal, &str)) -> Result<Self> {
-        let (workspace, journal) = (Workspace::open(workspace)?, journal.clone());
-        let setup = Setup { workspace, journal, takes_snapshots: false, ..Setup::clone(&agent.setup) };
-        let mut conversation = Conversation::new(Arc::new(setup), run.to_owned(), Arc::new(()));
-        conversation.family = Some(family.to_owned());
-        Ok(Self::of(conversation))
+        let mut spec = agent.conversation(run).0;
+        (spec.agent.workspace, spec.agent.journal) = (Workspace::open(workspace)?, journal.clone());
+        Arc::make_mut(&mut spec.agent.config).takes_snapshots = false;
+        Ok(Self::of(RunSpec { family: Some(family.to_owned()), ..spec }))
     }
 
-    fn of(conversation: Conversation) -> Self {
-        Self { conversation, state: State::default(), transcript: Arc::default(), scratch: Scratch::default() }
+    fn of(mut spec: RunSpec) -> Self {
+        spec.session.is_remote = true;
+        Self { spec, state: State::default(), transcript: Arc::default(), scratch: Scratch::default() }
     }
 
     /// The run's id.
     pub fn run(&self) -> &str {
-        &self.conversation.id
+        &self.spec.id
     }
 
     /// Where the run stands.
@@ -104,53 +98,55 @@ impl Replica {
     }
 
     /// Where to put the user's messages before a check, which delivers the first of them.
-    pub fn inbox(&self) -> &crate::seams::inbox::Inbox {
-        self.conversation.inbox()
+    pub fn inbox(&self) -> &Inbox {
+        &self.spec.session.inbox
     }
 
     /// Moves on by one event.
     pub fn apply(&mut self, record: &Record) {
         self.state.apply(record);
-        Arc::make_mut(&mut self.transcript).apply(&record.event, &self.state);
+        Arc::make_mut(&mut self.transcript).apply(record, &self.state);
     }
 
     fn log(&self) -> RunLog {
-        let Conversation { setup, id, family, .. } = &self.conversation;
-        RunLog::unheld(&setup.journal, id, family.as_ref().unwrap_or(id))
+        let RunSpec { id, agent, family, .. } = &self.spec;
+        RunLog::unheld(&agent.journal, id, family.as_ref().unwrap_or(id))
     }
 
     /// Does one piece of work. `stop` asks a running tool to finish early.
     pub async fn work(&self, work: Work, tally: Tally, stop: &CancellationToken) -> Result<Done> {
-        let outcome = if let Work::Rejoin(_, outcome) = &work { Some(Outcome::clone(outcome)) } else { None };
-        let handover = Arc::new(Handover { outcome, ..Handover::default() });
-        let mut conversation = Conversation { handover: Some(handover.clone()), ..self.conversation.clone() };
-        let tree = Tree::of(&conversation.setup, self.run(), &[], Some(&self.state), &unbounded_channel().0)?;
-        tree.count(tally);
-        conversation.kin.iter_mut().for_each(|kin| kin.tree = tree.clone());
+        let (mut spec, log, clock) = (self.spec.clone(), self.log(), Clock::start());
+        let budget = Budget::new(spec.agent.config.limits, Some(&self.state));
+        budget.count(tally.steps, tally.subagents);
+        let tree = Tree::new(budget, spec.agent.config.watchers.clone(), &unbounded_channel().0);
+        spec.lineage.iter_mut().for_each(|lineage| lineage.tree = tree.clone());
+        let child = tree.state.get::<RemoteChild>();
 
-        let (log, clock) = (self.log(), Clock::start());
-        let seat = Arc::new(Seat { conversation, tree, family: log.family().to_owned() });
-        let run = Run { log, state: self.state.clone(), transcript: self.transcript.clone(), clock, seat };
+        let invocation = Arc::new(Invocation { spec, tree, family: log.family().to_owned() });
+        let run = Run { log, state: self.state.clone(), transcript: self.transcript.clone(), clock, invocation };
         let effect = match work {
+            Work::Open(prompt) => return Self::open(&run, Opening::First(prompt), stop).await,
+            Work::Answer(approval) => return Self::open(&run, Opening::Answer(approval), stop).await,
             Work::Perform(effect) => effect,
-            Work::Rejoin(call, _) => Effect::Run(call),
-            Work::Open(prompt) => return Self::take_up(&run, Opening::First(prompt), stop).await,
-            Work::Answer(approval) => return Self::take_up(&run, Opening::Answer(approval), stop).await,
+            Work::Rejoin(call, outcome) => {
+                *child.outcome.lock() = Some(*outcome);
+                Effect::Run(call)
+            }
         };
-        let mut executor = sitting::executor(&run, false).await?;
-        (executor.scratch, executor.stop) = (self.scratch.clone(), stop.child_token());
+        let mut executor = Executor::new(run.invocation.clone(), &run.log, clock, stop.child_token()).await?;
+        executor.scratch = self.scratch.clone();
         executor.gate.refresh_tools(&run.transcript.memo(), run.transcript.window().size()).await;
         let event = executor.perform(effect, run.state.clone(), run.transcript.clone()).await;
-        Ok(match handover.child.lock().take() {
-            Some((child, task)) => Done::Delegates(Box::new(Self::of(child)), task),
+        Ok(match child.wanted.lock().take() {
+            Some((spec, task)) => Done::Delegates(Box::new(Self::of(spec)), task),
             None => Done::Events(vec![Record { event: event?, at: clock.now() }]),
         })
     }
 
-    async fn take_up(run: &Run, opening: Opening, stop: &CancellationToken) -> Result<Done> {
+    async fn open(run: &Run, opening: Opening, stop: &CancellationToken) -> Result<Done> {
         let is_new = matches!(opening, Opening::First(_));
-        let before = if is_new { sitting::preamble(&run.seat.conversation, &opening, &[])? } else { Vec::new() };
-        let (_, events) = sitting::take_up(run, opening, before, stop).await?;
+        let before = if is_new { opening::preamble(&run.invocation.spec, &opening, &[])? } else { Vec::new() };
+        let (_, events) = opening::open(run, opening, before, stop).await?;
         Ok(Done::Events(events.into_iter().map(|event| Record { event, at: run.clock.now() }).collect()))
     }
 }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use loopwright_core::{Call, CallStatus, Charge, Ending, Event, Finish, Millis, Part, Record, ToolResult};
+use loopwright_core::{CallStatus, Charge, Ending, Event, Finish, Millis, Part, Record, ToolResult};
 use opentelemetry::trace::{Span, SpanKind, Status, TraceContextExt, Tracer, TracerProvider};
 use opentelemetry::{Context, KeyValue, StringValue};
 use opentelemetry_sdk::Resource;
@@ -14,8 +14,9 @@ use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::agent::Update;
 use crate::base::error::{Error, Result};
+use crate::records::calls::Calls;
+use crate::run::update::Update;
 
 /// A collector that is down must not hold up an exit for longer.
 const TIME_TO_FLUSH: Duration = Duration::from_millis(500);
@@ -26,17 +27,17 @@ pub struct Telemetry {
     provider: SdkTracerProvider,
     tracer: SdkTracer,
     with_content: bool,
-    runs: Arc<Mutex<HashMap<String, Sitting>>>,
+    runs: Arc<Mutex<HashMap<String, OpenTask>>>,
 }
 
 /// What is known of a run while its task goes on.
 #[derive(Default)]
-struct Sitting {
+struct OpenTask {
     context: Context,
     last: Millis,
     /// What the model has been told since its last reply, if content is wanted.
     told: Vec<serde_json::Value>,
-    calls: HashMap<String, (Call, Millis)>,
+    calls: Calls,
 }
 
 impl Telemetry {
@@ -89,40 +90,37 @@ impl Telemetry {
         let _ = self.provider.shutdown_with_timeout(TIME_TO_FLUSH);
     }
 
-    fn take(&self, run: &str, (agent, parent): (&str, &str), Record { event, at }: &Record) {
+    fn take(&self, run: &str, (agent, parent): (&str, &str), record: &Record) {
+        let Record { event, at } = record;
         let mut runs = self.runs.lock();
         if matches!(event, Event::TaskStarted { .. } | Event::TaskResumed { .. }) {
             let above = runs.get(parent).map(|parent| parent.context.clone()).unwrap_or_default();
             let attributes = [text("agent.name", agent), text("conversation.id", run)];
             let span = self.start(("invoke_agent", agent), SpanKind::Internal, *at, attributes, &above);
-            runs.insert(run.to_owned(), Sitting { context: Context::new().with_span(span), ..Sitting::default() });
+            runs.insert(run.to_owned(), OpenTask { context: Context::new().with_span(span), ..OpenTask::default() });
         }
-        let Some(sitting) = runs.get_mut(run) else { return };
-        let since = std::mem::replace(&mut sitting.last, *at);
+        let Some(task) = runs.get_mut(run) else { return };
+        task.calls.apply(record);
+        let since = std::mem::replace(&mut task.last, *at);
         match event {
             Event::TaskStarted { text, .. }
             | Event::Checked { verdict: loopwright_core::Verdict::Say { text, .. }, .. }
                 if self.with_content =>
             {
-                sitting.told.push(json!({"role": "user", "parts": [{"type": "text", "content": text}]}));
+                task.told.push(json!({"role": "user", "parts": [{"type": "text", "content": text}]}));
             }
             Event::ModelReplied { parts, finish, charge, millis, .. } => {
-                let calls: Vec<&Call> = parts.iter().filter_map(Part::as_call).collect();
-                sitting.calls = calls.iter().map(|&call| (call.id.clone(), (call.clone(), *at))).collect();
-                self.replied(sitting, (at.saturating_sub(*millis), *at), charge, parts, *finish);
+                self.replied(task, (at.saturating_sub(*millis), *at), charge, parts, *finish);
             }
-            Event::Summarized { charge, .. } => self.replied(sitting, (since, *at), charge, &[], Finish::Complete),
+            Event::Summarized { charge, .. } => self.replied(task, (since, *at), charge, &[], Finish::Complete),
             Event::ModelFailed { model, failure, .. } => {
-                let mut span = self.chat(model, since, &sitting.context);
+                let mut span = self.chat(model, since, &task.context);
                 fail(&mut span, json!(failure.kind).as_str().unwrap_or_default());
                 span.end_with_timestamp(moment(*at));
             }
-            Event::CallStarted { call, .. } => {
-                sitting.calls.get_mut(call).into_iter().for_each(|(_, start)| *start = *at)
-            }
-            Event::CallFinished { result, .. } => self.called(sitting, result, *at),
+            Event::CallFinished { result, .. } => self.called(task, result, *at),
             Event::TaskEnded { ending, .. } => {
-                let span = sitting.context.span();
+                let span = task.context.span();
                 if !matches!(ending, Ending::Answered | Ending::Waiting { .. }) {
                     let status = json!(ending.status()).as_str().unwrap_or_default().to_owned();
                     span.set_attribute(KeyValue::new("error.type", status.clone()));
@@ -169,13 +167,13 @@ impl Telemetry {
 
     fn replied(
         &self,
-        sitting: &mut Sitting,
+        task: &mut OpenTask,
         (start, end): (Millis, Millis),
         charge: &Charge,
         parts: &[Part],
         finish: Finish,
     ) {
-        let (mut span, tokens) = (self.chat(&charge.model, start, &sitting.context), charge.tokens);
+        let (mut span, tokens) = (self.chat(&charge.model, start, &task.context), charge.tokens);
         let counts = [
             ("input", tokens.input),
             ("output", tokens.output),
@@ -202,7 +200,7 @@ impl Telemetry {
                 _ => None,
             });
             let reply = json!([{"role": "assistant", "parts": parts.collect::<Vec<_>>(), "finish_reason": reason}]);
-            let told = json!(std::mem::take(&mut sitting.told));
+            let told = json!(std::mem::take(&mut task.told));
             span.set_attributes([
                 text("input.messages", &told.to_string()),
                 text("output.messages", &reply.to_string()),
@@ -211,12 +209,12 @@ impl Telemetry {
         span.end_with_timestamp(moment(end));
     }
 
-    fn called(&self, sitting: &mut Sitting, result: &ToolResult, end: Millis) {
-        let (call, start) = sitting.calls.remove(&result.call).unwrap_or((Call::default(), end));
+    fn called(&self, task: &mut OpenTask, result: &ToolResult, end: Millis) {
+        let record = task.calls.get(&result.call).cloned().unwrap_or_default();
+        let (call, start) = (record.call(), record.started.unwrap_or(end));
         let attributes =
             [text("tool.name", &result.tool), text("tool.call.id", &result.call), text("tool.type", "function")];
-        let mut span =
-            self.start(("execute_tool", &result.tool), SpanKind::Internal, start, attributes, &sitting.context);
+        let mut span = self.start(("execute_tool", &result.tool), SpanKind::Internal, start, attributes, &task.context);
         if result.status != CallStatus::Ok {
             fail(&mut span, json!(result.status).as_str().unwrap_or_default());
         }
@@ -225,7 +223,7 @@ impl Telemetry {
                 text("tool.call.arguments", &call.arguments.to_string()),
                 text("tool.call.result", &result.text),
             ]);
-            sitting.told.push(json!({"role": "tool", "parts": [{"type": "tool_call_response", "id": result.call, "response": result.text}]}));
+            task.told.push(json!({"role": "tool", "parts": [{"type": "tool_call_response", "id": result.call, "response": result.text}]}));
         }
         span.end_with_timestamp(moment(end));
     }

@@ -1,6 +1,8 @@
 //! Each call, paired with all that happened to it: its way through the gate, its start and its result.
 
-use loopwright_core::{Access, Call, Event, Millis, Part, Question, Record, Snapshot, ToolResult};
+use loopwright_core::{
+    Access, Call, CallStatus, Event, Memo, Millis, Part, Question, Record, Skip, Snapshot, ToolResult,
+};
 
 /// What is known of one call so far.
 #[derive(Debug, Clone, Default)]
@@ -29,6 +31,37 @@ pub struct CallRecord {
 }
 
 impl CallRecord {
+    /// The event that closes it without running it.
+    pub(crate) fn skipped(&self, why: Skip, snapshot: Option<Snapshot>) -> Event {
+        let (status, text) = match why {
+            Skip::NeverStarted => {
+                (CallStatus::Interrupted, "This call was interrupted before it started, and did not run.")
+            }
+            Skip::MayHaveRun => (
+                CallStatus::Unknown,
+                "This call was interrupted by a crash, so its outcome is unknown: it may have run. \
+                 Check its effects before you repeat it.",
+            ),
+        };
+        let result = self.result_of(status, text.to_owned());
+        Event::CallFinished { result, memo: Memo::new(), charges: Vec::new(), snapshot }
+    }
+
+    /// The event that closes it because the gate or the user said no.
+    pub(crate) fn refused(&self, status: CallStatus, text: String) -> Event {
+        Event::CallFinished {
+            result: self.result_of(status, text),
+            memo: Memo::new(),
+            charges: Vec::new(),
+            snapshot: None,
+        }
+    }
+
+    pub(crate) fn result_of(&self, status: CallStatus, text: String) -> ToolResult {
+        let Call { id, name, .. } = &self.requested;
+        ToolResult { call: id.clone(), tool: name.clone(), status, text, images: Vec::new() }
+    }
+
     /// The call that is judged and run.
     pub fn call(&self) -> &Call {
         self.rewritten.as_ref().unwrap_or(&self.requested)

@@ -9,12 +9,13 @@ use futures::future::BoxFuture;
 use loopwright_core::{Effect, Ending, Event, Record, State, next};
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::{Seat, Update};
+use super::executor::Executor;
+use super::invocation::Invocation;
+use super::update::Update;
 use crate::base::clock::Clock;
 use crate::base::error::Result;
 use crate::records::journal::RunLog;
 use crate::records::transcript::Transcript;
-use crate::run::executor::Executor;
 
 /// Drives a run until its task is over or paused.
 pub(crate) async fn drive(run: &mut Run, executor: &Executor, cancel: &CancellationToken) -> Result<()> {
@@ -46,7 +47,7 @@ pub(crate) struct Run {
     pub state: State,
     pub transcript: Arc<Transcript>,
     pub clock: Clock,
-    pub seat: Arc<Seat>,
+    pub invocation: Arc<Invocation>,
 }
 
 impl Run {
@@ -56,8 +57,8 @@ impl Run {
         let record = Arc::new(Record { event, at: self.clock.now() });
         self.log.append(record.clone(), sync).await?;
         self.state.apply(&record);
-        Arc::make_mut(&mut self.transcript).apply(&record.event, &self.state);
-        self.seat.announce(Update::Event(record));
+        Arc::make_mut(&mut self.transcript).apply(&record, &self.state);
+        self.invocation.announce(Update::Event(record));
         Ok(())
     }
 

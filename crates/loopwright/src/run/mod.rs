@@ -1,5 +1,9 @@
 //! Floor 4: running a task. The driver schedules effects, and the executor performs them.
 
+pub(crate) mod budget;
+pub(crate) mod config;
 pub(crate) mod driver;
 pub(crate) mod executor;
+pub(crate) mod invocation;
 pub(crate) mod tree;
+pub(crate) mod update;

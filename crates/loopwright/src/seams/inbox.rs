@@ -1,26 +1,21 @@
-//! News for the model that comes between its steps.
+//! The one way in for news between steps: the user's steering, a job's end, a teammate's mail.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use async_trait::async_trait;
-use loopwright_core::Verdict;
-use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::Notify;
-
-use crate::features::checks::Check;
-use crate::records::transcript::Transcript;
-use crate::seams::scope::Scope;
+use loopwright_core::Memo;
+use tokio::sync::watch;
 
 /// A conversation's inbox. A message reaches the model at the next step, even if it has just answered.
 ///
 /// One that comes between two tasks waits for the next. Until it is delivered it is only in memory.
 #[derive(Clone, Default)]
-pub struct Inbox(Arc<(Mutex<VecDeque<Letter>>, Notify)>);
+pub struct Inbox(Arc<watch::Sender<VecDeque<Message>>>);
 
-struct Letter {
-    about: String,
-    text: String,
+pub(super) struct Message {
+    pub about: String,
+    pub text: String,
+    pub receipt: Memo,
 }
 
 impl Inbox {
@@ -29,8 +24,8 @@ impl Inbox {
 
     /// Adds a message. `about` is a short label for the trace.
     pub fn send(&self, about: impl Into<String>, text: impl Into<String>) {
-        self.letters().push_back(Letter { about: about.into(), text: text.into() });
-        self.0.1.notify_one();
+        let message = Message { about: about.into(), text: text.into(), receipt: Memo::new() };
+        self.0.send_modify(|messages| messages.push_back(message));
     }
 
     /// Adds a message of the user's.
@@ -38,45 +33,38 @@ impl Inbox {
         self.send(Self::FROM_THE_USER, text);
     }
 
+    /// For a sender that keeps its messages through a crash: puts `pending` in place of all under this label. Its
+    /// memo is a receipt, which is committed with the event that delivers the text.
+    pub fn set_pending(&self, about: &str, pending: Option<(String, Memo)>) {
+        self.0.send_modify(|messages| {
+            messages.retain(|message| message.about != about);
+            messages.extend(pending.map(|(text, receipt)| Message { about: about.to_owned(), text, receipt }));
+        });
+    }
+
     /// The user's messages that the model has not had yet.
     pub fn steering(&self) -> Vec<String> {
-        self.letters()
-            .iter()
-            .filter(|letter| letter.about == Self::FROM_THE_USER)
-            .map(|letter| letter.text.clone())
-            .collect()
+        let messages = self.0.borrow();
+        messages.iter().filter(|message| message.about == Self::FROM_THE_USER).map(|own| own.text.clone()).collect()
     }
 
     /// Takes back the user's messages that came too late for the task.
     pub fn take_back(&self) -> Vec<String> {
-        let mut letters = self.letters();
-        let (taken, left): (VecDeque<_>, _) = letters.drain(..).partition(|letter| letter.about == Self::FROM_THE_USER);
-        *letters = left;
-        taken.into_iter().map(|letter| letter.text).collect()
+        let mut taken = VecDeque::new();
+        self.0.send_modify(|messages| {
+            (taken, *messages) = messages.drain(..).partition(|message| message.about == Self::FROM_THE_USER);
+        });
+        taken.into_iter().map(|message| message.text).collect()
     }
 
-    /// Waits for a message, and takes it.
-    pub(crate) async fn receive(&self) -> Verdict {
-        loop {
-            match self.take() {
-                Verdict::GoOn => self.0.1.notified().await,
-                message => return message,
-            }
-        }
+    /// Waits until it holds a message.
+    pub async fn wait(&self) {
+        let _ = self.0.subscribe().wait_for(|messages| !messages.is_empty()).await;
     }
 
-    fn take(&self) -> Verdict {
-        self.letters().pop_front().map_or(Verdict::GoOn, |Letter { about, text }| Verdict::Say { about, text })
-    }
-
-    fn letters(&self) -> MutexGuard<'_, VecDeque<Letter>> {
-        self.0.0.lock()
-    }
-}
-
-#[async_trait]
-impl Check for Inbox {
-    async fn check(&self, _: &Transcript, _: &Scope) -> Verdict {
-        self.take()
+    pub(super) fn take(&self) -> Option<Message> {
+        let mut first = None;
+        self.0.send_modify(|messages| first = messages.pop_front());
+        first
     }
 }

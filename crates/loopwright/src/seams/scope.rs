@@ -1,47 +1,83 @@
-//! What a running tool or check can ask of its run.
+//! What a running tool, check or guardrail can ask of its run.
 
 use std::any::Any;
+use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
-use loopwright_core::{Access, Charge, Image, Limits, Memo, Millis, Question};
+use loopwright_core::{Access, Call, Charge, Image, Limits, Memo, Millis, Parent, Question, Verdict};
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::Seat;
+use super::inbox::{Inbox, Message};
+use super::permissions::Permissions;
+use super::policy::Policy;
 use crate::base::error::Error;
+use crate::base::extensions::Extensions;
+use crate::base::secrets::Secrets;
 use crate::base::workspace::Workspace;
 use crate::model::{Delta, Deltas};
-use crate::seams::gate::Gate;
-use crate::seams::inbox::Inbox;
+use crate::records::journal::{BRANCH_BARRIER, Journal};
+use crate::records::spill::SpillStore;
 
-/// A conversation's typed context, with its type forgotten.
-pub(crate) type Context = Arc<dyn Any + Send + Sync>;
+/// The most bytes that are added to one prompt or result.
+const LONGEST_CONTEXT: usize = 10_000;
 
-/// The surroundings of one call, or of one round of checks.
+/// The surroundings of one call, one prompt or one round of checks.
 #[derive(Clone)]
-pub struct Scope(Arc<(CallSetting, Mutex<CallOutputs>)>);
+pub struct Scope(Arc<(Arc<RunContext>, StepContext, Mutex<CallOutputs>)>);
 
-pub(crate) struct CallSetting {
-    pub seat: Arc<Seat>,
-    pub gate: Arc<Gate>,
+/// What a conversation holds in memory from one task to the next.
+#[derive(Clone)]
+pub(crate) struct Session {
+    /// The program's typed context.
+    pub context: Arc<dyn Any + Send + Sync>,
+    pub inbox: Inbox,
+    pub state: Extensions,
+    /// The next call may run on another machine, so no process can be kept for it.
+    pub is_remote: bool,
+}
+
+impl Session {
+    pub fn new(context: Arc<dyn Any + Send + Sync>) -> Self {
+        Self { context, inbox: Inbox::default(), state: Extensions::default(), is_remote: false }
+    }
+}
+
+/// What all the scopes of a task have in common.
+pub(crate) struct RunContext {
+    pub run: String,
+    pub parent: Option<Parent>,
+    pub session: Session,
+    pub task_state: Extensions,
+    pub permissions: Arc<Permissions>,
+    /// The program has rules or guardrails beside its policy.
+    pub has_own_rules: bool,
+    pub journal: Journal,
+    pub stop: CancellationToken,
+    pub deltas: Deltas,
+    /// What runs the task. Only a higher floor knows its type, and starts sub-agents with it.
+    pub invocation: Arc<dyn Any + Send + Sync>,
+}
+
+/// What differs from one scope to the next.
+pub(crate) struct StepContext {
     /// The call's id, and the time of the reply that made it. Together they are unique, even after a rewind.
     pub call: (String, Millis),
     pub access: Access,
-    pub stop: CancellationToken,
-    pub deltas: Deltas,
     pub output_limit: usize,
     pub budget: Limits,
     pub memo: Arc<Memo>,
 }
 
-/// What a call leaves behind beside its result, to be committed with it.
+/// What a call leaves beside its result, to be committed with it.
 #[derive(Default)]
 pub(crate) struct CallOutputs {
     pub memo: Memo,
     pub charges: Vec<Charge>,
     pub images: Vec<Image>,
+    pub context: Vec<String>,
     pub suspension: Option<Suspension>,
 }
 
@@ -52,78 +88,71 @@ pub(crate) enum Suspension {
 }
 
 impl Scope {
-    pub(crate) fn new(setting: CallSetting) -> Self {
-        Self(Arc::new((setting, Mutex::default())))
+    pub(crate) fn new(run: Arc<RunContext>, step: StepContext) -> Self {
+        Self(Arc::new((run, step, Mutex::default())))
     }
 
-    pub(crate) fn setting(&self) -> &CallSetting {
+    pub(crate) fn run(&self) -> &RunContext {
         &self.0.0
     }
 
+    pub(crate) fn step(&self) -> &StepContext {
+        &self.0.1
+    }
+
     pub(crate) fn outputs(&self) -> MutexGuard<'_, CallOutputs> {
-        self.0.1.lock()
+        self.0.2.lock()
     }
 
-    pub(crate) fn gate(&self) -> &Gate {
-        &self.setting().gate
+    /// All that was given to [`add_context`](Self::add_context).
+    pub(crate) fn take_context(&self) -> Option<String> {
+        let added = std::mem::take(&mut self.outputs().context);
+        (!added.is_empty()).then(|| self.bound(added.join("\n"), LONGEST_CONTEXT))
     }
 
-    pub(crate) fn seat(&self) -> &Arc<Seat> {
-        &self.setting().seat
+    /// The run's id.
+    pub fn run_id(&self) -> &str {
+        &self.run().run
     }
 
-    pub(crate) fn access(&self) -> &Access {
-        &self.setting().access
+    /// The call's id. It is empty outside a call.
+    pub fn call_id(&self) -> &str {
+        &self.step().call.0
+    }
+
+    /// The call that started this run, if it is a sub-agent's.
+    pub fn parent(&self) -> Option<&Parent> {
+        self.run().parent.as_ref()
+    }
+
+    /// Where the run is stored.
+    pub fn journal(&self) -> &Journal {
+        &self.run().journal
     }
 
     /// The folder where tools work.
     pub fn workspace(&self) -> &Workspace {
-        self.gate().workspace()
+        &self.run().permissions.workspace
     }
 
     /// The conversation's context, if it is a `C`.
     pub fn context<C: Send + Sync + 'static>(&self) -> Option<Arc<C>> {
-        self.seat().conversation.context.clone().downcast().ok()
+        self.run().session.context.clone().downcast().ok()
     }
 
-    /// Where news for the model goes that comes after this call has returned.
-    pub fn inbox(&self) -> &Inbox {
-        self.seat().conversation.inbox()
+    /// The conversation's one `T`, made at first use. It lives in memory until the conversation is dropped.
+    pub fn conversation_state<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        self.run().session.state.get()
     }
 
-    /// Adds an image to the result. [`image::from_bytes`](crate::image::from_bytes) makes one.
-    pub fn show(&self, image: Image) {
-        self.outputs().images.push(image);
-    }
-
-    /// Tells the user how far slow work has come. A `total` of 0 is unknown.
-    pub fn progress(&self, label: &str, done: u64, total: u64) {
-        self.setting().deltas.send(Delta::Progress { label: self.gate().redact(label.to_owned()), done, total });
-    }
-
-    /// Fires when the task is stopped. The tool then has a second to tidy up before it is dropped.
-    pub fn stop(&self) -> &CancellationToken {
-        &self.setting().stop
-    }
-
-    /// The most bytes that a result may hold: 50 KB, or less in a small window. The gate cuts a longer one.
-    pub fn output_limit(&self) -> usize {
-        self.setting().output_limit
-    }
-
-    /// Cuts `text` to its head and tail, about `limit` bytes in all, and says where the rest can be read.
-    pub fn bound(&self, text: String, limit: usize) -> String {
-        self.gate().bound(text, limit)
-    }
-
-    /// Whether a file that was found under a declared folder may be read or named.
-    pub fn may_read(&self, path: &Path) -> bool {
-        self.gate().may_read(path)
+    /// The one `T` that an agent and all of its sub-agents share, until its task ends or pauses.
+    pub fn task_state<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        self.run().task_state.get()
     }
 
     /// What this or an earlier call of the run noted under `key`.
     pub fn recall(&self, key: &str) -> Option<Value> {
-        self.outputs().memo.get(key).or(self.setting().memo.get(key)).cloned()
+        self.outputs().memo.get(key).or(self.step().memo.get(key)).cloned()
     }
 
     /// Notes a value for later calls of the run. It is stored with the result, so it survives a restart.
@@ -131,13 +160,102 @@ impl Scope {
         self.outputs().memo.insert(key.into(), value.into());
     }
 
-    /// The tokens and money that the task has left, for a tool that calls a model.
+    /// Has a fork or rewind to this step or a later one refused, for this reason.
+    pub fn forbid_branching(&self, why: &str) {
+        self.note(BRANCH_BARRIER, why);
+    }
+
+    /// Where news for the model goes that comes after this call has returned.
+    pub fn inbox(&self) -> &Inbox {
+        &self.run().session.inbox
+    }
+
+    /// The verdict that delivers the inbox's first message, for a check that has waited for one.
+    pub fn deliver_message(&self) -> Option<Verdict> {
+        let Message { about, text, receipt } = self.inbox().take()?;
+        self.outputs().memo.extend(receipt);
+        Some(Verdict::Say { about, text })
+    }
+
+    /// Adds text for the model after the result, or after the prompt that a guardrail is looking at.
+    pub fn add_context(&self, text: impl Into<String>) {
+        self.outputs().context.push(text.into());
+    }
+
+    /// Adds an image to the result. [`image::from_bytes`](crate::image::from_bytes) makes one.
+    pub fn show(&self, image: Image) {
+        self.outputs().images.push(image);
+    }
+
+    /// Has a [companion](crate::Tool::companion), or a toolbox's tool, listed from the next step on.
+    pub fn load_tool(&self, name: &str) {
+        self.note(loaded_key(name), true);
+    }
+
+    /// Tells the user how far slow work has come. A `total` of 0 is unknown.
+    pub fn progress(&self, label: &str, done: u64, total: u64) {
+        self.run().deltas.send(Delta::Progress { label: self.secrets().redact(label.to_owned()), done, total });
+    }
+
+    /// Fires when the task is stopped. The tool then has a second to tidy up before it is dropped.
+    pub fn stop(&self) -> &CancellationToken {
+        &self.run().stop
+    }
+
+    /// The most bytes that a result may hold: 50 KB, or less in a small window. The gate cuts a longer one.
+    pub fn output_limit(&self) -> usize {
+        self.step().output_limit
+    }
+
+    /// Cuts `text` to its head and tail, about `limit` bytes in all, and says where the rest can be read.
+    pub fn bound(&self, text: String, limit: usize) -> String {
+        self.run().permissions.bound(text, limit)
+    }
+
+    /// Where the results go that a compaction moves out of the conversation.
+    pub fn spill_store(&self) -> &SpillStore {
+        &self.run().permissions.spill
+    }
+
+    /// The agent's keys. The gate redacts each result, but would not know half of a key, so redact before cutting.
+    pub fn secrets(&self) -> &Secrets {
+        &self.run().permissions.secrets
+    }
+
+    /// The variables for a child process, without keys.
+    pub fn environment(&self) -> Vec<(OsString, OsString)> {
+        self.run().permissions.environment()
+    }
+
+    /// The policy in force, with what the user has allowed since the task began.
+    pub fn policy(&self) -> Policy {
+        self.run().permissions.policy()
+    }
+
+    /// Whether a file that was found under a declared folder may be read or named.
+    pub fn may_read(&self, path: &Path) -> bool {
+        self.run().permissions.may_read(path)
+    }
+
+    /// Whether `redirect` may be followed as part of this call. `approved` are the hosts that this call covers.
+    pub fn may_follow(&self, redirect: &Call, access: &Access, approved: &[String]) -> bool {
+        let is_approved = access.network.as_ref().is_some_and(|host| approved.contains(host));
+        (is_approved || !self.run().has_own_rules)
+            && self.run().permissions.ruling(redirect, access, approved).is_ok_and(|concerns| concerns.is_empty())
+    }
+
+    /// The steps, tokens and money that the task has left, for a tool that calls a model.
     pub fn budget(&self) -> Limits {
-        self.setting().budget
+        self.step().budget
     }
 
     /// Puts what the tool spent on a model on the task's bill.
     pub fn charge(&self, charge: Charge) {
         self.outputs().charges.push(charge);
     }
+}
+
+/// The key of the note that says that a tool was loaded.
+pub(super) fn loaded_key(tool: &str) -> String {
+    format!("loaded {tool}")
 }

@@ -3,7 +3,7 @@
 use crate::base::text::wildcard;
 
 /// As `Access::network`: any public host.
-pub(crate) const INTERNET: &str = "*";
+pub const INTERNET: &str = "*";
 
 /// The hosts that the user has granted, each with its one port or with all.
 #[derive(Debug, Clone, Default)]

@@ -15,7 +15,7 @@ fn only_a_whole_image_is_taken() {
 
 #[tokio::test(start_paused = true)]
 async fn a_model_that_takes_no_images_is_asked_again_without_them() {
-    let model = Scripted::new().fail(FailureKind::Permanent, "image input is not supported").say("I cannot see it.");
+    let model = Scripted::new().fail(FailureKind::NoImages, "image input is not supported").say("I cannot see it.");
     let prompt = Prompt::new("What is this?").image(image::from_base64(DOT).unwrap());
     let outcome = Agent::builder(model.clone()).build().unwrap().run(prompt).await.unwrap();
     let requests = model.requests();

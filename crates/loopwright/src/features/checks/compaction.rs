@@ -5,15 +5,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use loopwright::context::{History, LOWEST_RATE, SpillStore, message_weight, text_weight, tokens};
 use loopwright::core::Compaction;
-use loopwright::{Message, Verdict};
+use loopwright::text::clip;
+use loopwright::{Check, Message, Scope, Transcript, Verdict, async_trait};
 
 use super::failed;
-use crate::records::spill::SpillStore;
-use crate::records::transcript::History;
-use crate::records::transcript::estimate::{LOWEST_RATE, message_weight, text_weight, tokens};
-use loopwright::Transcript;
-use loopwright::text::clip;
 
 const MOST_OVERFLOWS: u32 = 4;
 const MOST_COMPACTIONS: u32 = 8;
@@ -22,7 +19,17 @@ const MOST_USELESS_SUMMARIES: u32 = 3;
 const BIG_RESULT: usize = 4_000;
 const PREVIEW: usize = 400;
 
-pub(super) fn check(transcript: &Transcript, spill: &SpillStore) -> Verdict {
+/// The standard compaction, for a check of your own that leaves some cases to it.
+pub struct Compact;
+
+#[async_trait]
+impl Check for Compact {
+    async fn check(&self, transcript: &Transcript, scope: &Scope) -> Verdict {
+        verdict(transcript, scope.spill_store())
+    }
+}
+
+pub(crate) fn verdict(transcript: &Transcript, spill: &SpillStore) -> Verdict {
     let (history, window) = (transcript.history(), transcript.window());
     // No request follows an answer.
     if history.ends_in_a_reply() {
@@ -53,15 +60,10 @@ pub(super) fn check(transcript: &Transcript, spill: &SpillStore) -> Verdict {
 fn plan(transcript: &Transcript, spill: &SpillStore, wanted: u64, free: u64) -> Option<Compaction> {
     let (history, window) = (transcript.history(), transcript.window());
     let last = history.messages().len().checked_sub(1)?;
-    let weight_after = |compaction: &Compaction| {
-        let mut after = history.clone();
-        after.compact(compaction);
-        after.weight()
-    };
     let fixed = history.head_weight() + text_weight(transcript.task());
     let target = window.tokens(fixed) + wanted;
     let is_enough = |compaction: &Compaction| {
-        let weight = weight_after(compaction);
+        let weight = history.weight_after(compaction);
         weight < history.weight() && window.tokens(weight) <= target
     };
 
@@ -85,7 +87,7 @@ fn plan(transcript: &Transcript, spill: &SpillStore, wanted: u64, free: u64) -> 
         return Some(compaction);
     }
 
-    let gains = weight_after(&compaction) < history.weight();
+    let gains = history.weight_after(&compaction) < history.weight();
     if window.useless_summaries >= MOST_USELESS_SUMMARIES || last == 0 {
         return gains.then_some(compaction);
     }
@@ -148,19 +150,4 @@ fn cannot_fit(transcript: &Transcript, size: u64, floor: u64) -> String {
         window.size(),
         floor.saturating_sub(head)
     )
-}
-
-/// Why a task of this text could never be sent, if so.
-pub(crate) fn too_big(transcript: &Transcript, task: &str) -> Option<String> {
-    let (window, head) = (transcript.window(), tokens(transcript.history().head_weight(), LOWEST_RATE));
-    let prompt = tokens(text_weight(task), LOWEST_RATE);
-    (head + prompt > window.size() - window.size() / 8).then(|| {
-        let advice = if prompt > head { "shorten it, or attach the long part as a file" } else { "offer fewer tools" };
-        format!(
-            "the prompt (about {prompt} tokens) with the system prompt and tools (about {head}) is too large for the \
-             context window of {} ({} tokens); {advice}, or use a larger window",
-            window.model(),
-            window.size()
-        )
-    })
 }

@@ -1,65 +1,35 @@
-//! Checks between steps. Each looks at the transcript, and may add a message, make room or stop the task.
+//! The standard checks. Give one's name to [`AgentBuilder::replace_check`](loopwright::AgentBuilder::replace_check) or
+//! [`remove_check`](loopwright::AgentBuilder::remove_check).
 
 mod answer_schema;
-mod compaction;
-mod goal;
+pub(crate) mod compaction;
 mod idle_talk;
 mod repetition;
 mod unfinished;
 
-use std::sync::Arc;
+use loopwright::{Ending, Transcript, Verdict};
 
-use async_trait::async_trait;
-use loopwright::{Ending, Verdict};
+pub use compaction::Compact;
 
-pub(crate) use compaction::too_big;
-pub use goal::Until;
+/// Sends back a reply that is empty or cut off, and fails the task on a refusal.
+pub const UNFINISHED_REPLY: &str = "unfinished reply";
+/// Sends back structured output that does not fit its schema.
+pub const ANSWER_SCHEMA: &str = "answer schema";
+/// Sends back a reply that only talks of calling a tool.
+pub const IDLE_TALK: &str = "idle talk";
+/// Warns a model that repeats itself, then stops it.
+pub const REPETITION: &str = "repetition";
+/// Keeps the conversation inside the context window.
+pub const COMPACTION: &str = "compaction";
 
-use crate::records::spill::SpillStore;
-use loopwright::{Scope, Transcript};
+type PureCheck = fn(&Transcript) -> Verdict;
 
-/// A check between steps: before each request to the model, and before an answer is accepted.
-///
-/// After any verdict but [`Verdict::GoOn`] the checks run again, so one that says something must not
-/// say it for ever: see [`Transcript::times_said`].
-#[async_trait]
-pub trait Check: Send + Sync + 'static {
-    /// The verdict on the run so far. What it notes in `scope` is committed with the verdict.
-    async fn check(&self, transcript: &Transcript, scope: &Scope) -> Verdict;
-}
-
-#[async_trait]
-impl<F: Fn(&Transcript) -> Verdict + Send + Sync + 'static> Check for F {
-    async fn check(&self, transcript: &Transcript, _: &Scope) -> Verdict {
-        self(transcript)
-    }
-}
-
-/// The first verdict that is not to go on, and whether one of the `added` checks gave it.
-pub(crate) async fn all(added: &[Arc<dyn Check>], transcript: &Transcript, scope: &Scope) -> (Verdict, bool) {
-    let is_plain = scope.seat().setup().is_plain;
-    if let Some(verdict) = of_the_step(transcript).filter(|_| !is_plain) {
-        return (verdict, false);
-    }
-    for check in std::iter::once(scope.inbox() as &dyn Check).chain(added.iter().map(Arc::as_ref)) {
-        match check.check(transcript, scope).await {
-            Verdict::GoOn => {}
-            verdict => return (verdict, true),
-        }
-    }
-    // Room is made last, when nothing more will be added.
-    (compaction::check(transcript, scope.gate().spill()), is_plain)
-}
-
-/// The verdict of the loop's own checks, which depends on nothing but the transcript.
-pub(crate) fn own(transcript: &Transcript, spill: &SpillStore) -> Verdict {
-    of_the_step(transcript).unwrap_or_else(|| compaction::check(transcript, spill))
-}
-
-fn of_the_step(transcript: &Transcript) -> Option<Verdict> {
-    let checks = [unfinished::check, answer_schema::check, idle_talk::check, repetition::check];
-    checks.into_iter().map(|check| check(transcript)).find(|verdict| *verdict != Verdict::GoOn)
-}
+pub(crate) const REPLY_CHECKS: [(&str, PureCheck); 4] = [
+    (UNFINISHED_REPLY, unfinished::check),
+    (ANSWER_SCHEMA, answer_schema::check),
+    (IDLE_TALK, idle_talk::check),
+    (REPETITION, repetition::check),
+];
 
 pub(crate) fn say(about: &str, text: impl Into<String>) -> Verdict {
     Verdict::Say { about: about.to_owned(), text: text.into() }

@@ -14,10 +14,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::protocol::{self, HookEvent};
 use super::{Hook, HookReply, Moment, Place};
-use crate::seams::policy::ALIASES;
 use loopwright::process::{self, Ending};
 use loopwright::text::one_line;
-use loopwright::{Error, Result, Workspace};
+use loopwright::{CallPattern, Error, Result, Workspace};
 
 const DEFAULT_SECONDS: f64 = 60.0;
 
@@ -53,7 +52,7 @@ struct Entry {
 impl CommandHook {
     /// Reads `{EVENT: [{matcher, hooks: [{type: "command", command, timeout}]}]}`, alone or under the key `hooks`.
     pub fn parse_all(settings: &Value) -> Result<Vec<Self>> {
-        let malformed = |place: &str, problem: &dyn std::fmt::Display| Error::usage(format!("{place}: {problem}"));
+        let malformed = |place: &str, problem: &dyn std::fmt::Display| Error::Usage(format!("{place}: {problem}"));
         let events = BTreeMap::<String, Vec<Value>>::deserialize(settings.get("hooks").unwrap_or(settings));
         let mut all = Vec::new();
         for (name, groups) in events.map_err(|error| malformed("hooks", &format!("{error}; give each event a list")))? {
@@ -99,7 +98,7 @@ impl CommandHook {
     /// The name under which it is told of a tool, if it is about that tool. Scripts that were written for other
     /// agents compare with their names, so ours is used only where the matcher asks for it.
     fn name_for(&self, tool: &str) -> Option<String> {
-        let theirs = match ALIASES.iter().find(|(_, ours)| *ours == tool) {
+        let theirs = match CallPattern::ALIASES.iter().find(|(_, ours)| *ours == tool) {
             Some((alias, _)) => (*alias).to_owned(),
             None if tool.contains("__") => format!("mcp__{tool}"),
             None => tool.to_owned(),
@@ -118,7 +117,7 @@ impl CommandHook {
         command
             .envs(place.environment.iter().cloned())
             .envs([("LOOPWRIGHT_PROJECT_DIR", root), ("CLAUDE_PROJECT_DIR", root)]);
-        process::run(command, None, self.timeout, &CancellationToken::new()).await
+        process::run(command, self.timeout, &CancellationToken::new()).await
     }
 }
 

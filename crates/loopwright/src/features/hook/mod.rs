@@ -6,13 +6,16 @@ mod protocol;
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use async_trait::async_trait;
-use loopwright::{Call, ToolResult};
+use loopwright::{
+    Call, Check, Decision, Ending, Guardrail, Scope, ToolResult, Transcript, Verdict, Workspace, async_trait,
+};
 use serde_json::Value;
 
 pub use command::CommandHook;
 
-use loopwright::{Decision, Workspace};
+const SENT_BACK: &str = "a hook sent the answer back";
+const MOST_DENIALS: usize = 8;
+const LONGEST_REASON: usize = 10_000;
 
 /// Code that is told of each [`Moment`].
 #[async_trait]
@@ -67,26 +70,70 @@ pub struct HookReply {
     pub arguments: Option<Value>,
 }
 
-/// Asks each hook in turn, until one denies. Each sees the arguments as those before it left them.
-pub(crate) async fn ask_all(
-    hooks: &[Arc<dyn Hook>],
-    place: Place<'_>,
-    moment: Moment<'_>,
-) -> Result<HookReply, String> {
-    let mut all = HookReply::default();
-    for hook in hooks {
-        let changed = match (moment, &all.arguments) {
-            (Moment::BeforeCall(call), Some(arguments)) => Some(Call { arguments: arguments.clone(), ..call.clone() }),
-            _ => None,
-        };
-        let reply = hook.on(place, changed.as_ref().map_or(moment, Moment::BeforeCall)).await?;
-        all.context = all.context.into_iter().chain(reply.context).reduce(|earlier, later| earlier + "\n" + &later);
-        all.arguments = reply.arguments.or(all.arguments);
-        match reply.decision {
-            Decision::Allow => {}
-            Decision::Ask(_) => all.decision = reply.decision,
-            Decision::Deny(_) => return Ok(HookReply { decision: reply.decision, ..all }),
+/// A hook is a guardrail for its first three moments, and a check for the last.
+#[derive(Clone)]
+pub(crate) struct Hooked(pub Arc<dyn Hook>);
+
+impl Hooked {
+    /// Its decision, and the arguments that it gives. What it adds for the model goes to `scope`.
+    async fn ask(&self, moment: Moment<'_>, scope: &Scope) -> Result<(Decision, Option<Value>), String> {
+        let place = Place { run: scope.run_id(), workspace: scope.workspace(), environment: &scope.environment() };
+        let reply = self.0.on(place, moment).await?;
+        reply.context.into_iter().for_each(|context| scope.add_context(context));
+        Ok((reply.decision, reply.arguments))
+    }
+}
+
+#[async_trait]
+impl Guardrail for Hooked {
+    async fn on_prompt(&self, prompt: &mut String, earlier: &Transcript, scope: &Scope) -> Result<(), String> {
+        // A sub-agent's task is not the user's.
+        if scope.parent().is_some() {
+            return Ok(());
+        }
+        match self.ask(Moment::TaskStart { prompt, is_first: earlier.task().is_empty() }, scope).await {
+            Err(problem) => Err(format!("the hook {problem}; fix it or remove it")),
+            Ok((Decision::Deny(why), _)) => Err(format!("the task was not started. {why}")),
+            Ok(_) => Ok(()),
         }
     }
-    Ok(all)
+
+    async fn on_call(&self, call: &mut Call, scope: &Scope) -> Decision {
+        match self.ask(Moment::BeforeCall(call), scope).await {
+            Err(problem) => {
+                Decision::Deny(format!("Not run, because a hook that guards it failed: {problem}. Tell the user."))
+            }
+            Ok((decision, arguments)) => {
+                arguments.into_iter().for_each(|arguments| call.arguments = arguments);
+                decision
+            }
+        }
+    }
+
+    async fn on_result(&self, call: &Call, result: &mut ToolResult, scope: &Scope) {
+        match self.ask(Moment::AfterCall(call, result), scope).await {
+            Err(problem) => scope.add_context(format!("After this call, the hook {problem}")),
+            Ok((Decision::Deny(why), _)) => scope.add_context(why),
+            Ok(_) => {}
+        }
+    }
+}
+
+#[async_trait]
+impl Check for Hooked {
+    async fn check(&self, transcript: &Transcript, scope: &Scope) -> Verdict {
+        let Some(answer) = transcript.answer().filter(|_| scope.parent().is_none()) else { return Verdict::GoOn };
+        let denials = transcript.times_said(SENT_BACK);
+        let ending = match self.ask(Moment::TaskEnd { answer: &answer, was_denied: denials > 0 }, scope).await {
+            Ok((Decision::Deny(why), _)) if denials < MOST_DENIALS => {
+                return Verdict::Say { about: SENT_BACK.to_owned(), text: scope.bound(why, LONGEST_REASON) };
+            }
+            Ok((Decision::Deny(why), _)) => {
+                Ending::Stuck { reason: scope.bound(format!("the answer keeps being sent back. {why}"), 1_000) }
+            }
+            Ok(_) => return Verdict::GoOn,
+            Err(problem) => Ending::Failed { reason: format!("the hook {problem}; fix it, then resume the run") },
+        };
+        Verdict::Stop { ending }
+    }
 }

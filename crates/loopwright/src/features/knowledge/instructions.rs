@@ -67,4 +67,8 @@ impl Check for NestedInstructions {
         }
         Verdict::GoOn
     }
+
+    fn is_inherited(&self) -> bool {
+        true
+    }
 }

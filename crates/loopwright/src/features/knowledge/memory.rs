@@ -1,6 +1,5 @@
 //! Facts that outlast a run, one Markdown file each.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,8 +7,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Place, is_markdown, project_root};
-use crate::base::ranking::best_matches;
-use crate::base::storage::private_folder;
+use loopwright::storage::write_private;
+use loopwright::text::best_matches;
 use loopwright::text::{fingerprint, one_line};
 use loopwright::{Scope, Tool, ToolError, Workspace};
 
@@ -104,11 +103,11 @@ impl Memory {
     }
 
     fn save(&self, Fact { text, topic }: Fact, scope: &Scope) -> Result<String, ToolError> {
-        let (text, facts) = (scope.gate().redact(text.trim().to_owned()), self.facts());
+        let (text, facts) = (scope.secrets().redact(text.trim().to_owned()), self.facts());
         if text.is_empty() || text.len() > LONGEST_FACT {
             return Err(ToolError::new(format!("A fact has 1 to {LONGEST_FACT} bytes. Save the gist.")));
         }
-        let given = topic.map(|topic| slug(&scope.gate().redact(topic))).filter(|topic| !topic.is_empty());
+        let given = topic.map(|topic| slug(&scope.secrets().redact(topic))).filter(|topic| !topic.is_empty());
         let is_old_version = |(known, old): &&(String, String)| match &given {
             Some(given) => slug(known) == *given,
             None => says_the_same(old, &text),
@@ -116,11 +115,7 @@ impl Memory {
         let old = facts.iter().find(is_old_version);
         let topic = old.map(|(topic, _)| topic.clone()).or(given).unwrap_or_else(|| fresh_topic(&text, &facts));
 
-        private_folder(self.folder())?;
-        let mut file = tempfile::NamedTempFile::new_in(self.folder())?;
-        writeln!(file, "{text}")?;
-        file.as_file().sync_data()?;
-        file.persist(self.folder().join(format!("{topic}.md")))?;
+        write_private(&self.folder().join(format!("{topic}.md")), format!("{text}\n").as_bytes())?;
 
         let related = best_matches(&text, facts.iter(), |(topic, text)| (topic, text)).first().copied();
         Ok(match (old, related) {

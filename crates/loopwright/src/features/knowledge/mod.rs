@@ -2,7 +2,6 @@
 //!
 //! Nothing is read unless a program asks for it. A file that is broken costs only itself, and a line in `problems`.
 
-pub(crate) mod front_matter;
 mod instructions;
 mod memory;
 mod skills;
@@ -15,7 +14,9 @@ pub use instructions::{NestedInstructions, instructions};
 pub use memory::Memory;
 pub use skills::{Skill, Skills};
 
-use loopwright::{Role, Workspace};
+use loopwright::Workspace;
+
+use crate::features::role::Role;
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -65,7 +66,7 @@ impl Place {
         let read = || {
             let real = path.canonicalize()?;
             let is_foreign = |top: &PathBuf| !real.starts_with(top) || real.extension() != path.extension();
-            if self.fence.as_ref().is_some_and(is_foreign) || crate::base::secrets::is_dotenv(&real) {
+            if self.fence.as_ref().is_some_and(is_foreign) || loopwright::secrets::is_dotenv(&real) {
                 return Err(std::io::Error::other("it leads out of the project, or to another kind of file"));
             } else if !real.is_file() {
                 return Err(ErrorKind::InvalidInput.into());

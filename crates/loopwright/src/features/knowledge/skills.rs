@@ -6,7 +6,8 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Place, front_matter, skipped};
+use super::{Place, skipped};
+use crate::features::front_matter;
 use loopwright::text::one_line;
 use loopwright::{Scope, Tool, ToolError};
 

@@ -6,12 +6,15 @@ use loopwright::{Ending, Event};
 use serde::{Deserialize, Serialize};
 
 use super::tasks::{Assignment, Progress, Tasks};
+use loopwright::core::Memo;
 use loopwright::text::{clip, one_line};
 
 pub(super) const LEAD: &str = "lead";
 /// The key under which a change is noted, and so committed with the event that makes it.
 pub(super) const KEY: &str = "team";
 const LONGEST_LETTER: usize = 8_000;
+/// More mail than this waits for the next step.
+const MOST_MAIL_AT_ONCE: usize = 12_000;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "change", rename_all = "snake_case")]
@@ -51,6 +54,10 @@ pub(super) enum Change {
 }
 
 impl Change {
+    pub fn as_memo(&self) -> Memo {
+        [(KEY.to_owned(), serde_json::json!(self))].into()
+    }
+
     pub fn in_event(event: &Event) -> Option<Self> {
         Self::deserialize(event.memo()?.get(KEY)?).ok()
     }
@@ -128,25 +135,25 @@ impl Board {
         match change {
             Change::Start { name, post, prompt } => {
                 self.member(&name).post = post;
-                prompt.into_iter().for_each(|prompt| self.post(who, &name, &prompt));
+                prompt.into_iter().for_each(|prompt| self.send(who, &name, &prompt));
             }
             Change::AddTasks { tasks } => self.tasks.add(tasks),
             Change::Mail { to, .. } if self.member(&to).end.is_some() => {
-                self.post(&to, who, "(It ended before your message reached it.)");
+                self.send(&to, who, "(It ended before your message reached it.)");
             }
             Change::Mail { to, text, awaits_reply } => {
                 self.member(who).awaits_reply |= awaits_reply && who != LEAD;
-                self.post(who, &to, &text);
+                self.send(who, &to, &text);
             }
             Change::Review { name, approved, feedback } => {
                 self.member(&name).post.must_plan &= !approved;
                 let verdict = if approved { "Your plan is approved. Carry it out." } else { "Revise your plan." };
-                self.post(who, &name, format!("{verdict} {feedback}").trim_end());
+                self.send(who, &name, format!("{verdict} {feedback}").trim_end());
             }
             Change::Stop { name } => {
                 // It would wait for ever, and so would its task.
                 if std::mem::take(&mut self.member(&name).awaits_reply) {
-                    self.post(who, &name, "Wait no longer. Finish, and answer with what you have.");
+                    self.send(who, &name, "Wait no longer. Finish, and answer with what you have.");
                 }
                 self.member(&name).is_leaving = true;
             }
@@ -170,20 +177,20 @@ impl Board {
                 match (task, member.gave_up.take()) {
                     (task, Some(reason)) => {
                         task.into_iter().for_each(|task| self.tasks.set(&task, Progress::Failed(reason.clone())));
-                        self.post(who, LEAD, &format!("I could not finish: {reason}"));
+                        self.send(who, LEAD, &format!("I could not finish: {reason}"));
                     }
                     _ if member.awaits_reply => {}
-                    _ if member.post.must_plan => self.post(who, LEAD, &format!("My plan, for review_plan:\n{text}")),
+                    _ if member.post.must_plan => self.send(who, LEAD, &format!("My plan, for review_plan:\n{text}")),
                     (Some(task), None) => {
                         self.tasks.set(&task, Progress::Done { by: who.to_owned(), result: one_line(text, 1_000) });
                         self.has_news = true;
                     }
-                    (None, None) => self.post(who, LEAD, text),
+                    (None, None) => self.send(who, LEAD, text),
                 }
             }
             Ending::Failed { reason } | Ending::Stuck { reason } => {
                 let freed = task.map(|task| format!(" Its task {task} is free again.")).unwrap_or_default();
-                self.post(who, LEAD, &format!("(It has ended: {reason}.{freed})"));
+                self.send(who, LEAD, &format!("(It has ended: {reason}.{freed})"));
                 self.end(who, reason);
             }
             // It goes on when the run is resumed.
@@ -198,9 +205,19 @@ impl Board {
         self.tasks.release(name);
     }
 
-    fn post(&mut self, from: &str, to: &str, text: &str) {
+    fn send(&mut self, from: &str, to: &str, text: &str) {
         let text = clip(text, LONGEST_LETTER, |bytes| format!("{bytes} bytes left out"));
         self.member(to).mail.push(format!("Message from {from}: {text}"));
+    }
+
+    /// As much of a member's unread mail as it is given at once.
+    pub fn next_letters(&self, name: &str) -> &[String] {
+        let (mail, mut bytes) = (&self.members[name].mail, 0);
+        let fit = mail.iter().take_while(|letter| {
+            bytes += letter.len();
+            bytes <= MOST_MAIL_AT_ONCE
+        });
+        &mail[..fit.count()]
     }
 
     /// The task that an idle teammate would claim.

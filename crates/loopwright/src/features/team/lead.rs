@@ -1,14 +1,12 @@
-//! The lead's check: it keeps the teammates at work, brings their mail, and holds an answer back until they are done.
+//! The lead's check: it keeps the teammates at work, and holds an answer back until they are done.
 
-use std::sync::Arc;
+use loopwright::{Check, Scope, Transcript, Verdict, async_trait};
 
-use async_trait::async_trait;
-use loopwright::Verdict;
-
-use super::board::{Board, Change, LEAD};
-use super::{Team, teammate, worktree};
+use super::board::{Board, Change, Member};
+use super::state::{Team, TeamState};
+use super::{teammate, worktree};
 use crate::features::checks::{failed, say, stuck};
-use loopwright::{Check, Scope, Staff, Transcript};
+use crate::features::subagent::Staff;
 
 const DEADLOCK: &str = "everyone in the team waits";
 
@@ -25,19 +23,19 @@ impl Check for Lead {
         if transcript.answer().is_some() {
             tokio::select! {
                 biased;
-                message = scope.inbox().receive() => return message,
-                () = team.until(|standing| standing.needs_the_lead()) => {}
+                () = scope.inbox().wait() => {}
+                () = team.until(TeamState::is_quiet) => {}
             }
         }
-        if let Some(mail) = team.deliver(LEAD, scope).await {
-            return mail;
+        if let Some(message) = scope.deliver_message() {
+            return message;
         }
         let (paused, has_news) = {
-            let standing = team.state.borrow();
-            if !standing.is_quiet() {
+            let state = team.state.borrow();
+            if !state.is_quiet() {
                 return Verdict::GoOn;
             }
-            (standing.paused.values().next().cloned(), standing.board.has_news)
+            (state.paused.values().next().cloned(), state.board.has_news)
         };
         match paused {
             Some(ending) => Verdict::Stop { ending },
@@ -51,12 +49,12 @@ impl Check for Lead {
     }
 }
 
-async fn conclude(team: &Arc<Team>, transcript: &Transcript, scope: &Scope) -> Verdict {
+async fn conclude(team: &Team, transcript: &Transcript, scope: &Scope) -> Verdict {
     let board: Board = team.state.borrow().board.clone();
-    let waits = |(_, member): (&String, &super::board::Member)| member.awaits_reply;
+    let waits = |(_, member): (&String, &Member)| member.awaits_reply;
     if board.tasks.unfinished() == 0 && !board.teammates().any(waits) {
         for (_, member) in board.teammates().filter(|(_, member)| member.post.has_worktree) {
-            worktree::remove_if_merged(scope.seat().setup(), &member.post.run).await;
+            worktree::remove_if_merged(scope, &member.post.run).await;
         }
         return Verdict::GoOn;
     }

@@ -3,17 +3,17 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Team;
 use super::board::{Board, Change, LEAD, Member, Post};
+use super::state::{Team, TeamState};
 use super::tasks::Assignment;
 use super::worktree::Worktree;
-use crate::records::journal::child_id;
-use loopwright::{Mode, Scope, Staff, Tool, ToolError};
+use crate::features::subagent::Staff;
+use loopwright::{Mode, Scope, Spawner, Tool, ToolError};
 
 const MOST_TEAMMATES: usize = 16;
 const LONGEST_TASK: usize = 8_000;
 
-type Told = Result<String, ToolError>;
+type Reply = Result<String, ToolError>;
 
 pub(super) fn for_the_lead(staff: &Staff) -> Vec<Tool> {
     let about = "Start a teammate; you are the lead. For work that can be split, start some, put tasks on the board, and \
@@ -46,11 +46,11 @@ fn shared() -> [Tool; 3] {
     ]
 }
 
-async fn change(scope: &Scope, told: &str, decide: impl FnOnce(&Board) -> Result<Change, ToolError>) -> Told {
+async fn change(scope: &Scope, told: &str, decide: impl FnOnce(&Board) -> Result<Change, ToolError>) -> Reply {
     Team::of(scope)?.change(scope, |board| Ok((decide(board)?, told.to_owned()))).await
 }
 
-fn living<'a>(board: &'a Board, name: &str) -> Result<&'a Member, ToolError> {
+fn active_member<'a>(board: &'a Board, name: &str) -> Result<&'a Member, ToolError> {
     match board.members.get(name) {
         Some(Member { end: Some(why), .. }) => {
             Err(ToolError::new(format!("{name} has ended ({why}). Turn to another.")))
@@ -64,7 +64,7 @@ fn living<'a>(board: &'a Board, name: &str) -> Result<&'a Member, ToolError> {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Wanted {
+struct NewTeammate {
     name: String,
     /// Its first message
     prompt: Option<String>,
@@ -75,20 +75,24 @@ struct Wanted {
     worktree: Option<bool>,
 }
 
-async fn start(Wanted { name, prompt, agent, plan_first, worktree }: Wanted, staff: Staff, scope: Scope) -> Told {
-    let (seat, (call, replied_at)) = (scope.seat(), &scope.setting().call);
+async fn start(
+    NewTeammate { name, prompt, agent, plan_first, worktree }: NewTeammate,
+    staff: Staff,
+    scope: Scope,
+) -> Reply {
+    let spawner = Spawner::of(&scope);
     staff.role(agent.as_deref())?;
     let post = Post {
-        run: child_id(seat.run(), (call, *replied_at)),
-        call: call.clone(),
+        run: spawner.child_id(),
+        call: scope.call_id().to_owned(),
         role: agent,
         must_plan: plan_first == Some(true),
         has_worktree: worktree == Some(true),
     };
-    if post.has_worktree && seat.setup().policy.mode == Mode::Plan {
+    if post.has_worktree && scope.policy().mode() == Mode::Plan {
         return Err(ToolError::new("This run is read-only, so it cannot make a worktree."));
     } else if post.has_worktree {
-        Worktree::of(seat.setup(), &post.run)?.check().await.map_err(ToolError::new)?;
+        Worktree::of(&scope, &post.run)?.check().await.map_err(ToolError::new)?;
     }
     let problem = |board: &Board| match () {
         () if name.trim().is_empty() || name.len() > 40 => Some("Give it a short name."),
@@ -101,7 +105,8 @@ async fn start(Wanted { name, prompt, agent, plan_first, worktree }: Wanted, sta
     };
     let decide = |board: &Board| {
         problem(board).map_or(Ok(()), |problem| Err(ToolError::new(problem)))?;
-        seat.tree.admit()?;
+        spawner.admit()?;
+        scope.forbid_branching("a team cannot be forked or rewound halfway");
         Ok(Change::Start { name: name.clone(), post: post.clone(), prompt: prompt.clone() })
     };
     change(&scope, &format!("{name} has joined."), decide).await
@@ -112,13 +117,13 @@ struct NewTasks {
     tasks: Vec<Assignment>,
 }
 
-async fn add_tasks(NewTasks { tasks }: NewTasks, scope: Scope) -> Told {
+async fn add_tasks(NewTasks { tasks }: NewTasks, scope: Scope) -> Reply {
     if tasks.iter().any(|task| task.text.len() > LONGEST_TASK) {
         return Err(ToolError::new("A task's text is too long. Put the details in a file, and name that."));
     }
     let decide = |board: &Board| {
         for owner in tasks.iter().filter_map(|task| task.owner.as_deref()) {
-            living(board, owner)?;
+            active_member(board, owner)?;
             if owner == LEAD {
                 return Err(ToolError::new("The lead takes no tasks from the board. Name a teammate, or no owner."));
             }
@@ -136,9 +141,9 @@ struct Letter {
     wait: Option<bool>,
 }
 
-async fn send(Letter { to, text, wait }: Letter, scope: Scope) -> Told {
+async fn send(Letter { to, text, wait }: Letter, scope: Scope) -> Reply {
     let decide = |board: &Board| {
-        living(board, &to).map(drop).map(|()| Change::Mail { to, text, awaits_reply: wait == Some(true) })
+        active_member(board, &to).map(drop).map(|()| Change::Mail { to, text, awaits_reply: wait == Some(true) })
     };
     change(&scope, "Sent.", decide).await
 }
@@ -150,8 +155,8 @@ struct Review {
     feedback: Option<String>,
 }
 
-async fn review(Review { name, approved, feedback }: Review, scope: Scope) -> Told {
-    let decide = |board: &Board| match living(board, &name)? {
+async fn review(Review { name, approved, feedback }: Review, scope: Scope) -> Reply {
+    let decide = |board: &Board| match active_member(board, &name)? {
         member if !member.post.must_plan => Err(ToolError::new(format!("{name} needs no approval."))),
         member if member.is_busy || !member.mail.is_empty() => {
             Err(ToolError::new("Its plan is not ready. Wait for it."))
@@ -166,10 +171,10 @@ struct Named {
     name: String,
 }
 
-async fn stop(Named { name }: Named, scope: Scope) -> Told {
+async fn stop(Named { name }: Named, scope: Scope) -> Reply {
     let decide = |board: &Board| match name == LEAD {
         true => Err(ToolError::new("To end the whole team, give your answer.")),
-        false => living(board, &name).map(drop).map(|()| Change::Stop { name }),
+        false => active_member(board, &name).map(drop).map(|()| Change::Stop { name }),
     };
     change(&scope, "It takes no more tasks, and ends when it is idle.", decide).await
 }
@@ -179,28 +184,31 @@ struct Reason {
     reason: String,
 }
 
-async fn give_up(Reason { reason }: Reason, scope: Scope) -> Told {
+async fn give_up(Reason { reason }: Reason, scope: Scope) -> Reply {
     change(&scope, "Noted. Now answer with what you did.", |_| Ok(Change::GiveUp { reason })).await
 }
 
 #[derive(Deserialize, JsonSchema)]
 struct Nothing {}
 
-async fn list(_: Nothing, scope: Scope) -> Told {
+async fn list(_: Nothing, scope: Scope) -> Reply {
     Ok(Team::of(&scope)?.state.borrow().board.summary())
 }
 
-async fn wait(_: Nothing, scope: Scope) -> Told {
+async fn wait(_: Nothing, scope: Scope) -> Reply {
     let team = Team::of(&scope)?;
     // Teammates are set to work by the lead's check, between steps.
-    let is_unstarted =
-        |standing: &super::Standing| standing.board.teammates().any(|(name, _)| !standing.supervised.contains(name));
-    scope.stop().run_until_cancelled(team.until(|standing| standing.needs_the_lead() || is_unstarted(standing))).await;
-    let standing = team.state.borrow();
-    let state = if standing.is_quiet() { "Nobody is at work" } else { "The team is still at work" };
+    let is_unstarted = |state: &TeamState| state.board.teammates().any(|(name, _)| !state.supervised.contains(name));
+    let has_mail = |state: &TeamState| !state.board.members[LEAD].mail.is_empty();
+    scope
+        .stop()
+        .run_until_cancelled(team.until(|state| state.is_quiet() || has_mail(state) || is_unstarted(state)))
+        .await;
+    let state = team.state.borrow();
+    let status = if state.is_quiet() { "Nobody is at work" } else { "The team is still at work" };
     Ok(format!(
-        "{state}, after {} changes. Unfinished tasks: {}.",
-        standing.board.changes,
-        standing.board.tasks.unfinished()
+        "{status}, after {} changes. Unfinished tasks: {}.",
+        state.board.changes,
+        state.board.tasks.unfinished()
     ))
 }

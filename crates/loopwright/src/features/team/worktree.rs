@@ -5,10 +5,17 @@ use std::process::Stdio;
 
 use tokio::process::Command;
 
-use crate::agent::Setup;
 use loopwright::text::{fingerprint, one_line};
-use loopwright::{Result, Workspace};
+use loopwright::{Result, Scope, Workspace};
 
+/// A commit that the user's branch could move forward to, and what that would change.
+pub(super) struct Proposal {
+    pub commit: String,
+    pub paths: Vec<PathBuf>,
+    pub diff: String,
+}
+
+#[derive(Clone)]
 pub(super) struct Worktree {
     main: PathBuf,
     folder: PathBuf,
@@ -16,10 +23,10 @@ pub(super) struct Worktree {
 }
 
 impl Worktree {
-    pub fn of(lead: &Setup, run: &str) -> Result<Self> {
+    pub fn of(lead: &Scope, run: &str) -> Result<Self> {
         let name = &fingerprint(run.as_bytes())[..8];
-        let folder = lead.journal.folder()?.join("worktrees").join(name);
-        Ok(Self { main: lead.workspace.root().to_owned(), folder, branch: format!("loopwright/{name}") })
+        let folder = lead.journal().folder()?.join("worktrees").join(name);
+        Ok(Self { main: lead.workspace().root().to_owned(), folder, branch: format!("loopwright/{name}") })
     }
 
     pub async fn check(&self) -> Result<(), String> {
@@ -52,25 +59,38 @@ impl Worktree {
         merged.map(drop)
     }
 
+    /// Commits the teammate's work on top of the user's latest commit. `None` if that leaves nothing to merge.
+    ///
     /// Conflicts arise in the worktree, so the user's own files only ever move forward.
-    pub async fn merge_back(&self, teammate: &str, answer: &str) -> Result<(), String> {
-        let merge = async {
-            // A crash may have left a merge half done, and its markers must not be committed.
-            let _ = git(&self.folder, &["merge", "--abort"]).await;
-            git(&self.folder, &["add", "--all"]).await?;
-            if git(&self.folder, &["diff", "--cached", "--quiet"]).await.is_err() {
-                git(&self.folder, &["commit", "--message", &format!("{teammate}: {}", one_line(answer, 60))]).await?;
-            }
-            self.catch_up().await?;
-            git(&self.main, &["merge", "--ff-only", &self.branch]).await.map(drop)
-        };
-        let kept = format!("it is kept on the branch {}, in {}", self.branch, self.folder.display());
-        merge.await.map_err(|why| format!("my work could not be merged ({why}); {kept}"))
+    pub async fn propose(&self, teammate: &str, answer: &str) -> Result<Option<Proposal>, String> {
+        // A crash may have left a merge half done, and its markers must not be committed.
+        let _ = git(&self.folder, &["merge", "--abort"]).await;
+        git(&self.folder, &["add", "--all"]).await?;
+        if git(&self.folder, &["diff", "--cached", "--quiet"]).await.is_err() {
+            git(&self.folder, &["commit", "--message", &format!("{teammate}: {}", one_line(answer, 60))]).await?;
+        }
+        self.catch_up().await?;
+        let commit = git(&self.folder, &["rev-parse", "HEAD"]).await?;
+        let top = PathBuf::from(git(&self.main, &["rev-parse", "--show-toplevel"]).await?);
+        let diff =
+            ["diff", "--no-ext-diff", "--no-textconv", "--no-color", "--no-renames", "--no-relative", "HEAD", &commit];
+        let names = git(&self.main, &[&diff[..], &["--name-only", "-z"]].concat()).await?;
+        let paths: Vec<PathBuf> = names.split_terminator('\0').map(|name| top.join(name)).collect();
+        let diff = git(&self.main, &diff).await?;
+        Ok((!paths.is_empty()).then_some(Proposal { commit, paths, diff }))
+    }
+
+    pub async fn fast_forward(&self, commit: &str) -> Result<String, String> {
+        git(&self.main, &["merge", "--ff-only", commit]).await
+    }
+
+    pub fn whereabouts(&self) -> String {
+        format!("it is kept on the branch {}, in {}", self.branch, self.folder.display())
     }
 }
 
 /// Without force, git refuses to remove changed files.
-pub(super) async fn remove_if_merged(lead: &Setup, run: &str) {
+pub(super) async fn remove_if_merged(lead: &Scope, run: &str) {
     let Ok(Worktree { main, folder, branch }) = Worktree::of(lead, run) else { return };
     if git(&main, &["merge-base", "--is-ancestor", &branch, "HEAD"]).await.is_ok()
         && git(&main, &["worktree", "remove", &folder.to_string_lossy()]).await.is_ok()
@@ -92,6 +112,6 @@ async fn git(folder: &Path, arguments: &[&str]) -> Result<String, String> {
     command.args(settings.iter().flat_map(|setting| ["-c", setting])).args(arguments).current_dir(folder);
     let output = command.stdin(Stdio::null()).output().await.map_err(|error| format!("cannot run git: {error}"))?;
     let [stdout, stderr] =
-        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned());
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).trim_end_matches('\n').to_owned());
     if output.status.success() { Ok(stdout) } else { Err(one_line(&format!("{stdout} {stderr}"), 400)) }
 }

@@ -7,10 +7,9 @@ use loopwright::Access;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::command::{MOST_SECONDS, Started};
+use super::command::{MOST_SECONDS, report};
 use super::jobs;
-use crate::system::hosts::INTERNET;
-use crate::system::shell::Script;
+use loopwright::sandbox::{INTERNET, editor_in};
 use loopwright::{Scope, Tool, ToolError, Workspace};
 
 const DEFAULT_SECONDS: u64 = 120;
@@ -31,19 +30,17 @@ struct Arguments {
 }
 
 /// Runs a shell command in the workspace, and gives its exit code, stdout and stderr. Unless the mode is
-/// [`Full`](crate::Mode::Full), it runs in the sandbox.
+/// [`Full`](loopwright::Mode::Full), it runs in the sandbox.
 pub fn bash() -> Tool {
     let description = "Run a shell command in the workspace, such as mv, rm, sort, wc, git or python3. Each call is a new shell, with no input.";
-    let mut bash = Tool::scoped("bash", description, run).access(declare).in_the_sandbox();
-    bash.companions.push(jobs::job());
-    bash
+    Tool::scoped("bash", description, run).access(declare).sandboxed().companion(jobs::job())
 }
 
 fn declare(Arguments { command, network, folder, .. }: Arguments, workspace: &Workspace) -> Result<Access, ToolError> {
     if command.trim().is_empty() {
         return Err(ToolError::new("The command is empty. Give one to run."));
     }
-    if let Some(editor) = Script::parse(&command).as_ref().and_then(Script::editor) {
+    if let Some(editor) = editor_in(&command) {
         return Err(ToolError::new(format!("Not run: {editor} needs a terminal. Use read_file and edit_file.")));
     }
     let mut access = Access { network: (network == Some(true)).then(|| INTERNET.to_owned()), ..Access::runs(command) };
@@ -61,5 +58,5 @@ async fn run(arguments: Arguments, scope: Scope) -> Result<String, ToolError> {
         return jobs::start(&arguments.command, limit, &scope);
     }
     let limit = limit.unwrap_or(Duration::from_secs(DEFAULT_SECONDS)).min(Duration::from_secs(MOST_SECONDS));
-    Started::new(&arguments.command, scope.access(), &scope)?.finish(limit, scope.stop(), &scope).await
+    report(scope.shell(&arguments.command, limit).await?, limit, &scope)
 }

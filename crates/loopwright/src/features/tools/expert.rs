@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use loopwright::model::Model;
-use loopwright::{Agent, Limits, Scope, Tool, ToolError};
+use loopwright::{Limits, Scope, Tool, ToolError};
+
+use crate::features::defaults::standard;
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
@@ -30,8 +32,8 @@ pub fn ask_cloud_expert(expert: impl Model) -> Tool {
 /// The expert is an agent with no tools, so it gets the same retries and the same budget check.
 async fn ask(expert: Arc<dyn Model>, question: String, scope: Scope) -> Result<String, ToolError> {
     let limits = Limits { steps: 3, seconds: None, ..scope.budget() };
-    let agent = Agent::builder(expert).workspace(scope.workspace().root()).limits(limits).build()?;
-    let task = agent.run(scope.gate().redact(question)).into_future();
+    let agent = standard(expert).workspace(scope.workspace().root()).limits(limits).build()?;
+    let task = agent.run(scope.secrets().redact(question)).into_future();
     let outcome =
         scope.stop().run_until_cancelled(task).await.ok_or(ToolError::new("The expert had not answered."))??;
     outcome.bill.lines().iter().for_each(|charge| scope.charge(charge.clone()));

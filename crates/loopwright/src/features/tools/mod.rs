@@ -17,7 +17,6 @@ pub use calculate::calculate;
 pub use date::get_current_date;
 pub use expert::ask_cloud_expert;
 pub use files::{edit_file, list_files, read_file, search_files, write_file};
-pub(crate) use jobs::Jobs;
 pub use plan::update_plan;
 #[cfg(feature = "web")]
 pub use web::{SearchService, WeatherService, get_weather, web_fetch, web_search};

@@ -142,7 +142,7 @@ impl<'a> Framing<'a> {
                 cache_read: cached as u64,
                 ..Tokens::default()
             }),
-            cost_usd: None,
+            ..Reply::default()
         }
     }
 }

@@ -64,6 +64,9 @@ const NO_TOOLS: &[&str] = &[
     "requires --enable-auto-tool-choice",
 ];
 
+/// Whole words, one of which a server uses when it refuses an image.
+const ABOUT_IMAGES: &[&str] = &["image", "images", "vision", "multimodal", "modal"];
+
 const NO_CREDIT: &[&str] = &[
     "insufficient_quota",
     "credit_balance_exhausted",
@@ -143,8 +146,9 @@ impl ApiError {
         Self { status: Some(status), should_retry, retry_after, ..Self::in_stream(&body) }
     }
 
-    pub fn failure(&self, endpoint: &Endpoint) -> Failure {
-        let kind = self.kind();
+    /// `has_images` is whether the request had any.
+    pub fn failure(&self, endpoint: &Endpoint, has_images: bool) -> Failure {
+        let kind = self.kind(has_images && self.is_about_images(&endpoint.model));
         let status = self.status.map(|status| format!(" ({status})")).unwrap_or_default();
         let words = endpoint.quote(&self.message);
         let words = if words.is_empty() { "no reason given" } else { words.trim_end_matches('.') };
@@ -160,18 +164,29 @@ impl ApiError {
         wordings.iter().any(|wording| self.evidence.contains(wording))
     }
 
-    fn kind(&self) -> FailureKind {
+    /// The status and the code decide first. The words count only where the status leaves room for them.
+    fn kind(&self, is_about_images: bool) -> FailureKind {
+        // Some servers report what is wrong with a request as a fault of their own, with a 500.
+        let may_be_the_request = !matches!(self.status, Some(401..=403 | 408 | 409 | 429 | 502..));
         if self.is_slip_of_the_model() {
             FailureKind::Transient
         } else if self.status == Some(413) || (self.status != Some(429) && self.says(OVERFLOW)) {
             FailureKind::Overflow
-        } else if self.says(NO_TOOLS) {
+        } else if may_be_the_request && self.says(NO_TOOLS) {
             FailureKind::NoTools
+        } else if may_be_the_request && is_about_images && !self.is_out_of_credit() {
+            FailureKind::NoImages
         } else if self.should_retry.unwrap_or_else(|| self.may_heal()) {
             FailureKind::Transient
         } else {
             FailureKind::Permanent
         }
+    }
+
+    /// A model's own name, as in `llama3.2-vision`, says nothing of the cause.
+    fn is_about_images(&self, model: &str) -> bool {
+        let words = self.evidence.replace(&model.to_lowercase(), " ");
+        words.split(|letter: char| !letter.is_alphabetic()).any(|word| ABOUT_IMAGES.contains(&word))
     }
 
     /// Groq turns a malformed call into a 400. The service is well, and the next sample may be too.

@@ -54,7 +54,7 @@ impl Model for Remote {
     async fn reply(&self, request: &Request, deltas: &Deltas) -> Result<Reply, Failure> {
         let body = history::encode(request, &self.name, &*self.format);
         let body_bytes = body.len();
-        let events = self.endpoint.stream(self.format.path(), body, byte_cap(request)).await?;
+        let events = self.endpoint.stream(self.format.path(), body, byte_cap(request), request.has_images()).await?;
         let reply = self.read(events, request, deltas).await?;
         self.format.check(request, body_bytes, &reply)?;
         Ok(reply)
@@ -85,7 +85,7 @@ impl Remote {
                 Err(Broken::Endless) => return Ok(format::cut_off(decoder.finish(), request)),
                 Err(broken) => return Err(self.endpoint.broken(&broken)),
             }
-            .map_err(|error| ApiError::in_stream(&error).failure(&self.endpoint))?;
+            .map_err(|error| ApiError::in_stream(&error).failure(&self.endpoint, request.has_images()))?;
         }
         events.release().await;
         Ok(format::tidy(decoder.finish()))

@@ -1,21 +1,20 @@
 //! Near-miss tool names.
 
-use loopwright_core::Call;
+use loopwright_core::{Call, ToolSpec};
 
 use super::{Repairs, refuse};
-use crate::seams::tool::Tool;
 
 const LONGEST_NAME: usize = 64;
 /// In a shorter name, one wrong letter can be another word.
 const SHORTEST_FOR_TYPOS: usize = 6;
 
 /// Finds the tool that a call means, and leaves the call with a name that services accept.
-pub(super) fn resolve<'a>(call: &mut Call, tools: &'a [Tool], repairs: &mut Repairs) -> Option<&'a Tool> {
+pub(super) fn resolve<'a>(call: &mut Call, tools: &[&'a ToolSpec], repairs: &mut Repairs) -> Option<&'a ToolSpec> {
     let found = find(&call.name, tools);
-    let name = found.map_or_else(|| valid_name(&call.name), |tool| tool.spec().name.clone());
+    let name = found.map_or_else(|| valid_name(&call.name), |tool| tool.name.clone());
     if found.is_some() && name != call.name {
         repairs.note(format!("took the tool name {:?} for {name}", call.name));
-    } else if found.is_none() && tools.iter().any(|tool| tool.spec().name == name) {
+    } else if found.is_none() && tools.iter().any(|tool| tool.name == name) {
         refuse(call, "That name could mean more than one tool. Call again with the exact name.");
     }
     call.name = name;
@@ -23,9 +22,9 @@ pub(super) fn resolve<'a>(call: &mut Call, tools: &'a [Tool], repairs: &mut Repa
 }
 
 /// The one tool that `name` can mean.
-pub(super) fn find<'a>(name: &str, tools: &'a [Tool]) -> Option<&'a Tool> {
-    if let Some(exact) = tools.iter().find(|tool| tool.spec().name == name) {
-        return Some(exact);
+pub(super) fn find<'a>(name: &str, tools: &[&'a ToolSpec]) -> Option<&'a ToolSpec> {
+    if let Some(exact) = tools.iter().find(|tool| tool.name == name) {
+        return Some(*exact);
     }
     if name.len() > 2 * LONGEST_NAME {
         return None;
@@ -35,9 +34,8 @@ pub(super) fn find<'a>(name: &str, tools: &'a [Tool]) -> Option<&'a Tool> {
     // Some servers let a marker token such as `<|channel|>` run into the name.
     let wanted = letters(bare.split('<').next().unwrap_or(bare));
     let within = |distance: usize| {
-        let mut near =
-            tools.iter().filter(|tool| strsim::osa_distance(&letters(&tool.spec().name), &wanted) <= distance);
-        near.next().filter(|_| near.next().is_none())
+        let mut near = tools.iter().filter(|tool| strsim::osa_distance(&letters(&tool.name), &wanted) <= distance);
+        near.next().copied().filter(|_| near.next().is_none())
     };
     within(0).or_else(|| within(1).filter(|_| wanted.len() >= SHORTEST_FOR_TYPOS))
 }

@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use super::Repairs;
 
 /// Makes a thought of reasoning that a server left in the text, and drops text that is only blank.
-pub(crate) fn split_thoughts(parts: Vec<Part>) -> Vec<Part> {
+pub(super) fn split_thoughts(parts: Vec<Part>) -> Vec<Part> {
     let mut split = Vec::new();
     for part in parts {
         let Part::Text { text, vendor } = part else {

@@ -3,14 +3,14 @@
 //! A form with a marker, such as `<tool_call>`, counts anywhere outside code. A form without one counts
 //! only as the whole reply, and only if it names a tool on offer and fits its schema.
 
-use loopwright_core::{Call, Part};
+use loopwright_core::{Call, Part, ToolSpec};
 use serde_json::{Map, Value, json};
 
 use super::arguments::{CUT_OFF, not_an_object};
 use super::literal::{Fault, Reader};
 use super::prose::{quoted_length, unfenced};
 use super::{Repairs, coerce, names};
-use crate::seams::tool::Tool;
+use crate::base::schema::Schema;
 
 const HERMES: (&str, &str) = ("<tool_call>", "</tool_call>");
 const FUNCTION: &str = "<function=";
@@ -29,7 +29,7 @@ const EXAMPLE_CUES: [&str; 9] =
     ["example", "looks like", "look like", "like this", "e.g.", "such as", "would be", "例如", "比如"];
 
 /// Turns the calls in a reply's text into parts of their own. The words around them are kept.
-pub(super) fn lift(parts: Vec<Part>, tools: &[Tool], in_fences: bool, repairs: &mut Repairs) -> Vec<Part> {
+pub(super) fn lift(parts: Vec<Part>, tools: &[&ToolSpec], in_fences: bool, repairs: &mut Repairs) -> Vec<Part> {
     let mut lifted = Vec::new();
     for part in parts {
         let Part::Text { text, vendor } = &part else {
@@ -49,7 +49,7 @@ pub(super) fn lift(parts: Vec<Part>, tools: &[Tool], in_fences: bool, repairs: &
     lifted
 }
 
-fn unmarked(text: &str, tools: &[Tool]) -> Option<Vec<Call>> {
+fn unmarked(text: &str, tools: &[&ToolSpec]) -> Option<Vec<Call>> {
     let bare =
         MARKER_TOKENS.iter().fold(text.trim(), |text, token| text.trim_start_matches(token).trim_end_matches(token));
     let mut reader = Reader::new(bare);
@@ -57,9 +57,10 @@ fn unmarked(text: &str, tools: &[Tool]) -> Option<Vec<Call>> {
     let fits = |call: &Call| {
         let mut call = call.clone();
         super::arguments::read(&mut call, false, &mut Repairs::default());
-        tools.iter().find(|tool| tool.spec().name == call.name).is_some_and(|tool| {
-            coerce::to_schema(&mut call.arguments, tool.schema.json(), "", &mut Repairs::default());
-            call.problem.is_none() && tool.schema.problems(&call.arguments).is_none()
+        tools.iter().find(|tool| tool.name == call.name).is_some_and(|tool| {
+            coerce::to_schema(&mut call.arguments, &tool.parameters, "", &mut Repairs::default());
+            call.problem.is_none()
+                && Schema::new(tool.parameters.clone()).is_ok_and(|schema| schema.problems(&call.arguments).is_none())
         })
     };
     (reader.rest.trim().is_empty() && calls.iter().all(fits)).then_some(calls)

@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use loopwright_core::{Call, Event, Memo, Question, ToolResult};
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 
-use crate::agent::{Conversation, Setup, Task};
+use crate::agent::{Agent, Conversation, Task};
 use crate::records::journal::Journal;
 use crate::seams::gate::Approval;
 
@@ -14,15 +14,12 @@ use crate::seams::gate::Approval;
 const MOST_KEPT: usize = 20;
 
 pub(super) struct Calls {
+    pub agent: Agent,
     /// The runs share their files and their background commands.
     first: Conversation,
     /// What tools have noted, such as which files the client has read.
     memo: Mutex<Memo>,
     disposable: Mutex<VecDeque<String>>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock()
 }
 
 /// Nobody is there to ask, and a client must not be left waiting.
@@ -33,38 +30,30 @@ fn refuse(_: &Call, question: &Question) -> Approval {
 }
 
 impl Calls {
-    pub fn new(setup: &Setup) -> Self {
-        let setup = Setup { approver: setup.approver.clone().or(Some(Arc::new(refuse))), ..setup.clone() };
-        let mut first = Conversation::new(Arc::new(setup), String::new(), Arc::new(()));
-        first.family = Some(Journal::new_id());
-        Self { first, memo: Mutex::default(), disposable: Mutex::default() }
-    }
-
-    pub fn setup(&self) -> &Arc<Setup> {
-        &self.first.setup
-    }
-
-    /// A task for the whole agent.
-    pub fn task(&self, task: &str) -> Task {
-        Conversation::new(self.setup().clone(), Journal::new_id(), Arc::new(())).start(task)
+    pub fn new(agent: &Agent) -> Self {
+        let mut agent = agent.clone();
+        Arc::make_mut(&mut agent.0.config).approver.get_or_insert(Arc::new(refuse));
+        let mut first = agent.conversation("");
+        first.0.family = Some(Journal::new_id());
+        Self { agent, first, memo: Mutex::default(), disposable: Mutex::default() }
     }
 
     pub fn start(&self, call: Call) -> Task {
         let mut conversation = self.first.clone();
-        conversation.id = Journal::new_id();
-        conversation.call_noting(call, locked(&self.memo).clone())
+        conversation.0.id = Journal::new_id();
+        conversation.call_noting(call, self.memo.lock().clone())
     }
 
     /// The result among the events of a call's run, if it got that far.
     pub fn conclude(&self, run: &str) -> Option<ToolResult> {
-        let journal = &self.setup().journal;
+        let journal = self.agent.journal();
         let (result, memo, snapshot) =
             journal.records(run).ok()?.into_iter().find_map(|record| match record.event {
                 Event::CallFinished { result, memo, snapshot, .. } => Some((result, memo, snapshot)),
                 _ => None,
             })?;
-        locked(&self.memo).extend(memo);
-        let mut disposable = locked(&self.disposable);
+        self.memo.lock().extend(memo);
+        let mut disposable = self.disposable.lock();
         disposable.extend(snapshot.is_none().then(|| run.to_owned()));
         if disposable.len() > MOST_KEPT {
             disposable.pop_front().map(|old| journal.delete(&old));

@@ -25,10 +25,11 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::calls::Calls;
-use crate::agent::{Agent, Task, Update};
+use crate::agent::{Agent, Task};
 use crate::base::error::Result;
 use crate::base::outcome::Outcome;
 use crate::model::{Absent, Delta};
+use crate::run::update::Update;
 use crate::seams::tool::Tool;
 
 const TASK_TOOL: &str = "run_task";
@@ -52,7 +53,7 @@ impl Server {
 
     /// Offers an agent's tools, under its policy, rules and hooks.
     pub fn of_agent(agent: &Agent) -> Self {
-        let calls = Arc::new(Calls::new(&agent.setup));
+        let calls = Arc::new(Calls::new(agent));
         Self { calls, offers_tasks: false, closing: CancellationToken::new(), at_work: TaskTracker::new() }
     }
 
@@ -115,15 +116,11 @@ impl Server {
     }
 
     fn tools(&self) -> Vec<model::Tool> {
-        let setup = self.calls.setup();
         let as_listed = |name: &str, description: &str, schema: &Value| {
             model::Tool::new(name.to_owned(), description.to_owned(), schema.as_object().cloned().unwrap_or_default())
         };
-        let offered = setup
-            .tools
-            .iter()
-            .filter(|tool| !setup.denies(tool))
-            .flat_map(|tool| [tool].into_iter().chain(&tool.companions));
+        let offered =
+            self.calls.agent.0.config.gate.offered().flat_map(|tool| [tool].into_iter().chain(&tool.companions));
         let task = json!({"type": "object", "properties": {"task": {"type": "string"}}, "required": ["task"]});
         let task = self
             .offers_tasks
@@ -207,7 +204,10 @@ impl ServerHandler for Server {
         }
         let failure = |text: String| CallToolResult::error(vec![ContentBlock::text(text)]);
         let result = if self.offers_tasks && request.name == TASK_TOOL {
-            match self.follow(self.calls.task(arguments["task"].as_str().unwrap_or_default()), true, &context).await {
+            match self
+                .follow(self.calls.agent.run(arguments["task"].as_str().unwrap_or_default()), true, &context)
+                .await
+            {
                 Ok(outcome) => match outcome.problem() {
                     None => CallToolResult::success(vec![ContentBlock::text(outcome.text)]),
                     Some(problem) => failure(format!("Run {} stopped: {problem}\n{}", outcome.run, outcome.text)),

@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 
 use loopwright_core::{Event, Record, Snapshot, State};
 use rusqlite::Connection;
+use serde_json::Value;
 
 use super::rows::{self, EventId, RunRow};
 use super::{FORMAT, Journal, check_id};
@@ -12,6 +13,9 @@ use crate::base::clock::Clock;
 use crate::base::error::{Error, Result};
 use crate::base::storage::store_error;
 use crate::records::snapshot;
+
+/// The key of a note that says why a run cannot branch from there on.
+pub(crate) const BRANCH_BARRIER: &str = "branch barrier";
 
 impl Journal {
     /// Makes a run that shares the first `step` steps of `run`, and returns its id. Files are not touched.
@@ -127,17 +131,25 @@ pub(super) fn end_of_step<'a>(run: &str, records: impl Iterator<Item = &'a Recor
         if begins_more && end.is_some() {
             break;
         }
-        // The verdict on an answer belongs to its step. Whatever else follows a step prepares the next.
-        if end.is_none() && state.steps() <= step && crate::features::team::starts_a_teammate(&record.event) {
-            return Err(Error::usage(format!(
-                "a team cannot be forked or rewound halfway; choose a step before {}, where its first teammate starts",
-                state.steps()
-            )));
+        if end.is_none()
+            && state.steps() <= step
+            && let Some(why) = branch_barrier(&record.event)
+        {
+            return Err(Error::usage(format!("{why}; choose a step before {}, where that starts", state.steps())));
         }
+        // The verdict on an answer belongs to its step. Whatever else follows a step prepares the next.
         if state.steps() == step && !state.has_open_calls() && (end.is_none() || step == 0 || is_answer) {
             end = Some(position + 1);
         }
     }
     let whole_steps = state.steps() - u64::from(state.has_open_calls());
     end.ok_or_else(|| Error::usage(format!("run {run} has no finished step {step}; choose from 0 to {whole_steps}")))
+}
+
+/// Why the run cannot be forked or rewound to this event or a later one, if it cannot.
+fn branch_barrier(event: &Event) -> Option<&str> {
+    let memo = event.memo()?;
+    // Early journals have no such note, and meant it by the start of a teammate.
+    let implied = memo.get("team").filter(|noted| noted["change"] == "start");
+    memo.get(BRANCH_BARRIER).and_then(Value::as_str).or(implied.map(|_| "a team cannot be forked or rewound halfway"))
 }

@@ -37,8 +37,10 @@ impl Journal {
                 Event::RunStarted { run: id, .. } => (run, children) = (id, self.children(id)?),
                 Event::ModelReplied { parts, .. } if !children.is_empty() => {
                     let ids = parts.iter().filter_map(Part::as_call).map(|call| child_id(run, (&call.id, record.at)));
-                    for id in ids.filter(|id| children.iter().any(|child| child.id == *id)) {
-                        let events = self.numbered(&id)?;
+                    let ids: Vec<String> = ids.collect();
+                    // A call that starts several runs gives each its own suffix.
+                    for child in children.iter().filter(|child| ids.iter().any(|id| child.id.starts_with(id))) {
+                        let events = self.numbered(&child.id)?;
                         found.extend(self.descendants(events.iter().map(record_of))?);
                         found.push(events);
                     }

@@ -20,6 +20,7 @@ use rusqlite::Connection;
 use serde::Serialize;
 use tempfile::TempDir;
 
+pub(crate) use branch::BRANCH_BARRIER;
 pub(crate) use children::child_id;
 pub(crate) use log::RunLog;
 pub(crate) use rows::EventId;
@@ -140,7 +141,7 @@ impl Journal {
     }
 
     /// The events of a run, each with its place among the events of all runs.
-    pub(crate) fn numbered(&self, run: &str) -> Result<Vec<(EventId, Record)>> {
+    pub fn numbered(&self, run: &str) -> Result<Vec<(i64, Record)>> {
         let head = self.row(run)?.head;
         self.with(|connection| rows::chain(connection, head))
     }
@@ -183,7 +184,7 @@ impl Journal {
     }
 
     /// The folder for what is kept beside the database.
-    pub(crate) fn folder(&self) -> Result<PathBuf> {
+    pub fn folder(&self) -> Result<PathBuf> {
         Ok(match &self.0.place {
             Place::Folder(folder) => folder.clone(),
             Place::Memory(folder) => match folder.get() {

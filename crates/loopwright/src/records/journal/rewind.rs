@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use loopwright_core::{Access, Event, Part, Record, Skip, Snapshot, State};
+use loopwright_core::{Event, Record, Skip, Snapshot, State};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::Journal;
@@ -12,6 +12,7 @@ use super::rows::{self, EventId, RunRow};
 use crate::base::clock::Clock;
 use crate::base::error::{Error, Result};
 use crate::base::secrets::Secrets;
+use crate::records::calls::Calls;
 use crate::records::snapshot::{Changes, Rewound, Snapshots};
 
 type Chain = Vec<(EventId, Record)>;
@@ -66,17 +67,9 @@ impl Journal {
     /// A call that a crash cut off has no second snapshot yet.
     fn close_crashed_calls(&self, row: &mut RunRow, chain: &mut Chain) -> Result<()> {
         let snapshots = Snapshots::new(self.folder()?, row.family.clone(), Secrets::default());
-        let (mut calls, mut open) = (Vec::new(), BTreeMap::new());
-        for (_, record) in chain.iter() {
-            match &record.event {
-                Event::ModelReplied { parts, .. } => calls = parts.iter().filter_map(Part::as_call).cloned().collect(),
-                Event::CallStarted { call, snapshot: Some(before) } => drop(open.insert(call.clone(), before.clone())),
-                Event::CallFinished { result, .. } => drop(open.remove(&result.call)),
-                _ => {}
-            }
-        }
-        for (call, before) in calls.iter().filter_map(|call| Some((call, open.get(&call.id)?))) {
-            let event = crate::run::executor::skipped(call, Skip::MayHaveRun, snapshots.after(before));
+        for call in Calls::all(chain.iter().map(|(_, record)| record)).iter().filter(|call| call.result.is_none()) {
+            let Some(before) = &call.before else { continue };
+            let event = call.skipped(Skip::MayHaveRun, snapshots.after(before));
             let record = Record { event, at: Clock::start().now() };
             let id = self.write(true, |connection| rows::append(connection, row, &record))?;
             row.head = Some(id);
@@ -103,27 +96,22 @@ impl Journal {
             _ => None,
         };
         for run in [chain].into_iter().chain(others.iter().filter(|other| workspace(other) == workspace(chain))) {
-            let (mut state, mut started) = (State::default(), BTreeMap::new());
+            let mut paired = Calls::default();
             for (id, record) in run {
+                let Some(call) = paired.apply(record).filter(|_| *id >= first) else { continue };
                 let mut gap = |why: &str| _ = gaps.entry(why.to_owned()).or_insert(*id);
-                match &record.event {
-                    _ if *id < first => {}
-                    Event::CallStarted { snapshot: Some(Snapshot::Skipped(why)), .. }
-                    | Event::CallFinished { snapshot: Some(Snapshot::Skipped(why)), .. } => gap(why),
-                    Event::CallStarted { call, snapshot: Some(before) } => drop(started.insert(call, before)),
-                    Event::CallStarted { call, .. } if state.access(call).is_some_and(Access::changes_things) => {
+                match (&call.before, &call.after) {
+                    (Some(Snapshot::Skipped(why)), _) | (_, Some(Snapshot::Skipped(why))) => gap(why),
+                    (Some(before), Some(after)) => calls.push((*id, before.clone(), after.clone())),
+                    (None, _) if call.started.is_some() && call.access.changes_things() => {
                         gap("the agent took no snapshots");
-                    }
-                    Event::CallFinished { result, snapshot: Some(after), .. } => {
-                        calls.extend(started.remove(&result.call).map(|before| (*id, before, after)));
                     }
                     _ => {}
                 }
-                state.apply(record);
             }
         }
         calls.sort_by_key(|(finished, ..)| *finished);
-        calls.into_iter().try_for_each(|(_, before, after)| changes.add(before, after))?;
+        calls.into_iter().try_for_each(|(_, before, after)| changes.add(&before, &after))?;
 
         let step_at = |at| State::fold(chain.iter().take_while(|(id, _)| *id < at).map(|(_, record)| record)).steps();
         let gaps = gaps

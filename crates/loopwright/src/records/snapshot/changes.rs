@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use loopwright_core::Snapshot;
 
@@ -10,6 +9,7 @@ use super::store::{Store, with_store};
 use super::tree::{Node, Tree, as_path};
 use super::{Id, database_path};
 use crate::base::error::Result;
+use crate::base::text::diff;
 
 const MOST_TEXTS: usize = 50;
 const LONGEST_TEXT: usize = 1 << 20;
@@ -29,11 +29,6 @@ impl FileChange {
     pub fn diff(&self) -> String {
         self.texts.as_ref().map(|(old, new)| diff(old, new)).unwrap_or_default()
     }
-}
-
-pub(crate) fn diff(old: &str, new: &str) -> String {
-    let diff = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new);
-    diff.unified_diff().missing_newline_hint(false).to_string()
 }
 
 /// What some calls did to the files, from before the first to after the last.

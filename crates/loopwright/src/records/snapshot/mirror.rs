@@ -60,9 +60,9 @@ impl Mirror {
         })
     }
 
-    /// Keeps this agent's keys out of the depot.
-    pub fn without_the_keys_of<C>(self, agent: &crate::agent::Agent<C>) -> Self {
-        Self { secrets: agent.setup.secrets.clone(), ..self }
+    /// Keeps files that hold one of these keys out of the depot.
+    pub fn without_secrets(self, secrets: Secrets) -> Self {
+        Self { secrets, ..self }
     }
 
     /// Stores the folder as it is now, and gives that version's name.

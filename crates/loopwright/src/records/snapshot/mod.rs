@@ -19,8 +19,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use loopwright_core::{Access, Snapshot};
 
+pub(crate) use changes::Changes;
 pub use changes::FileChange;
-pub(crate) use changes::{Changes, diff};
 pub(crate) use coverage::Coverage;
 pub use mirror::{Depot, Mirror};
 pub use restore::Rewound;

@@ -1,21 +1,19 @@
 //! Sizes, without a tokenizer.
-//!
-//! A *weight* is about the bytes that something takes in a request. It becomes tokens at a rate that
-//! the server's own counts correct.
 
 use loopwright_core::{Message, Part, ToolResult, ToolSpec};
 
 use crate::model::Request;
 
 /// Tokens for a byte of English prose. Code and most other languages need more.
-pub(crate) const LOWEST_RATE: f64 = 0.25;
+pub const LOWEST_RATE: f64 = 0.25;
 
 /// Roles, ids and field names.
 const FRAMING: usize = 80;
 /// Vendors scale a large image down to about 1,600 tokens.
 const IMAGE: usize = 6_400;
 
-pub(crate) fn text_weight(text: &str) -> usize {
+/// The weight of a text.
+pub fn text_weight(text: &str) -> usize {
     text.len() + text.bytes().filter(|byte| matches!(byte, b'\n' | b'\t' | b'"' | b'\\')).count()
 }
 
@@ -23,7 +21,8 @@ pub(crate) fn result_weight(result: &ToolResult) -> usize {
     FRAMING + text_weight(&result.text) + result.images.len() * IMAGE
 }
 
-pub(crate) fn message_weight(message: &Message) -> usize {
+/// The weight of a message.
+pub fn message_weight(message: &Message) -> usize {
     match message {
         Message::User { results, text, images } => {
             FRAMING / 2 + text_weight(text) + images.len() * IMAGE + results.iter().map(result_weight).sum::<usize>()
@@ -45,7 +44,8 @@ pub(crate) fn head_weight(system: &str, surroundings: &str, tools: &[ToolSpec]) 
     3 * FRAMING + text_weight(system) + text_weight(surroundings) + tools.iter().map(tool).sum::<usize>()
 }
 
-pub(crate) fn tokens(weight: usize, rate: f64) -> u64 {
+/// The tokens of this weight, at `rate` tokens for a byte.
+pub fn tokens(weight: usize, rate: f64) -> u64 {
     (weight as f64 * rate).ceil() as u64
 }
 

@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use loopwright_core::{Call, Compaction, Epoch, Image, Message, Part, ToolResult};
+use loopwright_core::{Compaction, Epoch, Image, Message, Part, ToolResult};
 
 use super::estimate::{head_weight, message_weight};
 use crate::base::text::fingerprint;
+use crate::records::calls::Calls;
 
 const MASK: &str = "[Old result removed to save room.]";
 const NO_IMAGE: &str = "\n[An image was left out here, because the model could not take it.]";
@@ -14,8 +15,9 @@ const NO_IMAGE: &str = "\n[An image was left out here, because the model could n
 /// Services refuse a history with a blank reply in it, and then refuse every later request too.
 const BLANK_REPLY: &str = "(no reply)";
 
+/// The messages of the next request, with their weights.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct History {
+pub struct History {
     messages: Vec<Arc<Message>>,
     /// The system text and the tools.
     head: Digest,
@@ -46,7 +48,7 @@ impl Digest {
 }
 
 impl History {
-    pub fn set_head(&mut self, Epoch { system, surroundings, tools, .. }: &Epoch) {
+    pub(super) fn set_head(&mut self, Epoch { system, surroundings, tools, .. }: &Epoch) {
         let content = serde_json::to_vec(&(system, surroundings, tools)).unwrap_or_default();
         let head = Digest { fingerprint: fingerprint(&content), weight: head_weight(system, surroundings, tools) };
         if head != self.head {
@@ -55,13 +57,13 @@ impl History {
         }
     }
 
-    pub fn start_task(&mut self, text: &str, images: &[Image]) {
+    pub(super) fn start_task(&mut self, text: &str, images: &[Image]) {
         self.say(text);
         self.user_turn().2.extend_from_slice(images);
         self.task_at = self.messages.len() - 1;
     }
 
-    pub fn say(&mut self, words: &str) {
+    pub(super) fn say(&mut self, words: &str) {
         let (_, text, _) = self.user_turn();
         if !text.is_empty() {
             text.push_str("\n\n");
@@ -69,7 +71,7 @@ impl History {
         text.push_str(words);
     }
 
-    pub fn push_reply(&mut self, model: &str, parts: &[Part]) {
+    pub(super) fn push_reply(&mut self, model: &str, parts: &[Part]) {
         let mut parts = parts.to_vec();
         if Part::text_of(&parts).trim().is_empty() && !parts.iter().any(|part| part.as_call().is_some()) {
             parts.push(Part::text(BLANK_REPLY));
@@ -78,15 +80,14 @@ impl History {
     }
 
     /// Results are recorded as they finish, and shown to the model in the order of its calls.
-    pub fn add_result(&mut self, result: &ToolResult) {
-        let later: Vec<String> =
-            self.latest_calls().skip_while(|call| call.id != result.call).map(|call| call.id.clone()).collect();
+    pub(super) fn add_result(&mut self, result: &ToolResult, calls: &Calls) {
+        let finished = calls.latest().iter().filter(|known| known.result.is_some());
+        let place = finished.take_while(|known| known.requested.id != result.call).count();
         let (results, ..) = self.user_turn();
-        let place = results.partition_point(|earlier| !later.contains(&earlier.call));
-        results.insert(place, result.clone());
+        results.insert(place.min(results.len()), result.clone());
     }
 
-    pub fn compact(&mut self, compaction: &Compaction) {
+    pub(super) fn compact(&mut self, compaction: &Compaction) {
         let mut changed = false;
         for (position, message) in self.messages.iter_mut().enumerate() {
             let Message::User { results, .. } = Arc::make_mut(message) else { continue };
@@ -105,7 +106,7 @@ impl History {
     }
 
     /// One image that a server refuses would otherwise fail every later request.
-    pub fn drop_images(&mut self) {
+    pub(super) fn drop_images(&mut self) {
         let leave_out = |text: &mut String, images: &mut Vec<Image>| text.extend(images.drain(..).map(|_| NO_IMAGE));
         for message in self.messages.iter_mut().filter(|message| message.images().next().is_some()) {
             if let Message::User { results, text, images } = Arc::make_mut(message) {
@@ -117,7 +118,7 @@ impl History {
     }
 
     /// The task is repeated word for word, because a summary cannot be trusted to keep its conditions.
-    pub fn replace_by_summary(&mut self, summary: &str, plan: Option<&str>, task: &str) {
+    pub(super) fn replace_by_summary(&mut self, summary: &str, plan: Option<&str>, task: &str) {
         let cut = std::mem::take(&mut self.summary_cut);
         let mut text = format!("Notes on the conversation so far, which was shortened to save room:\n{summary}");
         if let Some(plan) = plan {
@@ -157,7 +158,7 @@ impl History {
         self.messages.last().map_or_else(|| self.settled.clone(), |last| self.settled.then(last))
     }
 
-    pub fn fingerprint(&self) -> String {
+    pub(super) fn fingerprint(&self) -> String {
         self.digest().fingerprint
     }
 
@@ -166,35 +167,38 @@ impl History {
         self.settled.weight + self.messages.last().map_or(0, |last| message_weight(last))
     }
 
+    /// The weight that the request would have after `compaction`, leaving any summary aside.
+    pub fn weight_after(&self, compaction: &Compaction) -> usize {
+        let mut after = self.clone();
+        after.compact(compaction);
+        after.weight()
+    }
+
+    /// The weight of the system text and the tools.
     pub fn head_weight(&self) -> usize {
         self.head.weight
     }
 
+    /// The messages, oldest first.
     pub fn messages(&self) -> &[Arc<Message>] {
         &self.messages
     }
 
     /// The messages that the summary in the making will replace.
-    pub fn to_summarize(&self) -> &[Arc<Message>] {
+    pub(super) fn to_summarize(&self) -> &[Arc<Message>] {
         &self.messages[..self.summary_cut]
     }
 
-    pub fn epoch_start(&self) -> usize {
+    pub(super) fn epoch_start(&self) -> usize {
         self.epoch_start
     }
 
+    /// Whether the last message is the model's.
     pub fn ends_in_a_reply(&self) -> bool {
         matches!(self.messages.last().map(Arc::as_ref), Some(Message::Assistant { .. }))
     }
 
-    pub fn latest_calls(&self) -> impl Iterator<Item = &Call> {
-        let parts = self.messages.iter().rev().find_map(|message| match message.as_ref() {
-            Message::Assistant { parts, .. } => Some(parts),
-            Message::User { .. } => None,
-        });
-        parts.into_iter().flatten().filter_map(Part::as_call)
-    }
-
+    /// The results in the messages at these positions.
     pub fn results(&self, positions: Range<usize>) -> impl Iterator<Item = &ToolResult> {
         self.messages[positions].iter().flat_map(|message| match message.as_ref() {
             Message::User { results, .. } => results.as_slice(),

@@ -2,24 +2,26 @@
 
 pub(crate) mod estimate;
 mod history;
+mod outcome;
 mod progress;
 mod summary;
 mod window;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use loopwright_core::{
-    Call, Ending, Epoch, Event, FailureKind, Finish, Memo, Message, Millis, Part, Question, Record, Snapshot, State,
-    ToolResult, Verdict,
+    Call, Ending, Epoch, Event, FailureKind, Finish, Memo, Message, Millis, Part, Record, State, ToolResult, Verdict,
 };
 use serde_json::Value;
 
-pub(crate) use history::History;
+pub use history::History;
 use progress::Progress;
-pub(crate) use window::Window;
+pub use window::Window;
+pub(crate) use window::too_big;
 
-use crate::model::{Request, prompted};
+use crate::model::Request;
+use crate::records::calls::{CallRecord, Calls};
 
 /// What has been said in a run, and what a [`Check`](crate::Check) may need to know about it.
 #[derive(Debug, Clone, Default)]
@@ -31,25 +33,14 @@ pub struct Transcript {
     progress: Progress,
     ending: Option<(Ending, String)>,
     call_ids: HashSet<String>,
-    /// By id, for the calls of the latest step.
-    passages: BTreeMap<String, Passage>,
+    calls: Calls,
     /// The hosts that the user has agreed to.
     approved_hosts: Vec<String>,
     memo: Arc<Memo>,
-    /// Models that must be told of their tools in the prompt.
+    /// Models that have refused a request because it had tools.
     toolless: HashSet<String>,
     steps: u64,
     replied_at: Millis,
-}
-
-/// What a call has picked up on its way through the gate.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Passage {
-    pub question: Question,
-    /// The call as a hook changed it.
-    pub changed: Option<Call>,
-    pub context: Option<String>,
-    pub snapshot: Option<Snapshot>,
 }
 
 #[derive(Debug, Default)]
@@ -65,7 +56,7 @@ impl Transcript {
         let (mut state, mut transcript) = (State::default(), Self::default());
         for record in records {
             state.apply(record);
-            transcript.apply(&record.event, &state);
+            transcript.apply(record, &state);
         }
         (state, transcript)
     }
@@ -78,13 +69,15 @@ impl Transcript {
                 look(state.steps() + 1, &transcript);
             }
             state.apply(record);
-            transcript.apply(&record.event, &state);
+            transcript.apply(record, &state);
         }
     }
 
     /// Takes in an event that has just been applied to `state`.
-    pub(crate) fn apply(&mut self, event: &Event, state: &State) {
-        self.progress.apply(event, &self.history);
+    pub(crate) fn apply(&mut self, record: &Record, state: &State) {
+        let event = &record.event;
+        self.calls.apply(record);
+        self.progress.apply(event, &self.calls);
         match event {
             Event::EpochStarted(epoch) => {
                 self.history.set_head(epoch);
@@ -106,27 +99,16 @@ impl Transcript {
                 self.window.measured(charge.tokens, &self.history);
                 self.call_ids.extend(parts.iter().filter_map(Part::as_call).map(|call| call.id.clone()));
                 self.history.push_reply(&charge.model, parts);
-                self.passages.clear();
-                self.replied_at = state.now();
+                self.replied_at = record.at;
             }
             Event::ModelFailed { model, failure, .. } if failure.kind == FailureKind::NoTools => {
                 self.toolless.insert(model.clone());
             }
             Event::ModelFailed { failure, .. } if failure.kind == FailureKind::NoImages => self.history.drop_images(),
-            Event::CallJudged { call, question, arguments, context, .. } => {
-                let asked = self.history.latest_calls().find(|asked| asked.id == *call);
-                let changed =
-                    asked.zip(arguments.clone()).map(|(asked, arguments)| Call { arguments, ..asked.clone() });
-                let (question, context) = (question.clone().unwrap_or_default(), context.clone());
-                self.passages.insert(call.clone(), Passage { question, changed, context, snapshot: None });
-            }
             Event::CallApproved { call } => {
                 self.approved_hosts.extend(state.access(call).and_then(|access| access.network.clone()));
             }
-            Event::CallStarted { call, snapshot } => {
-                self.passages.entry(call.clone()).or_default().snapshot = snapshot.clone()
-            }
-            Event::CallFinished { result, .. } => self.history.add_result(result),
+            Event::CallFinished { result, .. } => self.history.add_result(result, &self.calls),
             Event::TaskEnded { ending, text, .. } => self.ending = Some((ending.clone(), text.clone())),
             _ => {}
         }
@@ -157,12 +139,12 @@ impl Transcript {
         self.history.ends_in_a_reply().then(|| self.progress.last_words.clone())
     }
 
-    /// The calls of the latest reply.
+    /// The calls of the latest reply, as guardrails left them.
     pub fn latest_calls(&self) -> impl Iterator<Item = &Call> {
-        self.history.latest_calls()
+        self.calls.latest().iter().map(CallRecord::call)
     }
 
-    /// How often a check has said something under this label since the task was last taken up.
+    /// How often a check has said something under this label since the task was started or resumed.
     pub fn times_said(&self, about: &str) -> usize {
         self.progress.said.iter().filter(|label| *label == about).count()
     }
@@ -174,7 +156,7 @@ impl Transcript {
 
     /// The request for the next step.
     pub fn request(&self) -> Request {
-        let request = Request {
+        Request {
             system: self.epoch.system.clone(),
             surroundings: self.epoch.surroundings.clone(),
             tools: self.epoch.tools.clone(),
@@ -183,9 +165,9 @@ impl Transcript {
             window: self.window.configured(),
             max_output_tokens: self.window.output_cap(&self.history),
             answer_schema: self.task.answer_schema.clone(),
+            refuses_tools: self.toolless.contains(self.window.model()),
             ..Request::default()
-        };
-        if self.toolless.contains(self.window.model()) { prompted::without_tools(request) } else { request }
+        }
     }
 
     /// The request for the summary that the latest compaction asked for.
@@ -198,13 +180,9 @@ impl Transcript {
         self.history.fingerprint()
     }
 
-    /// A call of the latest reply, as the model made it. The core names no others.
-    pub(crate) fn call(&self, id: &str) -> &Call {
-        self.history.latest_calls().find(|call| call.id == id).expect("an open call is in the latest reply")
-    }
-
-    pub(crate) fn passage(&self, id: &str) -> Passage {
-        self.passages.get(id).cloned().unwrap_or_default()
+    /// A call of the latest reply. The core names no others.
+    pub(crate) fn call(&self, id: &str) -> &CallRecord {
+        self.calls.get(id).expect("an open call is in the latest reply")
     }
 
     pub(crate) fn approved_hosts(&self) -> &[String] {
@@ -242,20 +220,23 @@ impl Transcript {
         self.ending.as_ref()
     }
 
-    pub(crate) fn answer_schema(&self) -> Option<&Value> {
+    /// The schema that the task's answer must fit.
+    pub fn answer_schema(&self) -> Option<&Value> {
         self.task.answer_schema.as_ref()
     }
 
-    pub(crate) fn last_finish(&self) -> Finish {
+    /// Why the latest reply ended.
+    pub fn last_finish(&self) -> Finish {
         self.progress.last_finish
     }
 
     /// How many steps in a row have repeated a recent one, results included.
-    pub(crate) fn repeated_steps(&self) -> u32 {
+    pub fn repeated_steps(&self) -> u32 {
         self.progress.repeated_steps
     }
 
-    pub(crate) fn calls_made(&self) -> usize {
+    /// How many of the task's calls have their result.
+    pub fn calls_made(&self) -> usize {
         self.progress.calls_made
     }
 
@@ -263,7 +244,8 @@ impl Transcript {
         &self.progress.denied
     }
 
-    pub(crate) fn steps(&self) -> u64 {
+    /// The steps of the whole run.
+    pub fn steps(&self) -> u64 {
         self.steps
     }
 
@@ -272,11 +254,13 @@ impl Transcript {
         self.replied_at
     }
 
-    pub(crate) fn history(&self) -> &History {
+    /// The messages, with their sizes.
+    pub fn history(&self) -> &History {
         &self.history
     }
 
-    pub(crate) fn window(&self) -> &Window {
+    /// How full the model's context window is.
+    pub fn window(&self) -> &Window {
         &self.window
     }
 }

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use loopwright_core::{Call, CallStatus, Event, Finish, Part, ToolResult, Verdict};
 
-use super::History;
 use crate::base::text::{fingerprint, one_line};
+use crate::records::calls::{CallRecord, Calls};
 
 /// A cycle of up to this many steps is noticed.
 const LONGEST_CYCLE: usize = 6;
@@ -29,7 +29,7 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub fn apply(&mut self, event: &Event, history: &History) {
+    pub fn apply(&mut self, event: &Event, calls: &Calls) {
         match event {
             Event::TaskStarted { .. } => *self = Self::default(),
             // The user asked to go on, so the model gets its warnings afresh.
@@ -45,10 +45,10 @@ impl Progress {
                 }
             }
             Event::CallFinished { result, .. } => {
-                if let Some(call) = history.latest_calls().find(|call| call.id == result.call) {
+                if let Some(call) = calls.get(&result.call) {
                     self.call_finished(call, result);
                 }
-                if self.this_step.len() == history.latest_calls().count() {
+                if self.this_step.len() == calls.latest().len() {
                     self.step_finished();
                 }
             }
@@ -56,9 +56,10 @@ impl Progress {
         }
     }
 
-    fn call_finished(&mut self, call: &Call, result: &ToolResult) {
-        let arguments = call.arguments.to_string();
-        self.this_step.push(fingerprint([call.name.as_str(), &arguments, &result.text].join("\0").as_bytes()));
+    fn call_finished(&mut self, record: &CallRecord, result: &ToolResult) {
+        let (call, requested) = (record.call(), record.requested.arguments.to_string());
+        self.this_step.push(fingerprint([call.name.as_str(), &requested, &result.text].join("\0").as_bytes()));
+        let arguments = record.rewritten.as_ref().map_or(requested, |call| call.arguments.to_string());
         self.calls_made += 1;
         if result.status == CallStatus::Denied {
             self.denied.push(call.clone());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use loopwright_core::{Event, FailureKind, ModelInfo, Tokens, Verdict};
 
 use super::History;
-use super::estimate::{LOWEST_RATE, tokens};
+use super::estimate::{LOWEST_RATE, text_weight, tokens};
 
 /// Tokens for a byte that the server has not counted yet. Errs on the high side of prose and code.
 const UNCOUNTED_RATE: f64 = 0.3;
@@ -14,18 +14,21 @@ const SHORTEST_RESULT: usize = 1_500;
 /// An overflow error that gives no size is not believed below this.
 const SMALLEST_GUESS: u64 = 4_096;
 
+/// A model's context window, and what the run has learnt of it.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Window {
+pub struct Window {
     model: Option<ModelInfo>,
-    /// Windows that overflow errors have shown to be smaller than we thought, by model.
-    learned: BTreeMap<String, u64>,
+    /// Windows that overflow errors have shown to be smaller than we thought, by model and configured size.
+    learned: BTreeMap<(String, u64), u64>,
     /// The latest request that the server counted: its weight and its tokens.
     counted: Option<(usize, u64)>,
-    /// What has happened since the model last replied.
+    /// Requests that were refused as too big since the model last replied.
     pub overflows: u32,
+    /// Compactions since then.
     pub compactions: u32,
     /// The latest overflow has not been answered with a different request yet.
     pub must_shrink: bool,
+    /// Summaries in a row that came back empty or cut off.
     pub useless_summaries: u32,
 }
 
@@ -36,7 +39,6 @@ impl Window {
 
     pub(super) fn apply(&mut self, event: &Event, model: Option<&ModelInfo>, history: &History) {
         match event {
-            Event::EpochStarted(_) => self.learned.clear(),
             Event::TaskStarted { .. } | Event::TaskResumed { .. } => {
                 (self.overflows, self.compactions, self.useless_summaries) = (0, 0, 0);
             }
@@ -60,7 +62,7 @@ impl Window {
     fn overflowed(&mut self, stated: Option<u64>, history: &History) {
         let (believed, sent) = (self.size(), self.tokens(history.weight()));
         let size = stated.unwrap_or((sent - sent / 8).max(SMALLEST_GUESS)).min(believed);
-        self.learned.insert(self.model().to_owned(), size);
+        self.learned.insert((self.model().to_owned(), self.configured()), size);
         // By our count the request fitted, so our count is low.
         if stated.is_some() && sent < size - size / 4 {
             self.counted = Some((history.weight(), size.min(sent * 2)));
@@ -69,6 +71,7 @@ impl Window {
         self.must_shrink = true;
     }
 
+    /// The model that will be asked next.
     pub fn model(&self) -> &str {
         self.model.as_ref().map_or("", |model| &model.name)
     }
@@ -78,8 +81,9 @@ impl Window {
         self.model.as_ref().map_or(0, |model| model.window.min(u32::MAX.into()))
     }
 
+    /// Its size in tokens, as overflow errors have corrected it.
     pub fn size(&self) -> u64 {
-        self.learned.get(self.model()).copied().unwrap_or(self.configured())
+        self.learned.get(&(self.model().to_owned(), self.configured())).copied().unwrap_or(self.configured())
     }
 
     fn max_output(&self) -> u64 {
@@ -92,7 +96,7 @@ impl Window {
     }
 
     /// The cap on the next reply. Some servers refuse a cap that would not fit beside the request.
-    pub fn output_cap(&self, history: &History) -> u64 {
+    pub(super) fn output_cap(&self, history: &History) -> u64 {
         let request = self.tokens(history.weight());
         let free = self.size().saturating_sub(request + request / 8);
         // In big steps, so that the request's other fields seldom change.
@@ -101,7 +105,7 @@ impl Window {
     }
 
     /// The cap on a summary.
-    pub fn summary_cap(&self) -> u64 {
+    pub(super) fn summary_cap(&self) -> u64 {
         (self.size() / 8).clamp(1, 8_192)
     }
 
@@ -127,8 +131,23 @@ impl Window {
     }
 
     /// The most bytes for one result: about a third of the room that the system text and tools leave.
-    pub fn output_limit(&self, history: &History) -> usize {
+    pub(super) fn output_limit(&self, history: &History) -> usize {
         let free = (self.room() as usize).saturating_sub(history.head_weight() / 4);
         free.clamp(SHORTEST_RESULT, LONGEST_RESULT)
     }
+}
+
+/// Why a task of this text could never be sent, if so.
+pub(crate) fn too_big(window: &Window, history: &History, task: &str) -> Option<String> {
+    let head = tokens(history.head_weight(), LOWEST_RATE);
+    let prompt = tokens(text_weight(task), LOWEST_RATE);
+    (head + prompt > window.size() - window.size() / 8).then(|| {
+        let advice = if prompt > head { "shorten it, or attach the long part as a file" } else { "offer fewer tools" };
+        format!(
+            "the prompt (about {prompt} tokens) with the system prompt and tools (about {head}) is too large for the \
+             context window of {} ({} tokens); {advice}, or use a larger window",
+            window.model(),
+            window.size()
+        )
+    })
 }

@@ -1,30 +1,36 @@
 //! One attempt on one model.
 
-use loopwright_core::{Charge, Event, Failure, FailureKind, Finish, Part, Purpose, Tokens};
+use loopwright_core::{Charge, Event, Finish, Part, Purpose, Tokens};
 
 use super::Executor;
 use crate::base::text::one_line;
-use crate::model::repair::{self, Repairs};
-use crate::model::{Deltas, Reply, Request};
+use crate::model::repair::well_formed;
+use crate::model::{Delta, Deltas, Reply, Request};
 use crate::records::transcript::{Transcript, estimate};
 
 impl Executor {
     pub(super) async fn ask(&self, place: usize, purpose: Purpose, transcript: &Transcript) -> Event {
-        let (model, profile) = (&self.setup.models[place], &self.profiles[place]);
-        let (request, deltas) = match purpose {
-            Purpose::Step => (Request { scratch: self.scratch.clone(), ..transcript.request() }, &self.deltas),
-            Purpose::Summary => (transcript.summary_request(), &Deltas::ignore()),
+        let (model, profile) = &self.models[place];
+        let request = match purpose {
+            Purpose::Step => {
+                let (scratch, unlisted_tools) = (self.scratch.clone(), self.gate.catalogue().unlisted[..].into());
+                Request { scratch, unlisted_tools, ..transcript.request() }
+            }
+            Purpose::Summary => transcript.summary_request(),
         };
-        let request = Request { effort: self.setup.effort, ..request };
+        let request = Request { effort: self.invocation.config().effort, ..request };
+        let ((noted, repairs), shown) = (std::sync::mpsc::channel(), self.context.deltas.clone());
+        let deltas = Deltas::new(move |delta| match delta {
+            Delta::Repair { note } => drop(noted.send(note)),
+            delta if purpose == Purpose::Step => shown.send(delta),
+            _ => {}
+        });
 
         let began = self.clock.now();
-        let reply = match model.reply(&request, deltas).await {
+        let reply = match model.reply(&request, &deltas).await {
             Ok(reply) => reply,
             Err(mut failure) => {
-                failure.message = one_line(&self.gate.redact(failure.message), 2_000);
-                if is_about_images(&failure) && request.has_images() {
-                    failure.kind = FailureKind::NoImages;
-                }
+                failure.message = one_line(&self.permissions.secrets.redact(failure.message), 2_000);
                 return Event::ModelFailed { model: model.name().to_owned(), failure, jitter: fastrand::u8(..) };
             }
         };
@@ -34,25 +40,23 @@ impl Executor {
             Purpose::Step => estimated(transcript.history().weight(), &reply),
             Purpose::Summary => estimated(estimate::request_weight(&request), &reply),
         });
-        let cost_usd = reply.cost_usd.or(profile.price.map(|price| price.cost(tokens)));
-        let charge = Charge {
-            model: model.name().to_owned(),
-            agent: None,
-            tokens,
-            cost_usd: cost_usd.filter(|cost| cost.is_finite()),
-        };
+        let cost_usd = reply.cost_usd.or(profile.price.map(|price| price.cost(tokens))).filter(|cost| cost.is_finite());
+        let charge = Charge { model: model.name().to_owned(), agent: None, tokens, cost_usd };
+        self.budget.spend(self.invocation.subagent(), std::slice::from_ref(&charge));
+        if let Some(mut reservation) = self.reservation.lock().take() {
+            reservation.is_used = purpose == Purpose::Step;
+        }
+
         let finish = reply.finish;
+        let (parts, more) = well_formed(reply, transcript.steps() + 1, |id| transcript.has_call_id(id));
         match purpose {
             Purpose::Step => {
-                let mut repairs = Repairs::default();
-                let catalogue = self.gate.catalogue();
-                let repairs_for = if self.setup.is_plain { &[] } else { &catalogue.all[..] };
-                let parts = repair::reply(reply, repairs_for, profile, transcript, &mut repairs);
+                let repairs = repairs.try_iter().chain(more).collect();
                 let (request, window) = (transcript.fingerprint(), transcript.window().size());
-                Event::ModelReplied { parts, finish, repairs: repairs.into_notes(), charge, millis, window, request }
+                Event::ModelReplied { parts, finish, repairs, charge, millis, window, request }
             }
             Purpose::Summary => {
-                let text = Part::text_of(&repair::split_thoughts(reply.parts)).trim().to_owned();
+                let text = Part::text_of(&parts).trim().to_owned();
                 Event::Summarized { summary: (finish == Finish::Complete && !text.is_empty()).then_some(text), charge }
             }
         }
@@ -64,11 +68,4 @@ fn estimated(request_weight: usize, reply: &Reply) -> Tokens {
     let (input, output) =
         (estimate::tokens(request_weight, estimate::LOWEST_RATE), estimate::reply_tokens(&reply.parts));
     Tokens { input, output, estimated: true, ..Tokens::default() }
-}
-
-/// Services have no code for this, and some report it as their own fault.
-fn is_about_images(failure: &Failure) -> bool {
-    let message = failure.message.to_lowercase();
-    matches!(failure.kind, FailureKind::Permanent | FailureKind::Transient)
-        && ["image", "vision", "multimodal", "multi-modal"].iter().any(|word| message.contains(word))
 }

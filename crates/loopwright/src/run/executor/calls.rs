@@ -2,95 +2,114 @@
 
 use std::time::Duration;
 
-use loopwright_core::{Asker, Call, CallStatus, Ending, Event, Question, Skip, Snapshot, State, ToolResult};
+use loopwright_core::{Access, Asker, CallStatus, Ending, Event, Question, Skip, ToolResult};
 use tokio::task::{JoinError, JoinSet};
 
 use super::Executor;
 use crate::base::error::Result;
+use crate::records::calls::CallRecord;
 use crate::records::transcript::Transcript;
-use crate::seams::gate::{Approval, Gate, Refusal};
+use crate::seams::gate::{Approval, Refusal};
 use crate::seams::scope::{CallOutputs, Suspension};
 
 /// How long a tool has to end its work once the task is stopped.
 const GRACE: Duration = Duration::from_secs(1);
 
 impl Executor {
-    pub(super) async fn judge(&self, call: &Call, transcript: &Transcript) -> Event {
-        let judged = self.gate.judge(call, transcript.approved_hosts()).await;
-        judged.unwrap_or_else(|Refusal { status, text }| {
-            finished(call, status, self.gate.bound(text, transcript.output_limit()))
-        })
+    pub(super) async fn judge(&self, call: &CallRecord, transcript: &Transcript) -> Event {
+        let scope = self.scope(&call.requested.id, Access::default(), transcript);
+        let judged = self.gate.judge(&call.requested, transcript.approved_hosts(), &scope).await;
+        judged.unwrap_or_else(|refusal| self.refused(call, refusal, transcript))
     }
 
-    pub(super) async fn approve(&self, id: &str, transcript: &Transcript) -> Event {
-        let passage = transcript.passage(id);
-        let approval = match &self.setup.approver {
+    pub(super) async fn approve(&self, call: &CallRecord, transcript: &Transcript) -> Event {
+        let is_own_question = call.question.as_ref().is_none_or(|question| question.asker.is_none());
+        let approval = match &self.invocation.config().approver {
             // A sub-agent's question comes this far only if the approver has put it off already.
-            Some(approver) if passage.question.asker.is_none() => {
-                let _turn = self.seat.tree.questions.lock().await;
-                let call = passage.changed.as_ref().unwrap_or(transcript.call(id));
-                approver.approve(call, &self.signed(passage.question)).await
+            Some(approver) if is_own_question => {
+                let _turn = self.invocation.tree.questions.lock().await;
+                approver.approve(call.call(), &self.question_about(call)).await
             }
             _ => Approval::Later,
         };
-        self.answered(id, approval, transcript)
+        self.answered(call, approval, transcript)
     }
 
-    fn signed(&self, question: Question) -> Question {
-        let own = self.seat.agent().map(|agent| Asker { agent: agent.to_owned(), run: self.seat.run().to_owned() });
+    /// The gate's question, with the name of the sub-agent that it comes from.
+    fn question_about(&self, call: &CallRecord) -> Question {
+        let (question, run) = (call.question.clone().unwrap_or_default(), self.invocation.spec.id.clone());
+        let own = self.invocation.subagent().map(|agent| Asker { agent: agent.to_owned(), run });
         Question { asker: question.asker.or(own), ..question }
     }
 
     /// The event for the user's answer to the question about a call.
-    pub fn answered(&self, id: &str, approval: Approval, transcript: &Transcript) -> Event {
-        let (call, question) = (transcript.call(id), self.signed(transcript.passage(id).question));
-        if approval == Approval::Always {
-            self.gate.allow_from_now_on(&question.rules);
+    pub fn answered(&self, call: &CallRecord, approval: Approval, transcript: &Transcript) -> Event {
+        let (id, question) = (call.requested.id.clone(), self.question_about(call));
+        match approval {
+            Approval::Yes => Event::CallApproved { call: id },
+            Approval::Always => {
+                self.permissions.allow_from_now_on(&question.rules);
+                Event::CallApproved { call: id }
+            }
+            Approval::No(reason) => {
+                let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+                let causes: String =
+                    question.reasons.iter().map(|why| format!(" It needed approval because {why}.")).collect();
+                let text = format!(
+                    "Not approved{reason}.{causes} Do not repeat this call; find another way or say what you need."
+                );
+                self.refused(call, Refusal(CallStatus::Denied, text), transcript)
+            }
+            Approval::Later => super::ended(Ending::Waiting { call: id, question }, transcript),
         }
-        answer_event(call, &question, approval, &self.gate)
-            .unwrap_or_else(|| super::ended(Ending::Waiting { call: call.id.clone(), question }, transcript))
     }
 
-    pub(super) async fn run(&self, id: &str, state: &State, transcript: &Transcript) -> Result<Event> {
-        let passage = transcript.passage(id);
-        let call = passage.changed.as_ref().unwrap_or(transcript.call(id));
-        if self.stop.is_cancelled() {
-            return Ok(skipped(call, Skip::NeverStarted, None));
+    fn refused(&self, call: &CallRecord, Refusal(status, text): Refusal, transcript: &Transcript) -> Event {
+        call.refused(status, self.permissions.bound(text, transcript.output_limit()))
+    }
+
+    pub(super) async fn run(&self, judged: &CallRecord, transcript: &Transcript) -> Result<Event> {
+        let (id, stop) = (&judged.requested.id, &self.context.stop);
+        if stop.is_cancelled() {
+            return Ok(judged.skipped(Skip::NeverStarted, None));
         }
-        let limit = transcript.output_limit();
-        let (tool, access) = match self.gate.admit(call, state.access(id)) {
+        let (tool, call, access) = match self.gate.admit(judged, &self.scope(id, Access::default(), transcript)).await {
             Ok(admitted) => admitted,
-            Err(Refusal { status, text }) => return Ok(finished(call, status, self.gate.bound(text, limit))),
+            Err(refusal) => return Ok(self.refused(judged, refusal, transcript)),
         };
         let scope = self.scope(id, access.clone(), transcript);
         // A task of its own, so that a tool that panics or blocks takes nothing else with it.
-        let (run, arguments, its_scope, mut running) =
-            (tool.run.clone(), call.arguments.clone(), scope.clone(), JoinSet::new());
-        running.spawn(async move { run(arguments, its_scope).await.map_err(|error| error.0) });
+        let (its_scope, mut running) = (scope.clone(), JoinSet::new());
+        running.spawn(async move { (tool.run)(call.arguments, its_scope).await.map_err(|error| error.0) });
         let (status, text) = self.outcome_of(running).await;
-        let CallOutputs { memo, charges, images, suspension } = std::mem::take(&mut *scope.outputs());
+        let suspension = scope.outputs().suspension.take();
         match suspension {
             Some(Suspension::Store(error)) => return Err(error),
-            Some(Suspension::Question(question)) if !self.stop.is_cancelled() => {
-                let (call, question) = (id.to_owned(), Some(question));
-                return Ok(Event::CallJudged { call, access, question, arguments: None, context: None });
+            Some(Suspension::Question(question)) if !stop.is_cancelled() => {
+                let arguments = judged.rewritten.as_ref().map(|call| call.arguments.clone());
+                return Ok(Event::CallJudged {
+                    call: id.clone(),
+                    access,
+                    question: Some(question),
+                    arguments,
+                    context: None,
+                });
             }
-            _ => self.seat.tree.spend(self.seat.agent(), &charges),
+            _ => {}
         }
 
-        let text = if text.trim().is_empty() { "(no output)".to_owned() } else { self.gate.bound(text, limit) };
-        let mut result = ToolResult { images, ..result(call, status, text) };
-        for addition in passage.context.iter().chain(&self.hooks_after(call, &result).await) {
-            result.text += &format!("\n\n{addition}");
-        }
-        // After the hooks, because what a formatter changes is the run's work too.
-        let snapshot = self.snapshot_after(id, transcript).await;
-        Ok(Event::CallFinished { result, memo, charges, snapshot })
+        let images = std::mem::take(&mut scope.outputs().images);
+        let result =
+            self.gate.screen_result(judged, ToolResult { images, ..judged.result_of(status, text) }, &scope).await;
+        let CallOutputs { memo, charges, .. } = std::mem::take(&mut *scope.outputs());
+        self.budget.spend(self.invocation.subagent(), &charges);
+        // After the guardrails, because what a formatter in a hook changes is the run's work too.
+        Ok(Event::CallFinished { result, memo, charges, snapshot: self.snapshot_after(judged).await })
     }
 
     async fn outcome_of(&self, mut running: JoinSet<Result<String, String>>) -> (CallStatus, String) {
         let out_of_grace = async {
-            self.stop.cancelled().await;
+            self.context.stop.cancelled().await;
             tokio::time::sleep(GRACE).await;
         };
         let joined = tokio::select! {
@@ -100,7 +119,7 @@ impl Executor {
         };
         match joined {
             Some(Ok(Ok(text))) => (CallStatus::Ok, text),
-            Some(Ok(Err(text))) if self.stop.is_cancelled() => {
+            Some(Ok(Err(text))) if self.context.stop.is_cancelled() => {
                 (CallStatus::Interrupted, format!("{CUT_SHORT}\n{text}"))
             }
             Some(Ok(Err(text))) => (CallStatus::Failed, text),
@@ -118,49 +137,4 @@ fn crashed(error: JoinError) -> String {
         .as_ref()
         .and_then(|panic| panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str)));
     format!("The tool crashed: {}. Try other arguments or another tool.", message.unwrap_or("no reason given"))
-}
-
-/// `None` for an answer that is put off.
-pub(crate) fn answer_event(call: &Call, question: &Question, approval: Approval, gate: &Gate) -> Option<Event> {
-    match approval {
-        Approval::Later => None,
-        Approval::Yes | Approval::Always => Some(Event::CallApproved { call: call.id.clone() }),
-        Approval::No(reason) => {
-            let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-            let causes: String =
-                question.reasons.iter().map(|why| format!(" It needed approval because {why}.")).collect();
-            let text = format!(
-                "Not approved{reason}.{causes} Do not repeat this call; find another way or say what you need."
-            );
-            Some(finished(call, CallStatus::Denied, gate.redact(text)))
-        }
-    }
-}
-
-pub(crate) fn skipped(call: &Call, why: Skip, snapshot: Option<Snapshot>) -> Event {
-    let (status, text) = match why {
-        Skip::NeverStarted => {
-            (CallStatus::Interrupted, "This call was interrupted before it started, and did not run.")
-        }
-        Skip::MayHaveRun => (
-            CallStatus::Unknown,
-            "This call was interrupted by a crash, so its outcome is unknown: it may have run. \
-             Check its effects before you repeat it.",
-        ),
-    };
-    let result = result(call, status, text.to_owned());
-    Event::CallFinished { result, memo: Default::default(), charges: Vec::new(), snapshot }
-}
-
-fn finished(call: &Call, status: CallStatus, text: String) -> Event {
-    Event::CallFinished {
-        result: result(call, status, text),
-        memo: Default::default(),
-        charges: Vec::new(),
-        snapshot: None,
-    }
-}
-
-fn result(call: &Call, status: CallStatus, text: String) -> ToolResult {
-    ToolResult { call: call.id.clone(), tool: call.name.clone(), status, text, images: Vec::new() }
 }

@@ -2,130 +2,136 @@
 
 mod ask;
 mod calls;
-mod hooks;
+mod checks;
 mod snapshots;
 
 use std::sync::Arc;
 
-use loopwright_core::{Access, Effect, Ending, Epoch, Event, Limit, State, Verdict};
+use loopwright_core::{Access, Effect, Ending, Event, Limit, State};
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use calls::{answer_event, skipped};
-
-use crate::agent::{Seat, Setup};
+use super::budget::{Budget, Reservation};
+use super::invocation::Invocation;
+use super::update::Update;
 use crate::base::clock::Clock;
 use crate::base::error::Result;
-use crate::features::checks;
-use crate::model::{Deltas, Profile, Scratch};
+use crate::model::{Deltas, Model, Profile, Scratch};
+use crate::records::journal::RunLog;
 use crate::records::snapshot::Snapshots;
+use crate::records::spill::SpillStore;
 use crate::records::transcript::Transcript;
 use crate::seams::gate::Gate;
-use crate::seams::scope::{CallSetting, Scope};
+use crate::seams::permissions::Permissions;
+use crate::seams::scope::{RunContext, Scope, StepContext};
 
 /// All that a task needs of the outside world.
 pub(crate) struct Executor {
-    pub setup: Arc<Setup>,
-    /// One for each of the setup's models.
-    pub profiles: Vec<Profile>,
-    pub gate: Arc<Gate>,
-    pub snapshots: Option<Arc<Snapshots>>,
-    pub seat: Arc<Seat>,
-    pub clock: Clock,
-    pub deltas: Deltas,
+    pub invocation: Arc<Invocation>,
+    pub models: Vec<(Arc<dyn Model>, Profile)>,
+    pub gate: Gate,
+    pub permissions: Arc<Permissions>,
     pub scratch: Scratch,
-    pub stop: CancellationToken,
-    /// Set when the sitting is only for a summary: how the task had ended, and ends again.
+    /// Set when the invocation is only for a summary: how the task had ended, and ends again.
     pub ends_as: Option<Ending>,
+    context: Arc<RunContext>,
+    budget: Arc<Budget>,
+    /// Held from the check before a request until its reply.
+    reservation: Mutex<Option<Reservation>>,
+    snapshots: Option<Arc<Snapshots>>,
+    clock: Clock,
 }
 
 impl Executor {
+    /// `stop` asks running tools to finish early.
+    pub async fn new(invocation: Arc<Invocation>, log: &RunLog, clock: Clock, stop: CancellationToken) -> Result<Self> {
+        let (spec, config) = (&invocation.spec, invocation.config());
+        let (gate, workspace, journal) = (config.gate.clone(), spec.agent.workspace.clone(), &spec.agent.journal);
+        let can_read_files = gate.offered().any(|tool| tool.name() == "read_file");
+        let spill = SpillStore(can_read_files.then(|| log.files()).transpose()?);
+        let permissions =
+            Permissions::new(gate.policy.clone(), workspace, gate.secrets.clone(), spill, journal.folder()?);
+        let permissions = Arc::new(permissions);
+        // Weak, so that a model's thread that lingers keeps nothing alive.
+        let listener = Arc::downgrade(&invocation);
+        let context = RunContext {
+            run: spec.id.clone(),
+            parent: spec.lineage.as_ref().map(|lineage| lineage.parent.clone()),
+            session: spec.session.clone(),
+            task_state: invocation.tree.state.clone(),
+            permissions: permissions.clone(),
+            has_own_rules: !gate.rules.is_empty() || !gate.guardrails.is_empty(),
+            journal: journal.clone(),
+            stop,
+            deltas: Deltas::new(move |delta| listener.upgrade().map_or((), |live| live.announce(Update::Delta(delta)))),
+            invocation: invocation.clone(),
+        };
+        Ok(Self {
+            models: config.wrapped_models().await,
+            snapshots: config.takes_snapshots.then(|| log.snapshots(&gate.secrets)).transpose()?.map(Arc::new),
+            gate: Gate::new(gate, permissions.clone()),
+            // A call that no model asked for takes none of the task's steps.
+            budget: if config.is_direct() { Budget::new(config.limits, None) } else { invocation.tree.budget.clone() },
+            permissions,
+            scratch: Scratch::default(),
+            ends_as: None,
+            context: Arc::new(context),
+            reservation: Mutex::default(),
+            clock,
+            invocation,
+        })
+    }
+
     /// Fails only when the store does: a model's or a tool's failure is an event like any other.
     pub async fn perform(&self, effect: Effect, state: State, transcript: Arc<Transcript>) -> Result<Event> {
-        let event = match effect {
-            Effect::Check => self.check(&transcript).await?,
+        let mut event = match effect {
+            Effect::Check => self.check(&state, &transcript).await?,
             Effect::Ask { model, purpose, not_before } => {
                 self.clock.wait_until(not_before).await;
-                self.seat.tree.within_budget(self.seat.agent(), self.ask(model, purpose, &transcript)).await
+                self.ask(model, purpose, &transcript).await
             }
             Effect::Judge(id) => self.judge(transcript.call(&id), &transcript).await,
-            Effect::Approve(id) => self.approve(&id, &transcript).await,
-            Effect::Start(id) => self.start(id, &state).await?,
-            Effect::Run(id) => self.run(&id, &state, &transcript).await?,
-            Effect::Skip(id, why) => skipped(transcript.call(&id), why, self.snapshot_after(&id, &transcript).await),
+            Effect::Approve(id) => self.approve(transcript.call(&id), &transcript).await,
+            Effect::Start(id) => self.start(transcript.call(&id)).await?,
+            Effect::Run(id) => self.run(transcript.call(&id), &transcript).await?,
+            Effect::Skip(id, why) => transcript.call(&id).skipped(why, self.snapshot_after(transcript.call(&id)).await),
             Effect::HaltAt(moment) => {
                 self.clock.wait_until(moment).await;
                 Event::Halted { ending: Ending::Limit { limit: Limit::Seconds } }
             }
             Effect::End(ending) => ended(ending, &transcript),
         };
-        Ok(match event {
-            Event::TaskEnded { ending, text, .. } if self.seat.agent().is_none() => {
-                Event::TaskEnded { ending, text, charges: self.seat.tree.wind_down().await }
-            }
-            event => event,
-        })
-    }
-
-    fn scope(&self, call: &str, access: Access, transcript: &Transcript) -> Scope {
-        Scope::new(CallSetting {
-            seat: self.seat.clone(),
-            gate: self.gate.clone(),
-            call: (call.to_owned(), transcript.replied_at()),
-            access,
-            stop: self.stop.clone(),
-            deltas: self.deltas.clone(),
-            output_limit: transcript.output_limit(),
-            budget: self.seat.tree.budget(),
-            memo: transcript.memo(),
-        })
+        if let (Event::TaskEnded { charges, .. }, None) = (&mut event, self.invocation.subagent()) {
+            self.invocation.tree.shut_down().await;
+            *charges = self.budget.take_unbilled();
+        }
+        Ok(self.redacted(event))
     }
 
     /// Asks the running tools to finish early.
     pub fn stop_calls(&self) {
-        self.stop.cancel();
-        if self.seat.agent().is_none() {
-            self.seat.tree.ending.cancel();
+        self.context.stop.cancel();
+        if self.invocation.subagent().is_none() {
+            self.invocation.tree.ending.cancel();
         }
     }
 
-    async fn check(&self, transcript: &Transcript) -> Result<Event> {
-        if let Some(epoch) = self.with_other_tools(transcript).await {
-            return Ok(Event::EpochStarted(epoch));
-        }
-        if let Some(ending) = self.ends_as.clone() {
-            return Ok(Event::Checked {
-                verdict: Verdict::Stop { ending },
-                by_program: true,
-                memo: Default::default(),
-            });
-        }
-        let scope = self.scope("", Access::default(), transcript);
-        let (verdict, by_program) = match checks::all(&self.setup.checks, transcript, &scope).await {
-            (Verdict::GoOn, _) => {
-                self.hooks_at_the_end(transcript).await.map_or((Verdict::GoOn, false), |verdict| (verdict, true))
-            }
-            judged => judged,
-        };
-        // The files must be there before the conversation points to them.
-        if let Verdict::Compact(compaction) = &verdict {
-            for result in transcript.results().filter(|result| compaction.offload.contains_key(&result.call)) {
-                self.gate.spill().put(&result.text)?;
-            }
-        }
-        let verdict = match verdict {
-            Verdict::Say { about, text } => Verdict::Say { about, text: self.gate.redact(text) },
-            verdict => verdict,
-        };
-        let memo = std::mem::take(&mut scope.outputs().memo);
-        Ok(Event::Checked { verdict, by_program, memo })
+    pub fn scope(&self, call: &str, access: Access, transcript: &Transcript) -> Scope {
+        let (call, memo) = ((call.to_owned(), transcript.replied_at()), transcript.memo());
+        let step =
+            StepContext { call, access, output_limit: transcript.output_limit(), budget: self.budget.left(), memo };
+        Scope::new(self.context.clone(), step)
     }
 
-    /// A new epoch, if a toolbox has changed or a tool was loaded.
-    async fn with_other_tools(&self, transcript: &Transcript) -> Option<Epoch> {
-        let epoch = transcript.epoch();
-        let catalogue = self.gate.refresh_tools(&transcript.memo(), epoch.models.first()?.window).await;
-        let differs = transcript.answer().is_none() && !catalogue.specs().eq(&epoch.tools);
-        differs.then(|| Epoch { tools: catalogue.specs().cloned().collect(), ..epoch.clone() })
+    /// A program's own code can put a key into any field of these events. Results are redacted before they are cut.
+    fn redacted(&self, mut event: Event) -> Event {
+        let secrets = &self.permissions.secrets;
+        match &mut event {
+            Event::Checked { .. } | Event::CallJudged { .. } => return secrets.redact_data(event),
+            Event::CallFinished { memo, .. } => memo.values_mut().for_each(|value| secrets.redact_json(value)),
+            _ => {}
+        }
+        event
     }
 }
 

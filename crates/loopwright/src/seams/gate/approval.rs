@@ -1,4 +1,4 @@
-//! The two ways in which a program has its say at the gate.
+//! Rules that can have a call asked about, and whoever answers: the human in the loop.
 
 use async_trait::async_trait;
 use loopwright_core::{Access, Call, Question};
@@ -17,7 +17,7 @@ impl<F: Fn(&Call, &Access) -> Decision + Send + Sync + 'static> Rule for F {
     }
 }
 
-/// What a [`Rule`] or a [`Hook`](crate::hook::Hook) makes of a call.
+/// What a [`Rule`] or a [`Guardrail`](crate::Guardrail) makes of a call.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Decision {
     /// No objection.

@@ -1,74 +1,70 @@
-//! The gate that every call passes. On the way in: schema, hooks, schema again, rules, approval, sandbox. On the
-//! way out: redaction and a bound.
+//! The gate that every call passes. On the way in: schema, guardrails, schema again, rules, policy and approval. On
+//! the way out: guardrails, redaction and a bound on size.
 
 mod approval;
+mod guardrail;
 mod question;
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use loopwright_core::{Access, Call, CallStatus, Event, Memo, Question};
+use loopwright_core::{Access, Call, CallStatus, Event, Memo, ToolResult, ToolSpec};
 use parking_lot::RwLock;
 
 pub use approval::{Approval, Approver, Decision, Rule};
+pub use guardrail::Guardrail;
 
-use crate::agent::Setup;
-use crate::base::secrets;
-use crate::base::secrets::looks_secret;
-use crate::base::text::clip;
-use crate::base::workspace::Workspace;
-use crate::features::hook::{self, HookReply, Moment, Place};
-use crate::records::snapshot::Coverage;
-use crate::records::spill::SpillStore;
-use crate::seams::policy::ruling::{Case, Concern};
-use crate::seams::policy::{Mode, Policy};
-use crate::seams::tool::Tool;
-use crate::seams::tool::toolbox::Catalogue;
-use crate::system::bounds::Bounds;
-use crate::system::sandbox::{self, Sandbox};
-use crate::system::shell::Script;
+use super::permissions::Permissions;
+use super::policy::ruling::Concern;
+use super::policy::{Mode, Policy};
+use super::scope::Scope;
+use super::tool::toolbox::Catalogue;
+use super::tool::{Tool, Toolbox};
+use crate::base::secrets::{MARK, Secrets};
+use crate::records::calls::CallRecord;
+use crate::records::transcript::Transcript;
 
-/// Room for the line that stands in for what was cut.
-const GAP_NOTE_BYTES: usize = 300;
+/// An agent's tools, and all that has a say on their calls.
+#[derive(Clone, Default)]
+pub(crate) struct GateConfig {
+    pub tools: Vec<Tool>,
+    pub toolboxes: Vec<Arc<dyn Toolbox>>,
+    pub guardrails: Vec<Arc<dyn Guardrail>>,
+    pub rules: Vec<Arc<dyn Rule>>,
+    pub policy: Policy,
+    pub secrets: Secrets,
+}
 
-/// The most bytes that hooks add at one moment.
-pub(crate) const LONGEST_CONTEXT: usize = 10_000;
+impl GateConfig {
+    /// The agent's own tools, but for those that are denied whole.
+    pub fn offered(&self) -> impl Iterator<Item = &Tool> {
+        self.tools.iter().filter(|tool| self.policy.rule_against(tool.name()).is_none())
+    }
+
+    pub async fn catalogue(&self, memo: &Memo, window: u64) -> Catalogue {
+        Catalogue::gather(&self.tools, &self.toolboxes, &self.policy, memo, window).await
+    }
+}
 
 pub(crate) struct Gate {
-    setup: Arc<Setup>,
-    run: String,
-    spill: SpillStore,
-    data: PathBuf,
-    /// The setup's, and what the user has since said to allow always.
-    policy: RwLock<Arc<(Policy, OnceLock<Bounds>)>>,
-    coverage: Coverage,
+    config: GateConfig,
+    permissions: Arc<Permissions>,
     catalogue: RwLock<Arc<Catalogue>>,
-    pub sandbox: Sandbox,
 }
 
 /// The result of a call that does not get through.
-pub(crate) struct Refusal {
-    pub status: CallStatus,
-    pub text: String,
+pub(crate) struct Refusal(pub CallStatus, pub String);
+
+fn malformed(text: impl Into<String>) -> Refusal {
+    Refusal(CallStatus::Failed, text.into())
 }
 
-impl Refusal {
-    fn malformed(text: impl Into<String>) -> Self {
-        Self { status: CallStatus::Failed, text: text.into() }
-    }
-
-    fn denied(text: String) -> Self {
-        Self { status: CallStatus::Denied, text }
-    }
+fn denied(text: String) -> Refusal {
+    Refusal(CallStatus::Denied, text)
 }
 
 impl Gate {
-    /// `data` is the journal's folder.
-    pub fn new(setup: Arc<Setup>, run: String, spill: SpillStore, data: PathBuf) -> Self {
-        let policy = RwLock::new(Arc::new((setup.policy.clone(), OnceLock::new())));
-        let coverage = Coverage::new(setup.workspace.clone(), data.clone(), setup.secrets.clone());
-        Self { setup, run, spill, data, policy, coverage, catalogue: RwLock::default(), sandbox: Sandbox::default() }
+    pub fn new(config: GateConfig, permissions: Arc<Permissions>) -> Self {
+        Self { config, permissions, catalogue: RwLock::default() }
     }
 
     /// The tools of this step.
@@ -76,193 +72,118 @@ impl Gate {
         self.catalogue.read().clone()
     }
 
-    pub async fn refresh_tools(&self, memo: &Memo, window: u64) -> Arc<Catalogue> {
-        let catalogue = Arc::new(Catalogue::gather(&self.setup, memo, window).await);
+    /// Asks the toolboxes again, and gives the tools to list.
+    pub async fn refresh_tools(&self, memo: &Memo, window: u64) -> Vec<Arc<ToolSpec>> {
+        let catalogue = Arc::new(self.config.catalogue(memo, window).await);
         *self.catalogue.write() = catalogue.clone();
-        catalogue
+        catalogue.listed.clone()
+    }
+
+    /// A task's text as the guardrails leave it, or why they refuse it.
+    pub async fn screen_prompt(&self, mut text: String, earlier: &Transcript, scope: &Scope) -> Result<String, String> {
+        let secrets = &self.permissions.secrets;
+        for guardrail in &self.config.guardrails {
+            guardrail.on_prompt(&mut text, earlier, scope).await.map_err(|why| secrets.redact(why))?;
+        }
+        Ok(scope.take_context().into_iter().fold(secrets.redact(text), paragraph))
     }
 
     /// The event that lets a call through, or that has a question about it. `approved` are the hosts that the
     /// user has agreed to in this run.
-    pub async fn judge(&self, asked: &Call, approved: &[String]) -> Result<Event, Refusal> {
-        self.declared(asked)?;
-        let blocked = |problem| {
-            Refusal::denied(format!("Not run, because a hook that guards it failed: {problem}. Tell the user."))
-        };
-        let HookReply { decision, context, mut arguments } =
-            self.hooks(Moment::BeforeCall(asked)).await.map_err(blocked)?;
-        let call = &Call { arguments: arguments.clone().unwrap_or_else(|| asked.arguments.clone()), ..asked.clone() };
+    pub async fn judge(&self, requested: &Call, approved: &[String], scope: &Scope) -> Result<Event, Refusal> {
+        self.declared(requested)?;
+        let mut doubts = Vec::new();
+        let call = &self.guarded(requested, &mut doubts, scope).await?;
         let (tool, access) = self.declared(call)?;
 
-        let mut decisions = vec![decision];
-        for rule in &self.setup.rules {
-            decisions.push(rule.decide(call, &access).await);
+        let mut concerns = self.permissions.ruling(call, &access, approved).map_err(denied)?;
+        for rule in &self.config.rules {
+            heed(rule.decide(call, &access).await, &mut doubts)?;
         }
-        let mut concerns = self.ruling(call, &access, approved).map_err(Refusal::denied)?;
-        for decision in decisions {
-            match decision {
-                Decision::Allow => {}
-                Decision::Ask(why) => concerns.push(Concern { why: self.redact(why), rule: None }),
-                Decision::Deny(text) => return Err(Refusal::denied(text)),
+        concerns.extend(doubts);
+        let question = (!concerns.is_empty()).then(|| question::about(call, &access, &tool, scope, concerns));
+        let arguments = (call != requested).then(|| call.arguments.clone());
+        Ok(Event::CallJudged { call: call.id.clone(), access, question, arguments, context: scope.take_context() })
+    }
+
+    /// The tool and the call to run, unless things have changed since it was judged, which may be days ago.
+    pub async fn admit(&self, judged: &CallRecord, scope: &Scope) -> Result<(Tool, Call, Access), Refusal> {
+        let (mut call, secrets) = (judged.call().clone(), &self.permissions.secrets);
+        // The journal has only a mark where a guardrail put a key.
+        if judged.rewritten.is_some() && call.arguments.to_string().contains(MARK) {
+            call = self.guarded(&judged.requested, &mut Vec::new(), scope).await?;
+            if secrets.redact_data(call.clone()) != *judged.call() {
+                let why = "Not run: a hook or guardrail now rewrites this call differently. Tell the user.";
+                return Err(denied(why.to_owned()));
             }
         }
-        let question =
-            (!concerns.is_empty()).then(|| question::about(call, &access, &tool, self.workspace(), concerns));
-        let question = question.map(|question| Question { action: self.redact(question.action), ..question });
-        let context = context.map(|context| self.bound(context, LONGEST_CONTEXT));
-        arguments.iter_mut().for_each(|arguments| self.setup.secrets.redact_json(arguments));
-        Ok(Event::CallJudged { call: call.id.clone(), access, question, arguments, context })
-    }
-
-    fn ruling(&self, call: &Call, access: &Access, approved: &[String]) -> Result<Vec<Concern>, String> {
-        self.with_policy(|policy, bounds| {
-            let (coverage, spill) = (&self.coverage, self.spill.folder());
-            let mut concerns = Case { call, access, policy, bounds, coverage, spill, approved }.ruling()?;
-            if access.sandboxed && !self.sandbox.can_enforce_rules(bounds) {
-                let why = "there are too many folders for the sandbox to enforce the deny rules on paths".to_owned();
-                concerns.push(Concern { why, rule: None });
-            }
-            Ok(concerns)
-        })
-    }
-
-    /// The tool to run, unless things have changed since the call was judged, which may be days ago.
-    pub fn admit(&self, call: &Call, judged: Option<&Access>) -> Result<(Tool, Access), Refusal> {
-        let (tool, access) = self.declared(call)?;
-        if Some(&access) != judged {
-            return Err(Refusal::malformed("What this call touches changed after it was checked. Call it again."));
+        let (tool, access) = self.declared(&call)?;
+        if secrets.redact_data(access.clone()) != judged.access {
+            return Err(malformed("What this call touches changed after it was checked. Call it again."));
         }
-        if !self.setup.policy.denied.is_empty() || self.setup.policy.mode == Mode::Plan {
-            self.ruling(call, &access, &[]).map_err(Refusal::denied)?;
+        if !self.config.policy.denied.is_empty() || self.config.policy.mode == Mode::Plan {
+            self.permissions.ruling(&call, &access, &[]).map_err(denied)?;
         }
-        Ok((tool, access))
+        Ok((tool, call, access))
     }
 
+    /// A result as the model gets it.
+    pub async fn screen_result(&self, judged: &CallRecord, mut result: ToolResult, scope: &Scope) -> ToolResult {
+        result.text = self.permissions.secrets.redact(result.text);
+        for guardrail in &self.config.guardrails {
+            scope.stop().run_until_cancelled(guardrail.on_result(judged.call(), &mut result, scope)).await;
+        }
+        let text = if result.text.trim().is_empty() { "(no output)".to_owned() } else { result.text };
+        let context = judged.context.clone().into_iter().chain(scope.take_context());
+        let text = context.fold(scope.bound(text, scope.output_limit()), paragraph);
+        ToolResult { images: result.images, ..judged.result_of(result.status, text) }
+    }
+
+    async fn guarded(&self, requested: &Call, doubts: &mut Vec<Concern>, scope: &Scope) -> Result<Call, Refusal> {
+        let mut call = requested.clone();
+        for guardrail in &self.config.guardrails {
+            heed(guardrail.on_call(&mut call, scope).await, doubts)?;
+        }
+        Ok(Call { arguments: call.arguments, ..requested.clone() })
+    }
+
+    /// The call's tool, and what that says the call touches.
     fn declared(&self, call: &Call) -> Result<(Tool, Access), Refusal> {
         if let Some(problem) = &call.problem {
-            return Err(Refusal::malformed(problem));
+            return Err(malformed(problem));
         }
         let catalogue = self.catalogue();
         let found = catalogue.all.iter().find(|tool| tool.name() == call.name);
-        let tool = found.ok_or_else(|| unknown(&call.name, &catalogue, &self.setup.policy))?;
+        let tool = found.ok_or_else(|| unknown(&call.name, &catalogue, &self.config.policy))?;
         if let Some(problems) = tool.schema.problems(&call.arguments) {
             let schema = tool.schema.json();
-            return Err(Refusal::malformed(format!(
-                "Bad arguments: {problems}. Call again with this schema: {schema}"
-            )));
+            return Err(malformed(format!("Bad arguments: {problems}. Call again with this schema: {schema}")));
         }
-        let access = (tool.declare)(&call.arguments, self.workspace()).map_err(|error| Refusal::malformed(error.0))?;
-        Ok((tool.clone(), if tool.uses_sandbox { self.in_the_sandbox(access) } else { access }))
-    }
-
-    /// The sandbox holds a command that is known to only read to just that, so it can run beside others.
-    pub fn in_the_sandbox(&self, access: Access) -> Access {
-        if self.setup.policy.mode == Mode::Full || sandbox::problem().is_some() {
-            return access;
-        }
-        let asks_for_more = access.network.is_some() || !access.writes.is_empty();
-        if asks_for_more || !access.runs.as_deref().and_then(Script::parse).is_some_and(|script| script.only_reads()) {
-            return Access { sandboxed: true, ..access };
-        }
-        let reads = self.with_policy(|_, bounds| bounds.open_folders().map(Path::to_owned).collect());
-        Access { sandboxed: true, unlisted: false, reads, ..access }
-    }
-
-    /// What the hooks say, taken together.
-    pub async fn hooks(&self, moment: Moment<'_>) -> Result<HookReply, String> {
-        // A sub-agent's task is not the user's, and its answer is not the end.
-        let is_about_a_call = matches!(moment, Moment::BeforeCall(_) | Moment::AfterCall(..));
-        if self.setup.hooks.is_empty() || (self.setup.depth > 0 && !is_about_a_call) {
-            return Ok(HookReply::default());
-        }
-        let place = Place { run: &self.run, workspace: self.workspace(), environment: &self.environment() };
-        hook::ask_all(&self.setup.hooks, place, moment).await
-    }
-
-    pub fn allow_from_now_on(&self, rules: &[String]) {
-        let mut policy = self.policy.write();
-        let widened = rules.iter().filter_map(|rule| rule.parse().ok()).fold(policy.0.clone(), Policy::allow);
-        *policy = Arc::new((widened, OnceLock::new()));
-    }
-
-    pub fn policy(&self) -> Policy {
-        self.policy.read().0.clone()
-    }
-
-    pub fn with_policy<T>(&self, work: impl FnOnce(&Policy, &Bounds) -> T) -> T {
-        let current = self.policy.read().clone();
-        work(&current.0, current.1.get_or_init(|| current.0.bounds(self.workspace().clone(), self.data.clone())))
-    }
-
-    /// Redacts `text` and cuts it to about `limit` bytes. The whole of it stays readable on the spill.
-    pub fn bound(&self, text: String, limit: usize) -> String {
-        let text = self.redact(text);
-        if text.len() <= limit {
-            return text;
-        }
-        let rest = match self.spill.put(&text) {
-            Ok(()) => self.spill.directions(&text),
-            Err(error) => format!("; they could not be saved: {error}"),
-        };
-        clip(&text, limit.saturating_sub(GAP_NOTE_BYTES), |left_out| format!("{left_out} bytes left out{rest}"))
-    }
-
-    pub fn redact(&self, text: String) -> String {
-        self.setup.secrets.redact(text)
-    }
-
-    pub fn mentions_redaction(&self, text: &str) -> bool {
-        text.contains(secrets::MARK)
-    }
-
-    /// The variables that a child process gets.
-    pub fn environment(&self) -> Vec<(OsString, OsString)> {
-        let Setup { policy, secrets, .. } = &*self.setup;
-        let passes = |(name, value): &(OsString, OsString)| {
-            let name = name.to_string_lossy();
-            let looks_secret = looks_secret(&name, &value.to_string_lossy());
-            let is_withheld = secrets.is_in(value.as_encoded_bytes()) || (policy.mode != Mode::Full && looks_secret);
-            !is_withheld || policy.variables.iter().any(|allowed| *allowed == name)
-        };
-        std::env::vars_os().filter(passes).collect()
-    }
-
-    /// Whether a file that was found under a folder that a call may read is itself open to it.
-    pub fn may_read(&self, path: &Path) -> bool {
-        self.spill.holds(path)
-            || self.with_policy(|policy, bounds| {
-                bounds.rule_against(path, false).is_none() && (policy.mode == Mode::Full || !bounds.is_private(path))
-            })
-    }
-
-    /// Whether a host may be reached although its address is private.
-    pub fn allows_private_host(&self, host: &str, port: u16) -> bool {
-        self.setup.policy.hosts.name(host, port)
-    }
-
-    /// Whether a redirect may be followed as part of the call that met it. `approved` is that call's host.
-    pub fn may_follow(&self, redirect: &Call, access: &Access, approved: &[String]) -> bool {
-        let is_same_host = access.network.as_ref().is_some_and(|host| approved.contains(host));
-        let has_no_other_judge = self.setup.rules.is_empty() && self.setup.hooks.is_empty();
-        (is_same_host || has_no_other_judge)
-            && self.ruling(redirect, access, approved).is_ok_and(|concerns| concerns.is_empty())
-    }
-
-    pub fn workspace(&self) -> &Workspace {
-        &self.setup.workspace
-    }
-
-    pub fn spill(&self) -> &SpillStore {
-        &self.spill
+        let access =
+            (tool.declare)(&call.arguments, &self.permissions.workspace).map_err(|error| malformed(error.0))?;
+        Ok((tool.clone(), if tool.uses_sandbox { self.permissions.in_the_sandbox(access) } else { access }))
     }
 }
 
-fn unknown(name: &str, catalogue: &Catalogue, policy: &Policy) -> Refusal {
-    if let Some(rule) = policy.denied.iter().find(|rule| rule.covers_all_of(name)) {
-        return Refusal::denied(format!("The user's rule denies this: {rule}. Find another way or say what you need."));
+fn heed(decision: Decision, doubts: &mut Vec<Concern>) -> Result<(), Refusal> {
+    match decision {
+        Decision::Allow => {}
+        Decision::Ask(why) => doubts.push(Concern { why, rule: None }),
+        Decision::Deny(text) => return Err(denied(text)),
     }
-    let names: Vec<&str> = catalogue.specs().map(|tool| tool.name.as_str()).collect();
-    Refusal::malformed(match names.as_slice() {
+    Ok(())
+}
+
+fn paragraph(text: String, more: String) -> String {
+    text + "\n\n" + &more
+}
+
+fn unknown(name: &str, catalogue: &Catalogue, policy: &Policy) -> Refusal {
+    if let Some(rule) = policy.rule_against(name) {
+        return denied(format!("The user's rule denies this: {rule}. Find another way or say what you need."));
+    }
+    let names: Vec<&str> = catalogue.listed.iter().map(|tool| tool.name.as_str()).collect();
+    malformed(match names.as_slice() {
         [] => format!("There is no tool named {name}, nor any other. Answer without tools."),
         names => format!("There is no tool named {name}. Use one of: {}.", names.join(", ")),
     })

@@ -2,17 +2,12 @@
 
 use loopwright_core::{Access, Call, Question};
 
-use crate::base::workspace::Workspace;
 use crate::seams::policy::ruling::Concern;
+use crate::seams::scope::Scope;
 use crate::seams::tool::Tool;
 
-pub(super) fn about(
-    call: &Call,
-    access: &Access,
-    tool: &Tool,
-    workspace: &Workspace,
-    concerns: Vec<Concern>,
-) -> Question {
+pub(super) fn about(call: &Call, access: &Access, tool: &Tool, scope: &Scope, concerns: Vec<Concern>) -> Question {
+    let workspace = scope.workspace();
     let shown =
         |paths: &[std::path::PathBuf]| paths.iter().map(|path| workspace.show(path)).collect::<Vec<_>>().join(", ");
     // Nothing is shortened: the harm could be in the part left out.
@@ -25,8 +20,9 @@ pub(super) fn about(
         }
         (None, None) => format!("call {} with {}", call.name, call.arguments),
     };
-    let mut rules: Vec<String> =
-        concerns.iter().map(|concern| concern.rule.clone()).collect::<Option<_>>().unwrap_or_default();
+    // A rule is saved, so it must not hold a key.
+    let rule = |concern: &Concern| concern.rule.clone().filter(|rule| !scope.secrets().is_in(rule.as_bytes()));
+    let mut rules: Vec<String> = concerns.iter().map(rule).collect::<Option<_>>().unwrap_or_default();
     let mut reasons: Vec<String> =
         concerns.into_iter().map(|concern| concern.why).filter(|why| !why.is_empty()).collect();
     rules.dedup();

@@ -9,7 +9,6 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use pattern::ALIASES;
 pub use pattern::CallPattern;
 
 use crate::base::error::{Error, Result};
@@ -107,9 +106,20 @@ impl Policy {
     }
 
     /// No more than this policy allows, in at most this mode and without these calls.
-    pub(crate) fn narrowed(mut self, mode: Mode, denied: &[CallPattern]) -> Self {
+    pub fn narrowed(mut self, mode: Mode, denied: &[CallPattern]) -> Self {
         self.mode = self.mode.min(mode);
+        self.denied.retain(|rule| !denied.contains(rule));
         denied.iter().cloned().fold(self, Self::deny)
+    }
+
+    /// Whether a host may be reached although its address is private.
+    pub fn allows_private_host(&self, host: &str, port: u16) -> bool {
+        self.hosts.name(host, port)
+    }
+
+    /// The rule that denies every call of a tool, if there is one.
+    pub(crate) fn rule_against(&self, tool: &str) -> Option<&CallPattern> {
+        self.denied.iter().find(|rule| rule.covers_all_of(tool))
     }
 
     /// The mode.

@@ -12,19 +12,6 @@ use crate::base::workspace::Workspace;
 use crate::system::bounds::PathPattern;
 use crate::system::shell::{Invocation, UNKNOWN};
 
-/// The names that other agents' rules and hooks have for our tools.
-pub(crate) const ALIASES: [(&str, &str); 10] = [
-    ("Task", "delegate"),
-    ("Agent", "delegate"),
-    ("Bash", "bash"),
-    ("Read", "read_file"),
-    ("Write", "write_file"),
-    ("Edit", "edit_file"),
-    ("Glob", "list_files"),
-    ("Grep", "search_files"),
-    ("WebFetch", "web_fetch"),
-    ("WebSearch", "web_search"),
-];
 const READERS: [&str; 3] = ["read_file", "list_files", "search_files"];
 const WRITERS: [&str; 2] = ["write_file", "edit_file"];
 
@@ -53,7 +40,7 @@ impl FromStr for CallPattern {
         if argument == Some("") {
             return Err(malformed("its pattern is empty"));
         }
-        let alias = ALIASES.iter().find(|(alias, _)| *alias == tool).map(|(_, ours)| *ours);
+        let alias = Self::ALIASES.iter().find(|(alias, _)| *alias == tool).map(|(_, ours)| *ours);
         let tool = alias.unwrap_or(tool.strip_prefix("mcp__").unwrap_or(tool)).to_lowercase();
         let argument = argument.map(|argument| match tool.as_str() {
             "bash" => {
@@ -90,6 +77,20 @@ pub(super) enum Fit {
 }
 
 impl CallPattern {
+    /// The names that other agents' rules and hooks have for our tools.
+    pub const ALIASES: [(&'static str, &'static str); 10] = [
+        ("Task", "delegate"),
+        ("Agent", "delegate"),
+        ("Bash", "bash"),
+        ("Read", "read_file"),
+        ("Write", "write_file"),
+        ("Edit", "edit_file"),
+        ("Glob", "list_files"),
+        ("Grep", "search_files"),
+        ("WebFetch", "web_fetch"),
+        ("WebSearch", "web_search"),
+    ];
+
     /// Whether it is about calls of this tool.
     pub fn names(&self, tool: &str) -> bool {
         wildcard(&self.tool, &tool.to_lowercase())

@@ -49,8 +49,7 @@ pub struct Tool {
     pub(crate) run: Arc<Run>,
     pub(crate) preview: Option<Arc<Preview>>,
     pub(crate) uses_sandbox: bool,
-    pub(crate) secrets: Vec<String>,
-    /// Tools that are of use only after some call of this one, which then loads them.
+    secrets: Vec<String>,
     pub(crate) companions: Vec<Tool>,
 }
 
@@ -140,15 +139,27 @@ impl Tool {
         Self { preview: Some(Arc::new(move |arguments, workspace| diff(parse(arguments).ok()?, workspace))), ..self }
     }
 
-    /// Promises to run the command that it declares in the sandbox, whenever the gate says so.
-    pub(crate) fn in_the_sandbox(self) -> Self {
+    /// Promises that all it does is to give the command that it declares to [`Scope::shell`]. The gate then counts on
+    /// the sandbox, and does not ask about each command.
+    pub fn sandboxed(self) -> Self {
         Self { uses_sandbox: true, ..self }
+    }
+
+    /// Adds a tool that is of use only after some call of this one, which then [loads](Scope::load_tool) it.
+    pub fn companion(mut self, tool: Tool) -> Self {
+        self.companions.push(tool);
+        self
     }
 
     /// Names a key that the tool uses, which is then kept out of results and the journal.
     pub fn secret(mut self, key: impl Into<String>) -> Self {
         self.secrets.push(key.into());
         self
+    }
+
+    /// The keys that it uses.
+    pub fn secrets(&self) -> &[String] {
+        &self.secrets
     }
 
     /// Its name.

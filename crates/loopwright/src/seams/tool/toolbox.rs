@@ -8,11 +8,11 @@ use loopwright_core::{Memo, ToolSpec};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::agent::Setup;
-use crate::base::ranking::best_matches;
+use crate::base::text::best_matches;
 use crate::base::text::one_line;
 use crate::base::tool_error::ToolError;
-use crate::seams::scope::Scope;
+use crate::seams::policy::Policy;
+use crate::seams::scope::{Scope, loaded_key};
 use crate::seams::tool::Tool;
 
 /// Toolboxes' tools are all listed while they take fewer bytes than this, and than the window has tokens.
@@ -36,19 +36,28 @@ pub trait Toolbox: Send + Sync + 'static {
 pub(crate) struct Catalogue {
     pub all: Vec<Tool>,
     pub listed: Vec<Arc<ToolSpec>>,
+    pub unlisted: Vec<Arc<ToolSpec>>,
 }
 
 impl Catalogue {
-    pub async fn gather(setup: &Setup, memo: &Memo, window: u64) -> Self {
+    /// A tool that is denied whole would only cost tokens. The gate still knows it, to refuse it as denied.
+    pub async fn gather(
+        own: &[Tool],
+        toolboxes: &[Arc<dyn Toolbox>],
+        policy: &Policy,
+        memo: &Memo,
+        window: u64,
+    ) -> Self {
         let (mut catalogue, mut boxed) = (Self::default(), Vec::new());
         let is_loaded = |tool: &Tool| memo.contains_key(&loaded_key(tool.name()));
-        setup.tools.iter().for_each(|tool| catalogue.add(tool.clone(), !setup.denies(tool)));
-        let companions = setup.tools.iter().flat_map(|tool| &tool.companions);
+        let is_denied = |tool: &Tool| policy.rule_against(tool.name()).is_some();
+        own.iter().for_each(|tool| catalogue.add(tool.clone(), !is_denied(tool)));
+        let companions = own.iter().flat_map(|tool| &tool.companions);
         companions.for_each(|companion| catalogue.add(companion.clone(), is_loaded(companion)));
-        for toolbox in &setup.toolboxes {
+        for toolbox in toolboxes {
             boxed.extend(toolbox.tools().await);
         }
-        boxed.retain(|tool| !setup.denies(tool) && setup.tools.iter().all(|own| own.name() != tool.name()));
+        boxed.retain(|tool| !is_denied(tool) && own.iter().all(|own| own.name() != tool.name()));
 
         let mut sizes = boxed.iter().map(|tool| tool.spec.description.len() + tool.spec.parameters.to_string().len());
         let room = MOST_BYTES_LISTED.min(window as usize);
@@ -64,22 +73,9 @@ impl Catalogue {
     }
 
     fn add(&mut self, tool: Tool, is_listed: bool) {
-        self.listed.extend(is_listed.then(|| tool.spec.clone()));
+        if is_listed { &mut self.listed } else { &mut self.unlisted }.push(tool.spec.clone());
         self.all.push(tool);
     }
-
-    pub fn specs(&self) -> impl Iterator<Item = &ToolSpec> {
-        self.listed.iter().map(Arc::as_ref)
-    }
-}
-
-fn loaded_key(tool: &str) -> String {
-    format!("loaded {tool}")
-}
-
-/// Has a tool listed from the next step on.
-pub(crate) fn load(scope: &Scope, tool: &str) {
-    scope.note(loaded_key(tool), true);
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -97,7 +93,7 @@ fn find_tools(tools: Vec<Tool>) -> Tool {
     let find = move |Search { query }, scope: Scope| {
         let found = best_matches(&query, tools.iter(), |tool| (tool.name(), &tool.spec.description));
         let lines = found.into_iter().take(MOST_FOUND).map(|tool| {
-            load(&scope, tool.name());
+            scope.load_tool(tool.name());
             format!("- {}: {}", tool.name(), one_line(&tool.spec.description, 200))
         });
         std::future::ready(match lines.collect::<Vec<_>>() {

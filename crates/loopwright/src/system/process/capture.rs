@@ -9,7 +9,7 @@ const TAIL_BYTES: usize = 256 << 10;
 
 /// The start and the end of a stream, and the size of what lay between.
 #[derive(Default)]
-pub(crate) struct Capture {
+pub struct Capture {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     dropped: u64,
@@ -17,7 +17,7 @@ pub(crate) struct Capture {
 
 impl Capture {
     /// Reads `pipe` to its end. What was read is kept if the future is dropped.
-    pub async fn fill(&mut self, pipe: Option<impl AsyncRead + Unpin>) {
+    pub(super) async fn fill(&mut self, pipe: Option<impl AsyncRead + Unpin>) {
         let Some(mut pipe) = pipe else { return };
         let mut buffer = vec![0; 64 << 10];
         while let Ok(count @ 1..) = pipe.read(&mut buffer).await {

@@ -1,7 +1,4 @@
 //! Child processes that never outlive us.
-//!
-//! [`Job`] owns a running command and everything that it starts. [`run`] drives one to its end and
-//! collects its output.
 
 mod capture;
 mod family;
@@ -16,7 +13,7 @@ use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use capture::Capture;
+pub use capture::Capture;
 pub(crate) use job::Job;
 
 /// Time for helpers such as `>(tee log)` to finish by themselves once the command has exited.
@@ -29,27 +26,46 @@ pub(crate) type Confine = Box<dyn FnMut() -> io::Result<()> + Send + Sync>;
 
 /// Why a command is over.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Ending {
-    /// It exited. With `left_running`, processes that it had started were still there, and were ended.
+#[non_exhaustive]
+pub enum Ending {
+    /// It exited.
     Exited {
+        /// How.
         status: ExitStatus,
+        /// Processes that it had started were still there, and were ended.
         left_running: bool,
     },
+    /// Its time ran out.
     TimedOut,
+    /// It was told to stop.
     Stopped,
 }
 
+impl Ending {
+    /// Whether it exited with 0.
+    pub fn is_success(&self) -> bool {
+        matches!(self, Self::Exited { status, .. } if status.success())
+    }
+}
+
 /// A command that is over, with what it printed.
-pub(crate) struct Finished {
+pub struct Finished {
+    /// Why it is over.
     pub ending: Ending,
+    /// Its standard output.
     pub stdout: Capture,
+    /// Its standard error.
     pub stderr: Capture,
 }
 
-/// Runs `command` until it exits, `limit` passes or `stop` fires. Its input is the caller's to set.
+/// Runs `command` outside the sandbox until it exits, `limit` passes or `stop` fires. Its input is the caller's to set.
 ///
 /// None of its processes is left when this returns or is dropped.
-pub(crate) async fn run(
+pub async fn run(command: Command, limit: Duration, stop: &CancellationToken) -> io::Result<Finished> {
+    run_confined(command, None, limit, stop).await
+}
+
+pub(crate) async fn run_confined(
     mut command: Command,
     confine: Option<Confine>,
     limit: Duration,

@@ -10,7 +10,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, copy_bi
 use tokio::net::{TcpListener, TcpStream, lookup_host};
 use tokio::task::JoinSet;
 
-use crate::base::address::is_public;
+use crate::base::net::is_public;
 use crate::system::hosts::Hosts;
 
 const LONGEST_HEAD: u64 = 64 << 10;

@@ -57,16 +57,16 @@ pub(crate) struct Invocation<'a> {
     pub is_fed: bool,
 }
 
-impl Script {
-    /// A program in it that would wait for a terminal until its time ran out.
-    pub fn editor(&self) -> Option<&str> {
-        let mut programs = self.commands.iter().flat_map(|command| command.invocations().take(1));
-        let waits = |first: &Invocation<'_>| {
-            is_among(first.program, EDITORS) && !first.has_option("ceE", "batch headless version")
-        };
-        programs.find(waits).map(|editor| editor.program)
-    }
+/// An editor in `script` that would wait for a terminal until its time ran out.
+pub fn editor_in(script: &str) -> Option<String> {
+    let script = Script::parse(script)?;
+    let mut programs = script.commands.iter().flat_map(|command| command.invocations().take(1));
+    let waits =
+        |first: &Invocation<'_>| is_among(first.program, EDITORS) && !first.has_option("ceE", "batch headless version");
+    programs.find(waits).map(|editor| editor.program.to_owned())
+}
 
+impl Script {
     /// The files that redirections write to.
     pub fn written(&self) -> impl Iterator<Item = &Redirection> {
         self.redirections.iter().filter(|redirection| redirection.kind != Flow::Read)

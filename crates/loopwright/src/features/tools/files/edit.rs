@@ -67,8 +67,8 @@ fn edit(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {
 }
 
 fn choose_places(scope: &Scope, document: &Document, arguments: &Arguments) -> Result<Vec<Range<usize>>, ToolError> {
-    refuse_stand_ins(scope, document, &arguments.old)?;
-    refuse_stand_ins(scope, document, &arguments.new)?;
+    refuse_stand_ins(document, &arguments.old)?;
+    refuse_stand_ins(document, &arguments.new)?;
     let body = &document.body;
     if !body.is_utf8() && !arguments.new.is_ascii() {
         return Err(ToolError::new("The file is not UTF-8, so only ASCII can be put in. Convert it with iconv first."));

@@ -33,7 +33,7 @@ fn resolve(workspace: &Workspace, path: &str) -> Result<PathBuf, ToolError> {
 
 /// `line` without our keys. Call it before cutting a line, since the gate would not know half of a key.
 fn redacted(scope: &Scope, line: &[u8]) -> String {
-    scope.gate().redact(String::from_utf8_lossy(line).into_owned())
+    scope.secrets().redact(String::from_utf8_lossy(line).into_owned())
 }
 
 /// As in `1 line` and `2 lines`.

@@ -1,7 +1,7 @@
 //! A change as the user sees it before agreeing.
 
-pub(super) use crate::records::snapshot::diff;
 use loopwright::Workspace;
+pub(super) use loopwright::text::diff;
 
 const LARGEST_FILE: u64 = 1 << 20;
 

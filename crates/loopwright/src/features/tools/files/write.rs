@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::document::{Document, first_line_end, with_line_ends_of};
 use super::{advice, counted, disk, preview, resolve, seen};
 use crate::features::tools::blocking;
+use loopwright::secrets::MARK;
 use loopwright::{Scope, Tool, ToolError};
 
 #[derive(Deserialize, JsonSchema)]
@@ -74,15 +75,14 @@ fn rewrite(scope: &Scope, path: &Path, old: &[u8], content: &str) -> Result<Vec<
         Some(true) => {}
     }
     if let Some(document) = &document {
-        refuse_stand_ins(scope, document, content)?;
+        refuse_stand_ins(document, content)?;
     }
     Ok(new)
 }
 
 /// What the model read may hold marks in place of keys and of bad bytes. Written back, they would destroy both.
-pub(super) fn refuse_stand_ins(scope: &Scope, document: &Document, text: &str) -> Result<(), ToolError> {
-    let gate = scope.gate();
-    let stood_for = if gate.mentions_redaction(text) && !gate.mentions_redaction(&document.body.to_str_lossy()) {
+pub(super) fn refuse_stand_ins(document: &Document, text: &str) -> Result<(), ToolError> {
+    let stood_for = if text.contains(MARK) && !document.body.contains_str(MARK) {
         "a redaction mark, which stands for a secret"
     } else if text.contains(char::REPLACEMENT_CHARACTER) && !document.body.is_utf8() {
         "\u{fffd}, which stands for bytes that are not UTF-8"

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::{http, page};
-use crate::base::address;
+use loopwright::net;
 use loopwright::{Scope, Tool, ToolError, text};
 
 const MOST_REDIRECTS: usize = 10;
@@ -71,7 +71,7 @@ async fn fetch(mut target: Target, scope: &Scope) -> Result<String, ToolError> {
         let next = target.url.join(&location).ok().and_then(Target::new).ok_or_else(unusable)?;
         let redirect = Call::new("", "web_fetch", serde_json::json!({"url": next.url.as_str()}));
         let approved = Vec::from_iter(target.covers(&next).then(|| next.authority()));
-        if !scope.gate().may_follow(&redirect, &Access::network(next.authority()), &approved) {
+        if !scope.may_follow(&redirect, &Access::network(next.authority()), &approved) {
             return Ok(format!("The page redirects elsewhere. To follow, call web_fetch with {}", next.url));
         }
         target = next;
@@ -83,15 +83,15 @@ async fn get(target: &Target, scope: &Scope) -> Result<Response, ToolError> {
     let authority = target.authority();
     // A name that only the proxy can resolve has no addresses here, so nothing but the proxy can be reached.
     let addresses: Vec<SocketAddr> = tokio::net::lookup_host(&authority).await.into_iter().flatten().collect();
-    if !addresses.iter().all(|it| address::is_public(it.ip()))
-        && !scope.gate().allows_private_host(&target.host, target.port)
+    if !addresses.iter().all(|it| net::is_public(it.ip()))
+        && !scope.policy().allows_private_host(&target.host, target.port)
     {
         return Err(ToolError::new(format!(
             "Refused: {authority} is a local or private address. The user can allow it with --allow-net {authority}"
         )));
     }
     // Pinned, or a second look-up could give another answer than the one that was checked.
-    let client = crate::base::http::client_for(&target.url).resolve_to_addrs(&target.host, &addresses).build()?;
+    let client = net::client_for(&target.url).resolve_to_addrs(&target.host, &addresses).build()?;
     let request = client.get(target.url.clone()).header(ACCEPT, "text/markdown, text/html;q=0.9, */*;q=0.8");
     request.send().await.map_err(|error| {
         let unknown = addresses.is_empty() && error.is_connect();
@@ -105,7 +105,7 @@ async fn present(response: Response, scope: &Scope) -> Result<String, ToolError>
     let status = response.status();
     let text = page::read(response).await;
     if !status.is_success() {
-        let said = scope.gate().redact(text.unwrap_or_default());
+        let said = scope.secrets().redact(text.unwrap_or_default());
         let said = text::head(&said, ERROR_PAGE_BYTES);
         return Err(ToolError::new(format!("HTTP {status}. Check the URL, or try another.\n{said}").trim_end()));
     }

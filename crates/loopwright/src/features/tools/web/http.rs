@@ -6,8 +6,8 @@ use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use crate::base::http::client_for;
 use crate::features::tools::blocking::within;
+use loopwright::net::client_for;
 use loopwright::{Scope, ToolError, text};
 
 pub(super) const MOST_BODY_BYTES: usize = 5 << 20;

@@ -76,10 +76,10 @@ impl Endpoint {
     }
 
     /// Sends a request and returns its reply's events, which end after `most_bytes`.
-    pub async fn stream(&self, path: &str, body: Body, most_bytes: usize) -> Result<Events, Failure> {
+    pub async fn stream(&self, path: &str, body: Body, most_bytes: usize, has_images: bool) -> Result<Events, Failure> {
         let started = Instant::now();
         let opening = async {
-            let response = self.send(path, Some(body)).await?;
+            let response = self.send(path, Some(body), has_images).await?;
             let limits = Limits { idle: self.idle_timeout, most_bytes };
             Events::open(response, limits).await.map_err(|broken| self.broken(&broken))
         };
@@ -90,7 +90,7 @@ impl Endpoint {
     /// Asks a small question with a JSON answer: a POST if there is a body, else a GET.
     pub async fn ask(&self, path: &str, body: Option<Value>, limit: Duration) -> Result<Value, Failure> {
         let asking = async {
-            let response = self.send(path, body.map(|body| Body::from_iter([body.to_string().into()]))).await?;
+            let response = self.send(path, body.map(|body| Body::from_iter([body.to_string().into()])), false).await?;
             let mut answer = Vec::new();
             read_up_to(response, ANSWER_BYTES, &mut answer).await;
             serde_json::from_slice(&answer).map_err(|_| self.broken(&Broken::NotAnApi))
@@ -99,7 +99,7 @@ impl Endpoint {
     }
 
     /// Returns only a successful response.
-    async fn send(&self, path: &str, body: Option<Body>) -> Result<Response, Failure> {
+    async fn send(&self, path: &str, body: Option<Body>, has_images: bool) -> Result<Response, Failure> {
         let client =
             self.client.get_or_init(|| client(&self.base)).as_ref().map_err(|problem| permanent(problem.clone()))?;
         let mut url = self.base.join(path).unwrap_or_else(|_| self.base.clone());
@@ -113,7 +113,7 @@ impl Endpoint {
             match response.status() {
                 status if status.is_success() => return Ok(response),
                 status if status.is_redirection() => url = self.follow(&url, &response)?,
-                _ => return Err(self.refused(response).await),
+                _ => return Err(self.refused(response, has_images).await),
             }
         }
         Err(permanent(format!("{} redirects in a circle; check {}", self.address(), self.provider.base_url_variable)))
@@ -133,13 +133,13 @@ impl Endpoint {
         })
     }
 
-    async fn refused(&self, response: Response) -> Failure {
+    async fn refused(&self, response: Response, has_images: bool) -> Failure {
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let mut body = Vec::new();
         // The status is enough to act on, so a body that stalls is taken as far as it came.
         let limit = ERROR_BODY_TIMEOUT.min(self.idle_timeout);
         let _ = timeout(limit, read_up_to(response, ERROR_BODY_BYTES, &mut body)).await;
-        ApiError::in_response(status, &headers, &body).failure(self)
+        ApiError::in_response(status, &headers, &body).failure(self, has_images)
     }
 
     fn unsent(&self, error: reqwest::Error) -> Failure {

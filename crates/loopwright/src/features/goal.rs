@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use async_trait::async_trait;
-use loopwright::{Access, Verdict};
+use loopwright::{Check, Scope, Transcript, Verdict, async_trait};
 
-use super::{Check, failed, say, stuck};
-use crate::features::tools::command::Started;
-use loopwright::{Mode, Scope, Transcript};
+use super::checks::{failed, say, stuck};
+use super::tools::command::report;
 
 const ABOUT: &str = "the goal's check failed";
 /// Answers in a row with no call between them.
@@ -39,17 +37,9 @@ impl Check for Until {
         if transcript.answer().is_none() {
             return Verdict::GoOn;
         }
-        let mode = scope.seat().setup().policy.mode;
-        let access = Access { unlisted: mode != Mode::Plan, ..Access::runs(&self.command) };
-        let access = scope.gate().in_the_sandbox(access);
-        if !access.sandboxed && mode != Mode::Full {
-            return failed(
-                "the goal's check would run the model's code with no sandbox; in a container, use mode full",
-            );
-        }
         scope.progress(&format!("checking: {}", self.command), 0, 0);
-        let report = match Started::new(&self.command, &access, scope) {
-            Ok(started) => started.finish(self.timeout, scope.stop(), scope).await,
+        let report = match scope.shell(&self.command, self.timeout).await {
+            Ok(output) => report(output, self.timeout, scope),
             Err(error) => return failed(format!("the goal's check could not start: {error}")),
         };
         match report {

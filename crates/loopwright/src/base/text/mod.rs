@@ -1,4 +1,8 @@
-//! Cutting, flattening and fingerprinting text.
+//! Cutting, comparing and searching text.
+
+mod ranking;
+
+pub use ranking::best_matches;
 
 /// An error and its causes on one line, leaving out a cause that the line already states.
 pub fn with_causes(error: &dyn std::error::Error) -> String {
@@ -44,4 +48,10 @@ pub(crate) fn wildcard(pattern: &str, text: &str) -> bool {
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
     between.and_then(|text| middle.split('*').try_fold(text, |text, piece| Some(text.split_once(piece)?.1))).is_some()
+}
+
+/// A unified diff with no heading.
+pub fn diff(old: &str, new: &str) -> String {
+    let diff = similar::TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(old, new);
+    diff.unified_diff().missing_newline_hint(false).to_string()
 }

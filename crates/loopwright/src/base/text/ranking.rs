@@ -1,12 +1,12 @@
 //! Keyword search, for facts in memory and for tools that are loaded on demand.
 
-use crate::base::text::head;
+use super::head;
 
 const LONGEST_QUERY: usize = 500;
 
 /// The items that share words with `query`, best first; equals keep their order. `texts` gives an item's name and
 /// its body. A word counts for more in the name, where it stands whole, and the fewer items have it.
-pub(crate) fn best_matches<'a, T>(
+pub fn best_matches<'a, T>(
     query: &str,
     items: impl Iterator<Item = &'a T>,
     texts: impl Fn(&'a T) -> (&'a str, &'a str),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::features::knowledge::front_matter;
+use crate::features::front_matter;
 use loopwright::model::Model;
 use loopwright::{CallPattern, Error, Mode, Result};
 
@@ -41,7 +41,7 @@ impl Role {
             Some("auto" | "acceptedits") => Some(Mode::Auto),
             None | Some("default" | "dontask" | "full" | "bypasspermissions") => None,
             Some(other) => {
-                return Err(Error::usage(format!("permissionMode cannot be {other:?}; use plan, ask or auto")));
+                return Err(Error::Usage(format!("permissionMode cannot be {other:?}; use plan, ask or auto")));
             }
         };
         let steps = |count: String| count.parse().ok().filter(|count| *count > 0);
@@ -55,7 +55,9 @@ impl Role {
             tools: fields.get("tools").map(patterns).transpose()?,
             denied: fields.get("disallowedtools").map(patterns).transpose()?.unwrap_or_default(),
             mode,
-            max_steps: max_steps.map(|steps| steps.ok_or(Error::usage("maxTurns must be 1 or more"))).transpose()?,
+            max_steps: max_steps
+                .map(|steps| steps.ok_or(Error::Usage("maxTurns must be 1 or more".into())))
+                .transpose()?,
         })
     }
 
@@ -70,6 +72,6 @@ fn patterns(field: &Value) -> Result<Vec<CallPattern>> {
         Value::Array(items) => items.iter().filter_map(Value::as_str).collect(),
         text => text.as_str().unwrap_or_default().split(',').collect(),
     };
-    let pattern = |text: &str| text.parse().map_err(|error| Error::usage(format!("the tool {text:?}: {error}")));
+    let pattern = |text: &str| text.parse().map_err(|error| Error::Usage(format!("the tool {text:?}: {error}")));
     written.into_iter().map(str::trim).filter(|text| !text.is_empty()).map(pattern).collect()
 }
