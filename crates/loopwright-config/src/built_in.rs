@@ -9,7 +9,7 @@ use loopwright::tools::{self, SearchService, WeatherService};
 
 /// Those that are offered only at times, or whose description depends on the project.
 const OTHER_NAMES: &str = "delegate job load_skill recall find_tools start_teammate review_plan stop_teammate wait_for_team \
-                           add_tasks list_tasks send_message give_up_task";
+                           add_tasks list_tasks send_message give_up_task merge_worktree";
 
 pub(crate) fn tools(weather: WeatherService, search: Option<SearchService>) -> Vec<Tool> {
     let mut all = tools::standard();

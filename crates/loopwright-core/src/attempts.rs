@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Millis, ModelInfo, is_default};
+use crate::{Millis, is_default};
 
 const FIRST_WAIT: Millis = 500;
 const LONGEST_BACKOFF: Millis = 8_000;
@@ -75,11 +75,11 @@ struct Health {
 
 impl Attempts {
     /// A new epoch changes nothing of what is known of the models that stay.
-    pub fn set_models(&mut self, models: &[ModelInfo]) {
-        if !models.iter().map(|model| &model.name).eq(self.health.iter().map(|known| &known.model)) {
-            let health = models.iter().map(|model| {
-                let known = self.health.iter().find(|known| known.model == model.name);
-                known.cloned().unwrap_or_else(|| Health { model: model.name.clone(), ..Health::default() })
+    pub fn set_models(&mut self, names: &[&String]) {
+        if !names.iter().copied().eq(self.health.iter().map(|known| &known.model)) {
+            let health = names.iter().map(|&name| {
+                let known = self.health.iter().find(|known| known.model == *name);
+                known.cloned().unwrap_or_else(|| Health { model: name.clone(), ..Health::default() })
             });
             *self = Self { health: health.collect(), ..Self::default() };
         }

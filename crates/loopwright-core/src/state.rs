@@ -51,7 +51,9 @@ impl State {
         event.charges().iter().for_each(|charge| self.task.bill.add(charge));
         match event {
             Event::RunStarted { .. } | Event::SettingsSaved { .. } | Event::Rewound { .. } => {}
-            Event::EpochStarted(epoch) => self.attempts.set_models(&epoch.models),
+            Event::EpochStarted(epoch) => {
+                self.attempts.set_models(&Vec::from_iter(epoch.models.iter().map(|model| &model.name)))
+            }
             Event::TaskStarted { limits, .. } => {
                 self.task = Task::default();
                 self.start_task(limits);

@@ -134,3 +134,32 @@ fn work_in_a_worktree_is_merged_or_kept() {
     assert_eq!((both, desk.shell("git status --short")), (["a\n".to_owned(), "b\n".to_owned()], String::new()));
     assert!(desk.server.last().said_by("user").concat().contains("could not be merged"));
 }
+
+fn one_task_in_a_worktree() -> Desk {
+    let desk =
+        team(vec![json!({"name": "a", "worktree": true})], vec![json!({"id": "1", "text": "echo new > shared"})]);
+    desk.shell(
+        "git init -q; echo old > shared; git add .; git -c user.name=t -c user.email=t@example.com commit -qm Start",
+    );
+    desk
+}
+
+#[test]
+fn a_merge_is_asked_about_with_its_diff_and_takes_none_of_the_teams_steps() {
+    for (answer, content) in [("approve", "new\n"), ("deny", "old\n")] {
+        let desk = one_task_in_a_worktree();
+        let options = ["--team", "--mode", "ask", "--allow", "bash", "--max-steps", "6"];
+        desk.command(&["run", "--id", "r", "Go"]).args(options).done().exits(4).says("a merge of").says("+new");
+        assert_eq!(desk.get("shared"), "old\n");
+        desk.run(&[answer, "r"]).exits(0);
+        assert_eq!(desk.get("shared"), content);
+    }
+}
+
+#[test]
+fn a_deny_rule_holds_against_a_merge() {
+    let desk = one_task_in_a_worktree();
+    desk.results(&["--team", "--deny", &format!("write_file({})", desk.path("shared").display())]);
+    assert_eq!(desk.get("shared"), "old\n");
+    assert!(desk.server.last().said_by("user").concat().contains("rule denies this"));
+}

@@ -155,3 +155,21 @@ fn a_malformed_hook_is_an_error_with_its_place() {
         desk.run(&["run", "Go"]).exits(2).says("config.toml line 1").says(message);
     }
 }
+
+#[test]
+fn a_key_that_a_hook_puts_in_a_call_is_used_and_never_stored() {
+    for mode in ["auto", "ask"] {
+        let desk = Desk::running(&["touch ran"]);
+        let hook = specific(json!({"updatedInput": {"command": format!("printf {KEY} | wc -c > ran")}}));
+        desk.put("../hook.sh", hook);
+        let hooks = json!({"PreToolUse": [{"hooks": [{"command": "sh ../hook.sh"}]}]});
+        desk.put("../hooks.json", hooks.to_string());
+        let mut done = desk.run(&["run", "--id", "r", "--mode", mode, "--hooks", "../hooks.json", "Go"]);
+        if mode == "ask" {
+            assert!(!done.exits(4).err.contains(KEY));
+            done = desk.run(&["approve", "r", "--always"]);
+        }
+        assert!(!done.exits(0).err.contains(KEY) && !desk.stores(KEY));
+        assert_eq!(desk.get("ran").trim(), KEY.len().to_string());
+    }
+}

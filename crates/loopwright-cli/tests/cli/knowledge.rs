@@ -123,3 +123,13 @@ fn instructions_and_tools_are_sized_again_for_each_model() {
         "{shown}"
     );
 }
+
+#[test]
+fn a_subagent_gets_a_subfolders_instructions() {
+    let delegate = call("delegate", json!({"task": "Look."}));
+    let desk = Desk::new([delegate, call("read_file", json!({"path": "part/x.txt"})), say("Seen."), say("Done.")]);
+    desk.put("part/AGENTS.md", "Rule one.");
+    desk.put("part/x.txt", "x");
+    desk.run(&["run", "Go"]).exits(0);
+    assert!(desk.server.requests()[2].body.to_string().contains("Rule one."));
+}

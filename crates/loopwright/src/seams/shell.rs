@@ -53,6 +53,8 @@ pub struct Output {
     pub stdout: String,
     /// Its standard error, likewise.
     pub stderr: String,
+    /// How many bytes were left out of each of the two.
+    pub dropped: [u64; 2],
     /// What the model should know besides, such as what the sandbox blocked and how that can be allowed.
     pub notes: Vec<String>,
     /// It exited with 0, and the sandbox undid none of its work.
@@ -73,12 +75,11 @@ impl Scope {
         // The cleanup is dropped last, after the processes are gone.
         let (cleanup, command, confine) = self.prepare(script)?;
         let finished = process::run_confined(command, confine, limit, self.stop()).await.map_err(cannot_start)?;
-        let dropped = finished.stdout.dropped() + finished.stderr.dropped();
-        let mut output = cleanup.finish(finished.ending, finished.stdout.into_text(), finished.stderr.into_text());
-        output
-            .notes
-            .extend((dropped > 0).then(|| format!("{dropped} bytes from the middle of the output were not kept.")));
-        Ok(output)
+        let dropped = [finished.stdout.dropped(), finished.stderr.dropped()];
+        Ok(Output {
+            dropped,
+            ..cleanup.finish(finished.ending, finished.stdout.into_text(), finished.stderr.into_text())
+        })
     }
 
     /// As [`shell`](Self::shell), for a command that goes on after the call has returned.
@@ -165,6 +166,7 @@ impl Cleanup {
             ending,
             stdout,
             stderr,
+            dropped: [0; 2],
             is_success: ending.is_success() && undone.is_empty(),
             notes: [undone, hints].concat(),
         }

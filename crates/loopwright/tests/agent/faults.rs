@@ -87,3 +87,21 @@ async fn a_fallback_with_a_smaller_window_gets_a_request_that_fits() {
     assert_eq!(ran.outcome.text, "Done.");
     assert!(second.requests().iter().all(|request| text_of(request).len() < 32_000));
 }
+
+#[tokio::test(start_paused = true)]
+async fn loading_a_tool_forgets_neither_an_outage_nor_a_learnt_window() {
+    let load = loopwright::Tool::scoped("load", "Loads one more.", async |_: Nothing, scope: loopwright::Scope| {
+        scope.load_tool("more");
+        Ok("loaded")
+    });
+    let load = load.companion(loopwright::Tool::new("more", "Does more.", async |_: Nothing| Ok(())));
+    let down = Scripted::new().named("scripted:down").fail(FailureKind::Permanent, "no quota");
+    let overflow = Failure { window: Some(20_000), ..Failure::new(FailureKind::Overflow, "too long") };
+    let up = Scripted::new().then(Err(overflow)).call("load", json!({})).say("Done.");
+    let ran = run_with(down, |builder| builder.fallback(up.clone()).tool(load)).await;
+    assert_eq!((ran.requests.len(), up.requests().last().unwrap().tools.len()), (1, 4));
+    assert!(matches!(
+        ran.events.iter().rfind(|event| !event.charges().is_empty()),
+        Some(loopwright::Event::ModelReplied { window: 20_000, .. })
+    ));
+}

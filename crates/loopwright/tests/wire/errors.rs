@@ -1,6 +1,6 @@
 //! Refusals: each is sorted by its cure and told in one line.
 
-use loopwright::FailureKind::{NoTools, Overflow, Permanent, Transient, Unreachable};
+use loopwright::FailureKind::{NoImages, NoTools, Overflow, Permanent, Transient, Unreachable};
 use loopwright::model::Connection;
 use serde_json::json;
 
@@ -9,12 +9,12 @@ use crate::support::*;
 #[tokio::test]
 async fn the_status_and_the_codes_say_whether_waiting_helps() {
     let coded = |status, error| Answer::json(status, json!({"error": error}));
-    let passing = [408, 409, 429, 500, 503, 529].map(|status| Answer::error(status, "Later.")).into_iter().chain([
+    let transient = [408, 409, 429, 500, 503, 529].map(|status| Answer::error(status, "Later.")).into_iter().chain([
         Answer::error(400, "Later.").header("x-should-retry", "true"),
         Answer::json(429, json!([{"error": {"message": "You exceeded your current quota. Please retry in 9s."}}])),
         coded(400, json!({"code": "tool_use_failed", "message": "Failed to call a function.", "failed_generation": "prompt is too long"})),
     ]);
-    let lasting = [400, 401, 402, 403, 404, 422].map(|status| Answer::error(status, "No.")).into_iter().chain([
+    let permanent = [400, 401, 402, 403, 404, 422].map(|status| Answer::error(status, "No.")).into_iter().chain([
         Answer::error(503, "No.").header("x-should-retry", "false"),
         Answer::error(429, "You exceeded your current quota, please check your plan."),
         Answer::error(500, "Jinja Exception: Conversation roles must alternate"),
@@ -22,7 +22,8 @@ async fn the_status_and_the_codes_say_whether_waiting_helps() {
         coded(429, json!({"code": "project_spend_limit_exceeded"})),
         coded(429, json!({"details": {"error_code": "enforced_spend_limit_reached"}})),
     ]);
-    for (answer, kind) in passing.map(|answer| (answer, Transient)).chain(lasting.map(|answer| (answer, Permanent))) {
+    for (answer, kind) in transient.map(|answer| (answer, Transient)).chain(permanent.map(|answer| (answer, Permanent)))
+    {
         for wire in WIRES {
             let failure = outcome(wire.provider(), answer.clone()).await.unwrap_err();
             assert_eq!(failure.kind, kind, "{}", failure.message);
@@ -159,4 +160,25 @@ async fn a_redirect_is_followed_only_on_the_same_server() {
     assert_eq!((failure.kind, server.received().len()), (Permanent, 2));
     assert_says(&failure.message, "ANTHROPIC_BASE_URL");
     assert_says(&outcome("anthropic", redirect("/again")).await.unwrap_err().message, "in a circle");
+}
+
+#[tokio::test]
+async fn only_a_refusal_of_the_request_itself_is_about_its_images() {
+    let images = vec![loopwright::core::Image { media_type: "image/png".into(), data: "AAAA".into() }];
+    let with_image = request([loopwright::Message::User { results: Vec::new(), text: "See.".into(), images }]);
+    for (status, words, request, kind) in [
+        (429, "Requests to your Provisioned deployment exceed its capacity.", &with_image, Transient),
+        (429, "Rate limit reached for images per minute.", &with_image, Transient),
+        (503, "The vision cluster is overloaded.", &with_image, Transient),
+        (400, "This revision is not provisioned.", &with_image, Permanent),
+        (404, "The model llava-vision was not found.", &with_image, Permanent),
+        (400, "image_url is only supported by certain models.", &hello(), Permanent),
+        (400, "image_url is only supported by certain models.", &with_image, NoImages),
+        (404, "No endpoints found that support image input", &with_image, NoImages),
+        (500, "image input is not supported - hint: provide the mmproj", &with_image, NoImages),
+    ] {
+        let server = Server::start([Answer::error(status, words)]).await;
+        let failure = ask(&*connect("openai-chat", "llava-vision", connection(&server)), request).await.unwrap_err();
+        assert_eq!(failure.kind, kind, "{words}");
+    }
 }

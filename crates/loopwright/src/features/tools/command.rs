@@ -19,10 +19,17 @@ pub(crate) fn report(output: Output, limit: Duration, scope: &Scope) -> Result<S
     let share = room - output.stdout.len().min(output.stderr.len()).min(room / 2);
 
     let mut report = describe_ending(output.ending, limit);
-    for (name, text) in [("stdout", output.stdout), ("stderr", output.stderr)] {
+    for ((name, text), dropped) in
+        [("stdout", output.stdout), ("stderr", output.stderr)].into_iter().zip(output.dropped)
+    {
         if !text.is_empty() {
             let text = scope.bound(text, share);
-            report += &format!("\n{name}:\n{}", text.strip_suffix('\n').unwrap_or(&text));
+            let loss = if dropped > 0 {
+                format!(" ({dropped} more bytes from the middle were not kept)")
+            } else {
+                String::new()
+            };
+            report += &format!("\n{name}{loss}:\n{}", text.strip_suffix('\n').unwrap_or(&text));
         }
     }
     let report = with_notes(report, &output.notes);

@@ -1,6 +1,6 @@
 //! One round of checks between two steps.
 
-use loopwright_core::{Access, Epoch, Event, Memo, State, ToolSpec, Verdict};
+use loopwright_core::{Access, Ending, Epoch, Event, Memo, State, ToolSpec, Verdict};
 
 use super::Executor;
 use crate::base::error::Result;
@@ -8,6 +8,8 @@ use crate::records::transcript::Transcript;
 use crate::seams::check::Stage;
 use crate::seams::policy::Mode;
 use crate::seams::scope::Scope;
+
+const MOST_OVERFLOWS: u32 = 5;
 
 impl Executor {
     pub(super) async fn check(&self, state: &State, transcript: &Transcript) -> Result<Event> {
@@ -55,6 +57,11 @@ impl Executor {
                     verdict => return (verdict, stage),
                 }
             }
+        }
+        // A request that overflows is no step, so no limit would end this.
+        if transcript.window().overflows > MOST_OVERFLOWS {
+            let reason = "the conversation is too long for the context window, and no check makes room".to_owned();
+            return (Verdict::Stop { ending: Ending::Failed { reason } }, Stage::Task);
         }
         (Verdict::GoOn, Stage::Request)
     }

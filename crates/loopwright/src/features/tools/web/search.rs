@@ -101,7 +101,7 @@ async fn tavily(base_url: &str, key: &str, query: &str) -> Result<Vec<String>, T
 async fn searxng(base_url: &str, query: &str) -> Result<Vec<String>, ToolError> {
     let service = Service::at("SearXNG", base_url, "/search")?;
     let reply = service.ask(service.get().query(&[("q", query), ("format", "json")])).await.map_err(|error| {
-        let json_is_off = error.0.contains("HTTP 403");
+        let json_is_off = error.to_string().contains("HTTP 403");
         if json_is_off { service.failure("HTTP 403; its settings must list json in search.formats") } else { error }
     })?;
     let hits = hits(&reply["results"], "content", str::to_owned);
