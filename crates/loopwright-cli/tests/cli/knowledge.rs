@@ -133,3 +133,14 @@ fn a_subagent_gets_a_subfolders_instructions() {
     desk.run(&["run", "Go"]).exits(0);
     assert!(desk.server.requests()[2].body.to_string().contains("Rule one."));
 }
+
+#[test]
+fn a_run_that_goes_on_with_a_bigger_window_gets_the_rest_of_its_instructions() {
+    let desk = Desk::new([say("Done.")]);
+    desk.put("AGENTS.md", "Be careful.\n".repeat(1_000) + "The last rule.");
+    let has_all = || desk.server.last().said_by("system")[0].contains("The last rule.");
+    desk.run(&["run", "--id", "r", "--context-window", "10000", "Go"]).exits(0);
+    assert!(!has_all());
+    desk.run(&["resume", "r", "--model", "openai-chat:big", "--context-window", "100000", "More"]).exits(0);
+    assert!(has_all());
+}
