@@ -5,3 +5,4 @@ pub(crate) mod hosts;
 pub mod process;
 pub(crate) mod sandbox;
 pub(crate) mod shell;
+pub(crate) mod watch;
