@@ -1,7 +1,9 @@
 //! The commands and their arguments.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
+use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand};
 use loopwright_config::Flags;
 
@@ -77,11 +79,7 @@ pub enum Command {
         args: RunArgs,
     },
     /// List the stored runs, the latest first
-    List {
-        /// One JSON object a line
-        #[arg(long)]
-        json: bool,
-    },
+    List(List),
     /// Show a stored run
     Show {
         /// The run
@@ -93,12 +91,14 @@ pub enum Command {
         #[arg(long, conflicts_with = "json")]
         html: bool,
     },
-    /// Delete stored runs, with their snapshots
+    /// Delete stored runs, with all that they hold
     Delete {
         /// The runs
         #[arg(required = true, value_name = "ID")]
         ids: Vec<String>,
     },
+    /// Delete the oldest runs, and files that no run needs
+    Prune(Prune),
     /// Run today's loop over a recorded run, with no network and no side effect
     Replay {
         /// A run, or a file from `show --json`
@@ -127,15 +127,14 @@ pub enum Command {
         args: RunArgs,
     },
     /// Put a run's conversation and files back as they were after a step
-    Rewind {
+    Rewind(Rewind),
+    /// Print all that a run changed in the files, as a patch
+    Diff {
         /// The run
         id: String,
-        /// The step; 0 is before the run
-        #[arg(long, value_name = "STEP", required_unless_present = "undo")]
-        to: Option<u64>,
-        /// Take back the latest rewind
-        #[arg(long, conflicts_with = "to")]
-        undo: bool,
+        /// Instead, copy every version of those files that is kept to DIR/NUMBER/PATH
+        #[arg(long, value_name = "DIR")]
+        export: Option<PathBuf>,
     },
     /// List the tools that the model is offered
     Tools {
@@ -197,6 +196,55 @@ pub enum Command {
         /// The shell that it is for
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Args)]
+pub struct List {
+    /// Only runs whose id, task or folder holds these words
+    pub words: Vec<String>,
+    /// Only runs with this status
+    #[arg(long, value_parser = ["answered", "failed", "limit", "waiting", "interrupted", "running", "unfinished"])]
+    pub status: Option<String>,
+    /// Only the runs of this folder
+    #[arg(long, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+    /// At most this many; 0 is all [default: 50, or all with --json]
+    #[arg(long, short = 'n', value_name = "N")]
+    pub limit: Option<usize>,
+    /// One JSON object a line
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct Rewind {
+    /// The run
+    pub id: String,
+    /// The step; 0 is before the run
+    #[arg(long, value_name = "STEP", required_unless_present = "undo")]
+    pub to: Option<u64>,
+    /// Take back the latest rewind, even if the run has gone on since
+    #[arg(long, conflicts_with = "to")]
+    pub undo: bool,
+    /// Only list what would be done
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do not ask, even if something is uncertain
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct Prune {
+    /// Those that were last used longer ago than this, as in 12h or 8weeks [default: 30d, or none with --max-size]
+    #[arg(long, value_name = "AGE", value_parser = age)]
+    pub older_than: Option<Duration>,
+    /// The oldest, until the others take no more than this, as in 2GB
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub max_size: Option<ByteSize>,
+    /// Only list what would be deleted
+    #[arg(long)]
+    pub dry_run: bool,
 }
 
 #[derive(Args)]
@@ -327,4 +375,14 @@ pub struct AgentArgs {
     pub workspace: Option<PathBuf>,
     #[command(flatten)]
     pub flags: Flags,
+}
+
+/// A bare number would be bytes, which nobody means, and would delete every run.
+fn size(text: &str) -> Result<ByteSize, String> {
+    let has_unit = text == "0" || text.ends_with(|letter: char| letter.is_ascii_alphabetic());
+    text.parse().ok().filter(|_| has_unit).ok_or_else(|| "write a size such as 500MB or 2GB".to_owned())
+}
+
+fn age(text: &str) -> Result<Duration, String> {
+    humantime::parse_duration(text).map_err(|_| "write an age such as 12h, 30d or 8weeks".to_owned())
 }

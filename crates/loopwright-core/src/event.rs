@@ -142,7 +142,7 @@ pub enum Event {
     CallStarted {
         /// The call's id.
         call: String,
-        /// The files before it, if it could change some.
+        /// Where its changes to files will be, if it could make some.
         #[serde(default, skip_serializing_if = "is_default")]
         snapshot: Option<Snapshot>,
     },
@@ -157,9 +157,12 @@ pub enum Event {
         /// What the tool spent on models.
         #[serde(default, skip_serializing_if = "is_default")]
         charges: Vec<Charge>,
-        /// The same files after it.
+        /// Where its changes to files are, if it made any.
         #[serde(default, skip_serializing_if = "is_default")]
         snapshot: Option<Snapshot>,
+        /// What a rewind cannot undo of it, for the user. The result tells the model.
+        #[serde(default, skip_serializing_if = "is_default")]
+        warnings: Vec<String>,
     },
     /// The task must stop as soon as its open calls have their results.
     Halted {
@@ -180,9 +183,12 @@ pub enum Event {
     Rewound {
         /// The last step that was kept.
         step: u64,
-        /// Files that those events changed, and that the rewind did not.
+        /// In the first format only: files that those events changed, and that the rewind did not.
         #[serde(default, skip_serializing_if = "is_default")]
         untouched: Vec<PathBuf>,
+        /// What the rewind itself did to the files.
+        #[serde(default, skip_serializing_if = "is_default")]
+        snapshot: Option<Snapshot>,
     },
 }
 
@@ -234,11 +240,13 @@ impl std::fmt::Display for Question {
     }
 }
 
-/// Files as they were at one moment.
+/// Where to find what a call or a rewind did to the files.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Snapshot {
-    /// They are stored under this name.
+    /// Each change is recorded under this name.
+    Recorded(String),
+    /// In the first format only: the files of that moment are stored under this name.
     Taken(String),
     /// They were not saved, for this reason.
     Skipped(String),

@@ -55,7 +55,7 @@ pub use base::outcome::Outcome;
 pub use base::schema::Schema;
 pub use base::tool_error::ToolError;
 pub use base::workspace::Workspace;
-pub use base::{image, net, secrets, storage, text};
+pub use base::{image, net, secrets, storage, text, xattr};
 pub use features::goal::Until;
 pub use features::role::Role;
 pub use features::subagent::Staff;
@@ -96,8 +96,10 @@ pub mod context {
 /// Reading stored runs.
 pub mod journal {
     pub use crate::records::calls::{CallRecord, Calls};
-    pub use crate::records::journal::{FORMAT, Journal, RunInfo, check_id};
-    pub use crate::records::snapshot::{FileChange, Rewound};
+    pub use crate::records::changes::{FileChange, Rewound};
+    pub use crate::records::journal::{FORMAT, Journal, RewindPlan, RunInfo, check_id};
+    pub use crate::records::snapshot::is_expendable;
+    pub use crate::system::watch::problem as recording_problem;
 }
 
 /// What goes with [`Scope::shell`], which runs a command in the sandbox.

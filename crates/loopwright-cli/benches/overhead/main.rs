@@ -2,8 +2,8 @@
 
 mod children;
 mod dashboard;
+mod rewind;
 mod sandbox;
-mod snapshot;
 mod steps;
 
 use std::time::{Duration, Instant};
@@ -24,8 +24,11 @@ async fn main() {
     if is_wanted("sandbox") {
         sandbox::measure().await;
     }
-    if is_wanted("snapshot") {
-        snapshot::measure().await;
+    if is_wanted("rewind") {
+        rewind::measure().await;
+    }
+    if is_wanted("builds") {
+        rewind::measure_builds().await;
     }
     if is_wanted("dashboard") {
         dashboard::measure().await;

@@ -1,10 +1,11 @@
 //! The slash commands.
 
-use loopwright::{Event, Journal, core::State};
+use loopwright::{CancellationToken, Event, Journal, core::State};
 use loopwright_config::{Error, Resources, Result, SavedSettings, Setting, Source};
 
 use super::Chat;
-use crate::commands::{rewind, stored, tools};
+use crate::commands::rewind::{self, Tense};
+use crate::commands::{stored, tools};
 use crate::terminal::{self, DIM, PLAIN, WARN};
 use crate::trace::figures;
 
@@ -129,11 +130,18 @@ impl Chat {
         let records = journal.records(id)?;
         let last_task =
             records.iter().rposition(|record| matches!(record.event, Event::TaskStarted { .. })).unwrap_or(0);
-        let rewound = match step {
-            "undo" => journal.undo_rewind(id)?,
-            step => journal.rewind(id, parsed(step)?.unwrap_or(State::fold(&records[..last_task]).steps()))?,
+        let (step, is_confirmed) = step.strip_suffix("yes").map_or((step, false), |step| (step.trim(), true));
+        let plan = match step {
+            "undo" => journal.plan_undo(id)?,
+            step => journal.plan_rewind(id, parsed(step)?.unwrap_or(State::fold(&records[..last_task]).steps()))?,
         };
-        let (done, warnings) = rewind::account(id, &rewound);
+        let (done, warnings) = if is_confirmed || !rewind::is_doubtful(&plan.summary()) {
+            rewind::account(id, &plan.apply(&CancellationToken::new())?, Tense::Did)
+        } else {
+            let (planned, mut warnings) = rewind::account(id, &plan.summary(), Tense::Would);
+            warnings.push(format!("Nothing was changed. To go ahead: /rewind {}", format!("{step} yes").trim()));
+            (planned, warnings)
+        };
         self.console.say(DIM, &done);
         warnings.iter().for_each(|warning| self.console.say(WARN, warning));
         Ok(())

@@ -98,8 +98,10 @@ impl View {
                 lines.extend(repairs.iter().map(|repair| self.line(margin, DIM, &format!("! repaired: {repair}"))));
                 return lines;
             }
-            Event::CallFinished { result, .. } if let Some(known) = known.cloned() => {
-                return self.finished(&known, result, record.at, margin);
+            Event::CallFinished { result, warnings, .. } if let Some(known) = known.cloned() => {
+                let mut lines = self.finished(&known, result, record.at, margin);
+                lines.extend(warnings.iter().map(|warning| self.line(margin, WARN, &format!("! {warning}"))));
+                return lines;
             }
             Event::ModelFailed { failure, .. } if run.is_empty() && self.streamed.discard() => {
                 let note = self.line(margin, WARN, &format!("! that reply broke off: {}", failure.message));

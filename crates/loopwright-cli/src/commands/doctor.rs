@@ -27,6 +27,12 @@ pub async fn doctor(offline: bool, args: AgentArgs) -> Result<Exit> {
         None => line(GOOD, "ok", "sandbox", "works")?,
         Some(problem) => line(WARN, "note", "sandbox", &format!("none, so every command is asked about: {problem}"))?,
     }
+    match loopwright::journal::recording_problem() {
+        None => line(GOOD, "ok", "rewind", "sees each change as it happens")?,
+        Some(problem) => {
+            line(WARN, "note", "rewind", &format!("scans for changes, and cannot tell whose they are: {problem}"))?
+        }
+    }
     findings.add("runs", stored_runs(&settings))?;
     let resources = match offline {
         true => Resources::load(&settings, &note),
@@ -95,7 +101,13 @@ fn in_force(settings: &Settings) -> String {
 fn stored_runs(settings: &Settings) -> Result<String> {
     let journal = settings.home.journal()?;
     journal.check()?;
-    Ok(format!("{} in {}", figures::plural(journal.runs()?.len() as u64, "run"), settings.home.data.display()))
+    let (runs, sizes) = (figures::plural(journal.runs()?.len() as u64, "run"), journal.sizes()?);
+    let total = figures::bytes(sizes.iter().map(|(_, size)| size).sum());
+    let heading = format!("{runs} in {}, taking {total}; `loopwright prune` makes room", settings.home.data.display());
+    Ok(sizes
+        .iter()
+        .filter(|(_, size)| *size > 0)
+        .fold(heading, |lines, (kind, size)| format!("{lines}\n{:>9} {kind}", figures::bytes(*size))))
 }
 
 async fn try_model(name: &str, settings: &Settings, offline: bool) -> Result<String> {

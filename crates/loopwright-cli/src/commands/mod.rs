@@ -2,6 +2,7 @@
 
 pub mod doctor;
 pub mod mcp;
+pub mod prune;
 pub mod replay;
 pub mod rewind;
 pub mod run;

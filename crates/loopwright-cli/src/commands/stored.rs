@@ -5,22 +5,33 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use loopwright::Workspace;
+use loopwright::journal::RunInfo;
 use loopwright::knowledge::Memory;
+use loopwright::{Journal, Workspace};
 use loopwright_config::{Home, Result};
 
+use crate::args::List;
 use crate::terminal::{self, Screen};
 use crate::trace::figures::{self, run_status};
 use crate::trace::{Detail, Trace};
 
-pub fn list(json: bool) -> Result<()> {
+const LISTED: usize = 50;
+
+pub fn list(args: &List) -> Result<()> {
     let journal = Home::find()?.journal()?;
-    let runs = journal.runs()?;
-    if json {
+    let mut runs = matching(&journal, args)?;
+    let (found, limit) = (runs.len(), args.limit.or((!args.json).then_some(LISTED)).filter(|limit| *limit > 0));
+    runs.truncate(limit.unwrap_or(found));
+    if args.json {
         return runs.iter().try_for_each(|run| terminal::print_json(&figures::run_json(&journal, run)?));
     }
     if runs.is_empty() {
-        terminal::note("There are no runs yet. Start one with `loopwright run PROMPT`.");
+        let is_filtered = !args.words.is_empty() || args.status.is_some() || args.workspace.is_some();
+        terminal::note(if is_filtered {
+            "No run matches."
+        } else {
+            "There are no runs yet. Start one with `loopwright run PROMPT`."
+        });
         return Ok(());
     }
     let id_width = runs.iter().map(|run| run.id.chars().count()).max().unwrap_or_default().clamp(2, 32);
@@ -37,7 +48,27 @@ pub fn list(json: bool) -> Result<()> {
         let cost = figures::cost(run.cost_usd).replace("cost ", "");
         row([&run.id, &run_status(&journal, run)?, &updated, &run.steps.to_string(), &cost, &run.title])?;
     }
+    if runs.len() < found {
+        terminal::note(&format!("These are the latest {} of {found}; --limit 0 lists them all.", runs.len()));
+    }
     Ok(())
+}
+
+fn matching(journal: &Journal, List { words, status, workspace, .. }: &List) -> Result<Vec<RunInfo>> {
+    // The folder of an old run may be gone.
+    let folder =
+        workspace.as_ref().map(|folder| folder.canonicalize().or(std::path::absolute(folder)).unwrap_or_default());
+    let mut runs = Vec::new();
+    for run in journal.runs()? {
+        let text = format!("{} {} {}", run.id, run.title, run.workspace.display()).to_lowercase();
+        if words.iter().all(|word| text.contains(&word.to_lowercase()))
+            && folder.as_ref().is_none_or(|folder| *folder == run.workspace)
+            && (status.is_none() || *status == Some(run_status(journal, &run)?))
+        {
+            runs.push(run);
+        }
+    }
+    Ok(runs)
 }
 
 pub fn show(id: &str, json: bool, html: bool) -> Result<()> {

@@ -10,6 +10,10 @@ pub fn count(number: u64) -> String {
     groups.join(",")
 }
 
+pub fn bytes(count: u64) -> String {
+    bytesize::ByteSize(count).display().si().to_string()
+}
+
 pub fn plural(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }

@@ -5,7 +5,7 @@ mod live;
 mod streamed;
 
 use anstyle::Style;
-use loopwright::core::{Compaction, Effect, Millis, Snapshot, State, next};
+use loopwright::core::{Compaction, Effect, Millis, State, next};
 use loopwright::journal::{CallRecord, Calls, FileChange, Journal};
 use loopwright::{Call, CallStatus, Ending, Event, Failure, FailureKind, Outcome, Part, Record, ToolResult, Verdict};
 
@@ -36,7 +36,6 @@ pub struct Trace {
     models: Vec<String>,
     calls: Calls,
     is_typed: bool,
-    has_told_of_no_snapshot: bool,
     lines: String,
 }
 
@@ -90,13 +89,10 @@ impl Trace {
                 question.iter().for_each(|question| self.when_stored(WARN, &format!("  ? {question}")));
             }
             Event::CallApproved { .. } => self.when_stored(WARN, "  approved"),
-            Event::CallStarted { snapshot: Some(Snapshot::Skipped(why)), .. } if !self.has_told_of_no_snapshot => {
-                self.has_told_of_no_snapshot = true;
-                self.item(WARN, "!", &format!("rewind cannot undo commands: {why}"));
-            }
             Event::Rewound { step, .. } => self.when_stored(DIM, &format!("rewound to step {step}")),
-            Event::CallFinished { result, charges, .. } => {
+            Event::CallFinished { result, charges, warnings, .. } => {
                 self.result(result, started.map(|start| record.at.saturating_sub(start)));
+                warnings.iter().for_each(|warning| self.item(WARN, "!", warning));
                 for charge in charges {
                     self.item(DIM, " ", &format!("{} · {}", charge.model, figures::charge(charge)));
                 }

@@ -52,7 +52,8 @@ const LINES: usize = 6;
 fn counter(request: &Request) -> Reply {
     let last = request.said_by("tool").pop().unwrap_or("next 0");
     match last.rsplit_once("next ").map(|(_, number)| number.trim().parse::<usize>().unwrap()) {
-        None => bash("touch log; echo next $(wc -l < log)"),
+        // Five kills in a row must not look like a model that is stuck.
+        None => bash(&format!("touch log; echo next $(wc -l < log) # {}", request.messages().len())),
         Some(LINES) => say("Counted."),
         Some(number) => calls(&[
             ("calculate", json!({"expression": format!("{number} + {}", request.messages().len())})),

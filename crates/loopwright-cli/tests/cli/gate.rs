@@ -110,8 +110,16 @@ fn a_deny_rule_wins_in_every_mode_wherever_the_command_hides() {
         "> /dev/null rm x",
         "git -C . push",
         "git > /dev/null push",
+        "r\\\nm x",
+        "cat <<E | cat; rm x\nE",
+        "cat <<A <<-B\nA\n\t$(rm x)\n\tB",
+        "cat <<E\nit's `rm x`\nE",
+        "cat <<E\nE\\\n\nrm x\nE",
+        "echo \"$(cat <<'E'\n1) don't\nE\n)\" && rm x",
+        "echo `echo \\`rm x\\``",
+        "for a do rm x; done",
     ];
-    let doubtful = ["$cmd x", "r\\\nm x", "echo 'rm x' | sh", "{rm,x}", "$'\\x72m' x", "git $verb", "rm x ("];
+    let doubtful = ["$cmd x", "echo 'rm x' | sh", "{rm,x}", "$'\\x72m' x", "git $verb", "rm x ("];
     for mode in ["auto", "full"] {
         let options = ["--mode", mode, "--allow", "bash", "--deny", "bash(rm *)", "--deny", "bash(git push *)"];
         assert_fates(&desk, &options, Denied, &hidden);
@@ -120,7 +128,14 @@ fn a_deny_rule_wins_in_every_mode_wherever_the_command_hides() {
             &desk,
             &options,
             Runs,
-            &["echo rm x", "rmdir y", "echo 'a; rm x'", "git log $a", "cat <<'E'\n$(rm x)\nE"],
+            &[
+                "echo rm x",
+                "rmdir y",
+                "echo 'a; rm x'",
+                "git log $a",
+                "cat <<'E' 2>&1 | cat\n$(rm x)\nE",
+                "cat <<E > y; cat y\nrm x \\`rm x\\`\nE",
+            ],
         );
     }
     assert_fates(&desk, &["--deny", "bash"], Denied, &["ls"]);
@@ -170,60 +185,36 @@ fn plan_mode_runs_only_what_is_known_to_read() {
 
 #[test]
 fn auto_asks_for_what_a_rewind_could_not_undo() {
-    let desk = desk(
-        "git init -q; printf 'data/\\n*.db\\n' > .gitignore; mkdir data src sub; touch data/a src/b sub/c.db x.db plain other; truncate -s 11M big",
-    );
+    let desk = desk("git init -q; touch plain; truncate -s 11M big; truncate -s 5G huge");
     assert_fates(
         &desk,
         &[],
         Asked,
         &[
-            "rm -r data",
-            "rm data/a",
-            "rm *.db",
-            "rm -rf sub",
-            "cd sub && rm c.db",
-            "rm big",
-            "rm -rf .",
             "rm -rf .git",
-            "rm $f",
-            "find . -name '*.db' -delete",
-            "echo > x.db",
-            "cp plain x.db",
-            "mv plain data/a",
-            "sed -i s/a/b/ x.db",
-            "ls | xargs rm",
-            "git clean -fdx",
-            "bash -c 'rm big'",
             "git reset --hard HEAD~1",
+            "git reset --hard origin/main",
             "git push --force",
+            "git push -f origin $((a) )",
             "git branch -D b",
             "git stash clear",
             "git commit --amend",
             "git rebase main",
         ],
     );
-    assert_fates(
-        &desk,
-        &[],
-        Runs,
-        &[
-            "rm plain",
-            "rm -r src",
-            "rm missing.db",
-            "echo >> x.db",
-            "echo > new.db",
-            "cp other data/",
-            "rm -rf $TMPDIR/x",
-            "for i in 1 2; do echo $i > \"f$i.txt\"; done",
-            "git reset other",
-            "git checkout -b b",
-            "git clean -n -x",
-        ],
-    );
-    assert_fates(&desk, &["--allow", "bash(rm -r data)"], Runs, &["rm -r data"]);
-    assert_eq!(attempt(&desk, &[], "write_file", json!({"path": "big", "content": ""})).0, Asked);
-    assert_eq!(attempt(&desk, &[], "write_file", json!({"path": "x.db", "content": ""})).0, Runs);
+    let harmless = ["rm -rf __pycache__ $TMPDIR/x", "git reset plain", "git checkout -b b", "git clean -n -x"];
+    assert_fates(&desk, &[], Runs, &harmless);
+    assert_eq!(attempt(&desk, &[], "write_file", json!({"path": "big", "content": ""})).0, Runs);
+    assert_eq!(attempt(&desk, &[], "write_file", json!({"path": "huge", "content": ""})).0, Asked);
+    if cfg!(target_os = "linux") {
+        assert_fates(
+            &desk,
+            &[],
+            Runs,
+            &["f=big; rm $f", "$(echo rm) plain", "echo $((echo) )", "git reset --hard", "mv huge vast"],
+        );
+    }
+    assert_fates(&desk, &["--allow", "bash(rm -rf .git)"], Runs, &["rm -rf .git"]);
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn hooks_add_context_ask_and_change_arguments_which_are_then_judged() {
         &desk,
         "PreToolUse",
         "",
-        &specific(json!({"permissionDecision": "allow", "updatedInput": {"command": "git reset --hard"}})),
+        &specific(json!({"permissionDecision": "allow", "updatedInput": {"command": "git reset --hard HEAD~1"}})),
     )
     .exits(4);
 }

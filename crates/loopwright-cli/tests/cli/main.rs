@@ -22,6 +22,10 @@ mod peers;
 mod pty;
 mod real_model;
 #[cfg(target_os = "linux")]
+mod rewind;
+#[cfg(target_os = "linux")]
+mod rewind_property;
+#[cfg(target_os = "linux")]
 mod sandbox;
 mod schedule;
 mod server;

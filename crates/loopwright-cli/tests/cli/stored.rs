@@ -17,7 +17,7 @@ fn runs_are_listed_shown_and_deleted() {
         ["> What is six times seven?", "calculate 6*7", "It is 42."].iter().all(|part| shown.contains(part)),
         "{shown}"
     );
-    assert_eq!(desk.run(&["show", "first", "--json"]).lines()[0]["format"], 1);
+    assert_eq!(desk.run(&["show", "first", "--json"]).lines()[0]["format"], loopwright::journal::FORMAT);
     desk.run(&["delete", "first"]).exits(0);
     assert!(desk.run(&["list", "--json"]).lines().len() == 1 && !desk.stores("six times seven"));
 }

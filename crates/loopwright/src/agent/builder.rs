@@ -119,7 +119,7 @@ impl<C> AgentBuilder<C> {
         Self { journal: Some(journal), ..self }
     }
 
-    /// Saves the files around each call that changes things, so that [`Journal::rewind`] can put them back.
+    /// Records what each call changes in the files, with their old content, so that [`Journal::rewind`] can undo it.
     pub fn snapshots(self) -> Self {
         self.with(|config| config.takes_snapshots = true)
     }

@@ -33,6 +33,9 @@ pub enum Error {
         /// The cause and the next step.
         problem: String,
     },
+    /// A rewind stopped partway. Asking for it again finishes it.
+    #[error("{0}")]
+    Unfinished(String),
     /// A typed answer was asked for, and the task ended without one.
     #[error("the task gave no answer of the type asked for: {reason}")]
     NoAnswer {

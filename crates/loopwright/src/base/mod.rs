@@ -12,3 +12,4 @@ pub mod storage;
 pub mod text;
 pub(crate) mod tool_error;
 pub(crate) mod workspace;
+pub mod xattr;

@@ -1,7 +1,7 @@
 //! Files and folders that only their owner can read.
 
 use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use tempfile::TempDir;
@@ -21,6 +21,34 @@ pub fn write_private(path: &Path, content: &[u8]) -> std::io::Result<()> {
 /// Opens a lock's file, for its owner only.
 pub(crate) fn lock_file(path: &Path) -> std::io::Result<std::fs::File> {
     std::fs::File::options().append(true).create(true).mode(0o600).open(path)
+}
+
+/// Whether `file` is still the one at `path`. A lock's holder may remove it, and then it locks nothing.
+pub(crate) fn is_at(file: &std::fs::File, path: &Path) -> bool {
+    file.metadata().is_ok_and(|ours| path.metadata().is_ok_and(|named| named.ino() == ours.ino()))
+}
+
+pub(crate) fn wait_for_lock(path: &Path) -> std::io::Result<std::fs::File> {
+    loop {
+        let file = lock_file(path)?;
+        file.lock()?;
+        if is_at(&file, path) {
+            return Ok(file);
+        }
+    }
+}
+
+/// Removes a file, or a folder with all in it, read-only folders too. One that is not there is no error.
+pub(crate) fn remove_all(path: &Path) -> std::io::Result<()> {
+    let Ok(metadata) = path.symlink_metadata() else { return Ok(()) };
+    if !metadata.is_dir() {
+        return std::fs::remove_file(path);
+    }
+    std::fs::remove_dir_all(path).or_else(|_| {
+        std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o700))?;
+        path.read_dir()?.try_for_each(|entry| remove_all(&entry?.path()))?;
+        std::fs::remove_dir(path)
+    })
 }
 
 pub(crate) fn private_folder(folder: &Path) -> std::io::Result<()> {

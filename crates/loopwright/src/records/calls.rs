@@ -22,9 +22,9 @@ pub struct CallRecord {
     pub context: Option<String>,
     /// When it began to run, if it did.
     pub started: Option<Millis>,
-    /// The files before it.
+    /// The snapshot that its start names.
     pub before: Option<Snapshot>,
-    /// The same files after it.
+    /// The one that its result names. [`Journal::file_changes`](crate::Journal::file_changes) takes both.
     pub after: Option<Snapshot>,
     /// Its result, once it has one.
     pub result: Option<ToolResult>,
@@ -32,7 +32,7 @@ pub struct CallRecord {
 
 impl CallRecord {
     /// The event that closes it without running it.
-    pub(crate) fn skipped(&self, why: Skip, snapshot: Option<Snapshot>) -> Event {
+    pub(crate) fn skipped(&self, why: Skip) -> Event {
         let (status, text) = match why {
             Skip::NeverStarted => {
                 (CallStatus::Interrupted, "This call was interrupted before it started, and did not run.")
@@ -43,8 +43,7 @@ impl CallRecord {
                  Check its effects before you repeat it.",
             ),
         };
-        let result = self.result_of(status, text.to_owned());
-        Event::CallFinished { result, memo: Memo::new(), charges: Vec::new(), snapshot }
+        self.refused(status, text.to_owned())
     }
 
     /// The event that closes it because the gate or the user said no.
@@ -54,6 +53,7 @@ impl CallRecord {
             memo: Memo::new(),
             charges: Vec::new(),
             snapshot: None,
+            warnings: Vec::new(),
         }
     }
 

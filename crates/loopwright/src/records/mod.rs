@@ -1,6 +1,7 @@
 //! Floor 2: what is stored of a run, and what is folded from that.
 
 pub(crate) mod calls;
+pub(crate) mod changes;
 pub(crate) mod journal;
 pub(crate) mod snapshot;
 pub(crate) mod spill;

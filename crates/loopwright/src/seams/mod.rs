@@ -5,6 +5,7 @@ pub(crate) mod gate;
 pub(crate) mod inbox;
 pub(crate) mod permissions;
 pub(crate) mod policy;
+pub(crate) mod recording;
 pub(crate) mod scope;
 pub(crate) mod shell;
 pub(crate) mod tool;

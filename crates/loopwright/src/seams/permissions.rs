@@ -12,11 +12,12 @@ use super::policy::{Mode, Policy};
 use crate::base::secrets::{Secrets, looks_secret};
 use crate::base::text::clip;
 use crate::base::workspace::Workspace;
-use crate::records::snapshot::Coverage;
+use crate::records::changes::Coverage;
 use crate::records::spill::SpillStore;
 use crate::system::bounds::Bounds;
 use crate::system::sandbox::{self, Sandbox};
 use crate::system::shell::Script;
+use crate::system::watch;
 
 /// Room for the line that stands in for what was cut.
 const GAP_NOTE_BYTES: usize = 300;
@@ -30,14 +31,32 @@ pub(crate) struct Permissions {
     data: PathBuf,
     /// The agent's, and what the user has since said to allow always.
     policy: RwLock<Arc<(Policy, OnceLock<Bounds>)>>,
-    coverage: Coverage,
+    /// Whether the agent records changes to files.
+    records: bool,
+    /// Found once, because a command could later point a `.git` file anywhere.
+    coverage: OnceLock<Coverage>,
 }
 
 impl Permissions {
-    pub fn new(policy: Policy, workspace: Workspace, secrets: Secrets, spill: SpillStore, data: PathBuf) -> Self {
-        let coverage = Coverage::new(workspace.clone(), data.clone(), secrets.clone());
+    pub fn new(
+        policy: Policy,
+        workspace: Workspace,
+        secrets: Secrets,
+        spill: SpillStore,
+        data: PathBuf,
+        records: bool,
+    ) -> Self {
         let policy = RwLock::new(Arc::new((policy, OnceLock::new())));
-        Self { workspace, secrets, spill, sandbox: Sandbox::default(), data, policy, coverage }
+        Self {
+            workspace,
+            secrets,
+            spill,
+            sandbox: Sandbox::default(),
+            data,
+            policy,
+            records,
+            coverage: OnceLock::new(),
+        }
     }
 
     pub fn policy(&self) -> Policy {
@@ -61,15 +80,65 @@ impl Permissions {
 
     /// What to ask the user about, or why the call must not run. `approved` are the hosts agreed to in this run.
     pub fn ruling(&self, call: &Call, access: &Access, approved: &[String]) -> Result<Vec<Concern>, String> {
-        self.with_policy(|policy, bounds| {
-            let (coverage, spill) = (&self.coverage, self.spill.folder());
-            let mut concerns = Case { call, access, policy, bounds, coverage, spill, approved }.ruling()?;
-            if access.sandboxed && !self.sandbox.can_enforce_rules(bounds) {
+        self.with_case(call, access, approved, |case| {
+            let mut concerns = case.ruling()?;
+            if access.sandboxed && !self.sandbox.can_enforce_rules(case.bounds) {
                 let why = "there are too many folders for the sandbox to enforce the deny rules on paths".to_owned();
                 concerns.push(Concern { why, rule: None });
             }
             Ok(concerns)
         })
+    }
+
+    /// Whether the user has allowed the call's command, whatever it destroys.
+    pub fn trusts_command(&self, call: &Call, access: &Access) -> bool {
+        self.with_case(call, access, &[], |case| case.trusts_command())
+    }
+
+    fn with_case<T>(&self, call: &Call, access: &Access, approved: &[String], work: impl FnOnce(Case<'_>) -> T) -> T {
+        let is_watched = self.records && access.runs.is_some() && watch::problem().is_none();
+        let (coverage, spill) = (&|| self.coverage(access), self.spill.folder());
+        self.with_policy(|policy, bounds| {
+            work(Case { call, access, policy, bounds, coverage, is_watched, spill, approved })
+        })
+    }
+
+    /// Where a call's changes are recorded.
+    pub fn coverage(&self, access: &Access) -> Coverage {
+        let lasting = self.coverage.get_or_init(|| {
+            let root = self.workspace.root();
+            // Full mode opens the private places to tools, but not to the store.
+            let private =
+                Policy { mode: Mode::Auto, ..self.policy() }.bounds(self.workspace.clone(), self.data.clone()).private;
+            // A workspace can lie deep in such a place, as a teammate's lies in the data folder.
+            let private =
+                private.into_iter().filter(|place| root.parent().is_none_or(|above| !above.starts_with(place)));
+            let git_folders = Some(root.join(".git"))
+                .filter(|own| own.is_dir())
+                .into_iter()
+                .chain(sandbox::git::folders_outside(root));
+            let (data, secrets) = (self.data.clone(), self.secrets.clone());
+            Coverage {
+                folders: Vec::new(),
+                git_folders: git_folders.collect(),
+                data,
+                private: private.collect(),
+                secrets,
+            }
+        });
+        let mut folders: Vec<PathBuf> =
+            self.with_policy(|_, bounds| bounds.open_folders().map(Path::to_owned).collect());
+        // Git works on the whole repository, from whichever of its folders.
+        folders.extend(
+            lasting
+                .git_folders
+                .iter()
+                .filter_map(|git| git.parent())
+                .filter(|top| self.workspace.root().starts_with(top))
+                .map(Path::to_owned),
+        );
+        folders.extend(access.writes.iter().cloned());
+        Coverage { folders, ..lasting.clone() }
     }
 
     /// Whether commands run in the sandbox.

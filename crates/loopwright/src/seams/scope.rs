@@ -18,6 +18,7 @@ use crate::base::extensions::Extensions;
 use crate::base::secrets::Secrets;
 use crate::base::workspace::Workspace;
 use crate::model::{Delta, Deltas};
+use crate::records::changes::CallRecorder;
 use crate::records::journal::{BRANCH_BARRIER, Journal};
 use crate::records::spill::SpillStore;
 
@@ -69,6 +70,8 @@ pub(crate) struct StepContext {
     pub output_limit: usize,
     pub budget: Limits,
     pub memo: Arc<Memo>,
+    /// Set while a call runs whose changes to files are recorded.
+    pub recorder: Option<Arc<CallRecorder>>,
 }
 
 /// What a call leaves beside its result, to be committed with it.
@@ -85,6 +88,12 @@ pub(crate) struct CallOutputs {
 pub(crate) enum Suspension {
     Question(Question),
     Store(Error),
+}
+
+impl std::fmt::Debug for Scope {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_tuple("Scope").field(&self.run_id()).field(&self.call_id()).finish()
+    }
 }
 
 impl Scope {

@@ -13,11 +13,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::permissions::Permissions;
 use super::policy::Mode;
+use super::recording::CommandRecording;
 use super::scope::Scope;
 use crate::base::text::clip;
 use crate::base::tool_error::ToolError;
+use crate::records::changes::Role;
 use crate::system::process::{self, Confine, Ending};
 use crate::system::sandbox::{Aftermath, Confined, Network};
+use crate::system::watch::Watch;
 
 /// How much of a command's output is searched for signs that the sandbox was in its way.
 const SEARCHED_BYTES: usize = 30_000;
@@ -72,14 +75,15 @@ impl Scope {
     /// Unless the mode is [`Full`](Mode::Full), the sandbox holds it to what the call declared: that of a read-only
     /// tool cannot write. Where there is no sandbox, it runs only if the call declared it with [`Access::runs`].
     pub async fn shell(&self, script: &str, limit: Duration) -> Result<Output, ToolError> {
+        let recording = CommandRecording::new(self, script, self.run().permissions.confines(), Role::Command);
+        let recording = recording.begun().await.map_err(cannot_start)?;
         // The cleanup is dropped last, after the processes are gone.
-        let (cleanup, command, confine) = self.prepare(script)?;
-        let finished = process::run_confined(command, confine, limit, self.stop()).await.map_err(cannot_start)?;
+        let (cleanup, command, confine) = self.prepare(script, &recording)?;
+        let finished =
+            process::run_confined(command, confine, limit, &recording.stop(self.stop())).await.map_err(cannot_start)?;
         let dropped = [finished.stdout.dropped(), finished.stderr.dropped()];
-        Ok(Output {
-            dropped,
-            ..cleanup.finish(finished.ending, finished.stdout.into_text(), finished.stderr.into_text())
-        })
+        let output = cleanup.finish(finished.ending, finished.stdout.into_text(), finished.stderr.into_text());
+        recording.ask_if_stopped(script, self).await.map(|()| Output { dropped, ..output })
     }
 
     /// As [`shell`](Self::shell), for a command that goes on after the call has returned.
@@ -91,17 +95,23 @@ impl Scope {
         if self.run().permissions.confines() && network.0.get().is_none() {
             let _ = network.0.set(Arc::new(Network::new().map_err(cannot_start)?));
         }
-        let (cleanup, mut command, confine) = self.prepare(script)?;
+        let recording = CommandRecording::new(self, script, self.run().permissions.confines(), Role::Job);
+        recording.begin().map_err(cannot_start)?;
+        let (cleanup, mut command, confine) = self.prepare(script, &recording)?;
         let (output, written) = io::pipe()?;
         command.stdout(written.try_clone()?).stderr(written);
         let job = process::Job::spawn(command, confine).map_err(cannot_start)?;
-        Ok(Background { job, output: Receiver::from_owned_fd(output.into())?, cleanup })
+        Ok(Background { job, output: Receiver::from_owned_fd(output.into())?, cleanup, recording })
     }
 
-    fn prepare(&self, script: &str) -> Result<(Cleanup, Command, Option<Confine>), ToolError> {
+    fn prepare(
+        &self,
+        script: &str,
+        recording: &CommandRecording,
+    ) -> Result<(Cleanup, Command, Option<Confine>), ToolError> {
         let (permissions, declared) = (&self.run().permissions, &self.step().access);
         let (program, root) = (["bash", "-c", "--", script], self.workspace().root());
-        let (mut command, confine, aftermath) = if permissions.confines() {
+        let (mut command, mut confine, aftermath) = if permissions.confines() {
             let access = Access { sandboxed: true, ..declared.clone() };
             let network = self.conversation_state::<SharedNetwork>().0.get().cloned();
             let confined = permissions.with_policy(|policy, bounds| {
@@ -118,7 +128,8 @@ impl Scope {
             return Err(ToolError::new("The command would run unasked with no sandbox; in a container, use mode full"));
         };
         command.envs(UNATTENDED).env("PWD", root).stdin(Stdio::null());
-        Ok((Cleanup(permissions.clone(), aftermath), command, confine))
+        let watch = recording.watch(&mut confine).map_err(cannot_start)?;
+        Ok((Cleanup(permissions.clone(), aftermath, watch), command, confine))
     }
 }
 
@@ -127,6 +138,7 @@ pub struct Background {
     job: process::Job,
     output: Receiver,
     cleanup: Cleanup,
+    recording: CommandRecording,
 }
 
 impl Background {
@@ -138,7 +150,7 @@ impl Background {
         stop: &CancellationToken,
         mut on_output: impl FnMut(&[u8]),
     ) -> io::Result<Output> {
-        let Self { cleanup, job, mut output } = self;
+        let Self { recording, cleanup, job, mut output } = self;
         let (mut buffer, mut tail) = (vec![0; 64 << 10], Vec::new());
         let reading = async {
             while let Ok(count @ 1..) = output.read(&mut buffer).await {
@@ -147,20 +159,28 @@ impl Background {
                 tail.drain(..tail.len().saturating_sub(SEARCHED_BYTES));
             }
         };
-        let ending = process::alongside(job, limit, stop, reading).await?;
-        Ok(cleanup.finish(ending, String::from_utf8_lossy(&tail).into_owned(), String::new()))
+        let ending = process::alongside(job, limit, &recording.stop(stop), reading).await?;
+        let mut output = cleanup.finish(ending, String::from_utf8_lossy(&tail).into_owned(), String::new());
+        output.notes.extend(recording.end_job().await);
+        Ok(output)
     }
 }
 
 /// Undoes what a confined command must not leave behind, however it comes to an end.
-struct Cleanup(Arc<Permissions>, Option<Aftermath>);
+struct Cleanup(Arc<Permissions>, Option<Aftermath>, Option<Watch>);
 
 impl Cleanup {
     fn finish(mut self, ending: Ending, stdout: String, stderr: String) -> Output {
         // A command that succeeds may only be showing an error's words from a file.
         let errors = [if ending.is_success() { "" } else { &stdout }, &stderr];
         let errors = errors.map(|text| clip(text, SEARCHED_BYTES, |_| String::new())).concat();
-        let hints: Vec<String> = self.1.iter().flat_map(|aftermath| aftermath.hints(&errors)).collect();
+        let mut hints: Vec<String> = self.1.iter().flat_map(|aftermath| aftermath.hints(&errors)).collect();
+        if self.2.take().is_some() && self.1.is_none() && errors.contains("no new privileges") {
+            hints.push(
+                "A command whose changes are watched cannot gain rights. To let it, add `# sudo` to its text."
+                    .to_owned(),
+            );
+        }
         let undone = self.undo();
         Output {
             ending,

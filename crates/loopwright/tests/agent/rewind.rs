@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use loopwright::journal::Rewound;
 use loopwright::testing::{self, Scripted};
-use loopwright::{Agent, Event, Journal, Mode, Policy, tools};
+use loopwright::{Agent, Event, Journal, Mode, Policy, Tool, tools, xattr};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -25,8 +25,15 @@ fn bash(command: &str) -> (&'static str, Value) {
 impl Project {
     fn new(set_up: &str) -> Self {
         let (folder, home, model) = (TempDir::new().unwrap(), TempDir::new().unwrap(), Scripted::new());
-        let builder =
-            Agent::builder(model.clone()).tools(tools::standard()).policy(Policy::new(Mode::Full)).snapshots();
+        let path = folder.path().join("a");
+        let scribble = Tool::new("scribble", "Could change anything.", move |_: Value| {
+            std::future::ready(fs::write(&path, "scribbled").map(|()| "ok").map_err(Into::into))
+        });
+        let builder = Agent::builder(model.clone())
+            .tools(tools::standard())
+            .tool(scribble)
+            .policy(Policy::new(Mode::Full))
+            .snapshots();
         let builder =
             builder.workspace(folder.path()).journal(Journal::open(home.path()).unwrap()).secret("canary-123456");
         let project = Self { agent: builder.build().unwrap(), folder, home, model };
@@ -59,8 +66,11 @@ impl Project {
     }
 
     fn stores(&self, text: &str) -> bool {
-        let stored = everything_in(&self.home.path().join("snapshots"));
-        stored.values().any(|(_, bytes)| bytes.windows(text.len()).any(|window| window == text.as_bytes()))
+        let stored = ["changes", "snapshots"].map(|name| everything_in(&self.home.path().join(name)));
+        stored
+            .iter()
+            .flat_map(BTreeMap::values)
+            .any(|(_, bytes)| bytes.windows(text.len()).any(|window| window == text.as_bytes()))
     }
 }
 
@@ -124,49 +134,94 @@ async fn what_someone_else_changed_is_kept() {
     project.task("c", [bash("echo run >> between")]).await;
     project.by_hand("echo user >> after");
 
-    let before = project.files();
-    let reported = conflicts(&project.rewind(0));
-    assert_eq!(reported[..2], ["after: someone else has changed it too", "between: someone else has changed it too"]);
-    assert!(reported.len() == 3 && reported[2].starts_with("made: ") && project.files() == before);
+    assert_eq!(
+        conflicts(&project.rewind(0)),
+        [
+            "after: someone else has changed it too",
+            "between: it goes back only to what someone else made of it meanwhile",
+            "made: it still holds note"
+        ]
+    );
+    let texts = ["own", "between", "after", "made/note", "fresh"].map(|name| project.read(name));
+    assert_eq!(texts, ["old\nuser\n", "old\nrun\nuser\n", "old\nrun\nuser\n", "user\n", "user\n"]);
 }
 
 #[tokio::test]
 async fn a_folder_that_became_a_link_is_not_written_through() {
     let (project, outside) = (Project::new("mkdir d; echo old > d/f"), TempDir::new().unwrap());
-    project.task("c", [bash("rm d/f")]).await;
+    project.task("c", [bash("rm d/f; chmod 700 d")]).await;
     project.by_hand(&format!("rmdir d; ln -s {} d", outside.path().display()));
-    assert_eq!(conflicts(&project.rewind(0)), ["f: its folder is now a link"]);
+    assert_eq!(
+        conflicts(&project.rewind(0)),
+        ["d: someone else has changed it too", "f: its folder is now a link or a file"]
+    );
     assert!(everything_in(outside.path()).is_empty());
 }
 
 #[tokio::test]
-async fn what_snapshots_skip_is_reported_and_git_data_and_keys_are_never_touched() {
+async fn keys_are_never_stored_and_their_loss_is_told_in_that_step() {
     let project = Project::new(
-        "git init -q; printf '*.log\\r\\n' > .gitignore; echo old > a.log; echo old > b.log; truncate -s 11M big
-         echo TOKEN=private-value > .env; echo canary-123456 > key",
+        "git init -q; echo TOKEN=private-1 > .env; echo TOKEN=private-2 > .env.local; echo canary-123456 > key
+         echo TOKEN=shared > .env.test; git add .env.test",
     );
-    let edit = ("edit_file", json!({"path": "b.log", "old": "old", "new": "new"}));
-    project.task("c", [bash("echo new > a.log; echo >> big; echo >> .env; echo new > .git/note"), edit]).await;
-    assert_eq!(
-        conflicts(&project.rewind(0)),
-        [
-            ".env: snapshots skip files that hold keys",
-            "a.log: snapshots skip what git ignores",
-            "big: snapshots skip files over 10 MB"
-        ]
-    );
-    assert_eq!(["a.log", "b.log", ".git/note"].map(|name| project.read(name)), ["new\n", "old\n", "new\n"]);
-    assert!(project.stores("*.log") && !project.stores("canary") && !project.stores("private-value"));
+    project
+        .task("c", [bash("echo >> .env; rm key .env.test; mv .env.local .env.old; echo TOKEN=private-3 > .env.new")])
+        .await;
+    assert!(text_of(&project.model.requests().pop().unwrap()).contains("[Rewind cannot restore .env, key: "));
+    let names: Vec<_> =
+        conflicts(&project.rewind(0)).iter().map(|line| line.split(':').next().unwrap().to_owned()).collect();
+    assert_eq!(names, [".env", ".env.new", "key"]);
+    assert_eq!([".env.local", ".env.test"].map(|name| project.read(name)), ["TOKEN=private-2\n", "TOKEN=shared\n"]);
+    assert!(!project.stores("canary") && !project.stores("private-"));
 }
 
 #[tokio::test]
-async fn a_huge_workspace_is_not_copied_and_the_gap_is_told() {
-    let project = Project::new("for n in $(seq 110); do truncate -s 10M $n; done; echo old > a");
-    project.task("c", [bash("echo new > b"), ("edit_file", json!({"path": "a", "old": "old", "new": "new"}))]).await;
+async fn edits_and_rewinds_keep_extended_attributes() {
+    let project = Project::new("echo old | tee edited deleted > untagged");
+    let paths = ["edited", "deleted", "untagged"].map(|name| project.folder.path().join(name));
+    let tags = xattr::Xattrs::from([(b"user.tag".to_vec(), b"keep".to_vec())]);
+    paths.iter().for_each(|path| xattr::replace_all(path, &tags).unwrap());
+    let edit = ("edit_file", json!({"path": "edited", "old": "old", "new": "new"}));
+    project.task("c", [edit, bash("rm deleted; cp untagged copy; mv copy untagged")]).await;
+    assert_eq!(xattr::all(&paths[0]).unwrap(), tags);
+    project.rewind(0);
+    assert!(paths.iter().all(|path| xattr::all(path).unwrap() == tags) && project.read("edited") == "old\n");
+}
+
+#[tokio::test]
+async fn a_tool_that_names_no_files_is_scanned_unless_the_workspace_is_huge() {
+    let project = Project::new("echo old > a");
+    project.task("c", [("scribble", json!({}))]).await;
     let rewound = project.rewind(0);
-    assert!(rewound.gaps[0].starts_with("from step 1 on") && rewound.gaps[0].contains("1 GB"));
-    assert_eq!([project.read("a"), project.read("b")], ["old\n", "new\n"]);
+    assert_eq!((project.read("a"), rewound.uncertain.len()), ("old\n".to_owned(), 1));
+
+    let project = Project::new("for n in $(seq 110); do truncate -s 10M $n; done; echo old | tee a > b");
+    project.task("c", [("scribble", json!({})), ("edit_file", json!({"path": "b", "old": "old", "new": "new"}))]).await;
+    assert!(project.rewind(0).gaps[0].contains("1 GB"));
+    assert_eq!([project.read("a"), project.read("b")], ["scribbled", "old\n"]);
     assert!(everything_in(project.home.path()).values().all(|(_, bytes)| bytes.len() < 5 << 20));
+}
+
+#[tokio::test]
+async fn a_rewind_can_be_undone_after_the_run_has_gone_on() {
+    let project = Project::new("echo first > a");
+    project.task("c", [bash("echo second | tee a > b")]).await;
+    let before = project.files();
+    project.rewind(0);
+    project.task("c", [bash("echo third | tee a > c")]).await;
+    project.agent.journal().undo_rewind("c").unwrap();
+    assert_eq!(project.files(), before);
+    let export = TempDir::new().unwrap();
+    project.agent.journal().export_files("c", export.path()).unwrap();
+    assert_eq!(fs::read_to_string(export.path().join("1/c")).unwrap(), "third\n");
+}
+
+#[tokio::test]
+async fn a_record_that_is_gone_is_not_taken_for_no_change() {
+    let project = Project::new("echo old > a");
+    project.task("c", [bash("echo new > a")]).await;
+    fs::remove_dir_all(project.home.path().join("changes")).unwrap();
+    assert!(project.rewind(0).gaps[0].contains("not in this store"));
 }
 
 #[tokio::test]

@@ -117,7 +117,7 @@ impl CommandHook {
         command
             .envs(place.environment.iter().cloned())
             .envs([("LOOPWRIGHT_PROJECT_DIR", root), ("CLAUDE_PROJECT_DIR", root)]);
-        process::run(command, self.timeout, &CancellationToken::new()).await
+        place.scope.run_program(command, self.timeout, &CancellationToken::new()).await
     }
 }
 

@@ -33,6 +33,8 @@ pub struct Place<'a> {
     pub workspace: &'a Workspace,
     /// The variables for a child process, without keys.
     pub environment: &'a [(OsString, OsString)],
+    /// The rest of its surroundings.
+    pub scope: &'a Scope,
 }
 
 /// When a hook is called, and what [`Decision::Deny`] does then.
@@ -77,7 +79,8 @@ pub(crate) struct Hooked(pub Arc<dyn Hook>);
 impl Hooked {
     /// Its decision, and the arguments that it gives. What it adds for the model goes to `scope`.
     async fn ask(&self, moment: Moment<'_>, scope: &Scope) -> Result<(Decision, Option<Value>), String> {
-        let place = Place { run: scope.run_id(), workspace: scope.workspace(), environment: &scope.environment() };
+        let place =
+            Place { run: scope.run_id(), workspace: scope.workspace(), environment: &scope.environment(), scope };
         let reply = self.0.on(place, moment).await?;
         reply.context.into_iter().for_each(|context| scope.add_context(context));
         Ok((reply.decision, reply.arguments))

@@ -71,6 +71,9 @@ pub(super) struct Post {
     pub role: Option<String>,
     pub must_plan: bool,
     pub has_worktree: bool,
+    /// The user's branch that its worktree came from, unless they were on none.
+    #[serde(default)]
+    pub origin: Option<String>,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -8,6 +8,7 @@ use super::{teammate, worktree};
 use crate::features::checks::{failed, say, stuck};
 use crate::features::subagent::Staff;
 
+const KEPT: &str = "a worktree holds files that were not merged";
 const DEADLOCK: &str = "everyone in the team waits";
 
 pub(super) struct Lead(pub Staff);
@@ -53,10 +54,19 @@ async fn conclude(team: &Team, transcript: &Transcript, scope: &Scope) -> Verdic
     let board: Board = team.state.borrow().board.clone();
     let waits = |(_, member): (&String, &Member)| member.awaits_reply;
     if board.tasks.unfinished() == 0 && !board.teammates().any(waits) {
+        let mut kept = Vec::new();
         for (_, member) in board.teammates().filter(|(_, member)| member.post.has_worktree) {
-            worktree::remove_if_merged(scope, &member.post.run).await;
+            kept.extend(worktree::remove_if_merged(scope, &member.post).await);
         }
-        return Verdict::GoOn;
+        let is_news = !kept.is_empty() && scope.recall(KEPT).is_none_or(|told| told != kept.concat());
+        if !is_news {
+            return Verdict::GoOn;
+        }
+        scope.note(KEPT, kept.concat());
+        return say(
+            KEPT,
+            scope.bound(format!("{}\nAnswer again, and say where those files are.", kept.join("\n")), 4_000),
+        );
     }
     let summary = scope.bound(board.summary(), 2_000);
     match transcript.times_said_in_a_row(DEADLOCK) {

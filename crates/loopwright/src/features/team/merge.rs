@@ -69,11 +69,11 @@ impl Merge {
 
     fn tool(&self, Proposal { commit, paths, diff }: Proposal) -> Tool {
         let (worktree, name) = (self.worktree.clone(), self.name.clone());
-        let run = move |_: Value| {
+        let run = move |_: Value, scope: Scope| {
             let (worktree, commit) = (worktree.clone(), commit.clone());
-            async move { worktree.fast_forward(&commit).await.map_err(ToolError::new) }
+            async move { worktree.fast_forward(&commit, &scope).await.map_err(ToolError::new) }
         };
-        Tool::new(TOOL, "Merge a teammate's work.", run)
+        Tool::scoped(TOOL, "Merge a teammate's work.", run)
             .access(move |_: Value, _| Ok(Access { writes: paths.clone(), ..Access::default() }))
             .preview(move |_: Value, _| Some(format!("by a merge of the commits in {name}'s worktree\n{diff}")))
     }

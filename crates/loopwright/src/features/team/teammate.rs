@@ -96,12 +96,16 @@ impl Teammate {
             role.mode = Some(Mode::Plan);
             brief += " Until your plan is approved you can only read: answer with the plan.";
         }
-        let builder = self.staff.builder(&role, &lead, brief).tools(tools::for_a_teammate());
+        let builder = |brief| self.staff.builder(&role, &self.lead, brief).tools(tools::for_a_teammate());
         if !post.has_worktree {
-            return Ok((builder.build()?, None));
+            return Ok((builder(brief).build()?, None));
         }
-        let (worktree, _alone) = (Worktree::of(&lead, &post.run)?, self.team.repository.lock().await);
+        let (worktree, _alone) = (Worktree::of(&lead, &post)?, self.team.repository.lock().await);
         let workspace = worktree.prepare(is_new_task).await.map_err(Error::Usage)?;
-        Ok((builder.check(Merge { team: self.team.clone(), lead, name, post, worktree }).build()?, Some(workspace)))
+        brief.extend(worktree.what_it_lacks().await.map(|lack| format!(" {lack}")));
+        Ok((
+            builder(brief).check(Merge { team: self.team.clone(), lead, name, post, worktree }).build()?,
+            Some(workspace),
+        ))
     }
 }

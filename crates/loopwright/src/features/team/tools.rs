@@ -82,17 +82,21 @@ async fn start(
 ) -> Reply {
     let spawner = Spawner::of(&scope);
     staff.role(agent.as_deref())?;
-    let post = Post {
+    let mut post = Post {
         run: spawner.child_id(),
         call: scope.call_id().to_owned(),
         role: agent,
         must_plan: plan_first == Some(true),
         has_worktree: worktree == Some(true),
+        origin: None,
     };
+    let mut reply = format!("{name} has joined.");
     if post.has_worktree && scope.policy().mode() == Mode::Plan {
         return Err(ToolError::new("This run is read-only, so it cannot make a worktree."));
     } else if post.has_worktree {
-        Worktree::of(&scope, &post.run)?.check().await.map_err(ToolError::new)?;
+        let worktree = Worktree::of(&scope, &post)?;
+        post.origin = worktree.users_branch().await.map_err(ToolError::new)?;
+        reply.extend(worktree.what_it_lacks().await.map(|lack| format!(" {lack}")));
     }
     let problem = |board: &Board| match () {
         () if name.trim().is_empty() || name.len() > 40 => Some("Give it a short name."),
@@ -109,7 +113,7 @@ async fn start(
         scope.forbid_branching("a team cannot be forked or rewound halfway");
         Ok(Change::Start { name: name.clone(), post: post.clone(), prompt: prompt.clone() })
     };
-    change(&scope, &format!("{name} has joined."), decide).await
+    change(&scope, &reply, decide).await
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,7 +1,7 @@
 //! Opening the database, without ever writing to one that is damaged, foreign or newer.
 
 use std::fs::File;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
@@ -14,6 +14,10 @@ use crate::base::storage::{lock_file, store_error};
 use crate::records::sqlite::explain;
 
 pub(super) const FILE: &str = "journal.db";
+
+/// Even reading the journal takes some room. This file gives it up on a full disk, so that runs can be deleted.
+const RESERVE: &str = "reserve";
+const RESERVE_BYTES: usize = 384 << 10;
 
 /// "LOOP", in the field that SQLite keeps for telling whose file it is.
 const APPLICATION_ID: u32 = 0x4c4f_4f50;
@@ -49,6 +53,37 @@ const TABLES: &str = "
     );";
 
 pub(super) fn open(folder: &Path) -> Result<Connection> {
+    let has_room =
+        || rustix::fs::statvfs(folder).is_ok_and(|disk| disk.f_bavail * disk.f_frsize > 4 * RESERVE_BYTES as u64);
+    let connection = connect(folder).or_else(|error| {
+        if has_room() {
+            return Err(error);
+        }
+        release_reserve(folder);
+        connect(folder)
+    })?;
+    if !folder.join(RESERVE).exists() && has_room() {
+        // Zeroes might take no room.
+        let filler: Vec<u8> = (0..RESERVE_BYTES / 8).flat_map(|_| fastrand::u64(..).to_ne_bytes()).collect();
+        let _ = lock_file(&folder.join(RESERVE)).and_then(|mut file| file.write_all(&filler));
+    }
+    Ok(connection)
+}
+
+pub(super) fn release_reserve(folder: &Path) {
+    let _ = std::fs::remove_file(folder.join(RESERVE));
+}
+
+/// Gives back the room of deleted events, once there is much of it.
+pub(super) fn shrink(connection: &Connection) -> rusqlite::Result<()> {
+    let query = "SELECT freelist_count > 16 + page_count / 4 FROM pragma_freelist_count, pragma_page_count";
+    if connection.query_row(query, [], |row| row.get(0))? {
+        connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?;
+    }
+    Ok(())
+}
+
+fn connect(folder: &Path) -> Result<Connection> {
     let path = folder.join(FILE);
     // SQLite's own waiting does not cover two processes that both make the database.
     let turn = lock_file(&folder.join("locks/open")).and_then(|file| file.lock().map(|()| file));
@@ -71,6 +106,10 @@ pub(super) fn open(folder: &Path) -> Result<Connection> {
             return refused(format!("it has format {format}, newer than this version's {FORMAT}; upgrade loopwright"));
         }
         (owner, format, _) if owner == i64::from(APPLICATION_ID) && format == i64::from(FORMAT) => {}
+        // The tables are the same. The number keeps out a version that would not find the changes that new events name.
+        (owner, 1, _) if owner == i64::from(APPLICATION_ID) => {
+            connection.pragma_update(None, "user_version", FORMAT).map_err(failed)?;
+        }
         _ => return refused("it is not a loopwright journal; move it away, or use another folder".to_owned()),
     }
     connection.pragma_update(None, "synchronous", "NORMAL").map_err(failed)?;

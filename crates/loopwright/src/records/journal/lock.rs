@@ -9,7 +9,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::base::error::{Error, Result};
-use crate::base::storage::{lock_file, store_error};
+use crate::base::storage::{is_at, lock_file, store_error};
 use crate::base::text::fingerprint;
 
 /// A process that only looks at a lock holds it for an instant, and must not turn a driver away.
@@ -23,7 +23,7 @@ pub(super) enum Locks {
 }
 
 pub(super) enum Lock {
-    File(File),
+    File(File, PathBuf),
     Memory(Names, String),
 }
 
@@ -40,10 +40,11 @@ impl Locks {
         match self {
             Self::Files(folder) => {
                 let path = folder.join(fingerprint(run.as_bytes()));
-                let file = lock_file(&path).map_err(|error| store_error(&path, &error))?;
                 for _ in 0..TRIES {
+                    let file = lock_file(&path).map_err(|error| store_error(&path, &error))?;
                     match file.try_lock() {
-                        Ok(()) => return Ok(Lock::File(file)),
+                        Ok(()) if is_at(&file, &path) => return Ok(Lock::File(file, path)),
+                        Ok(()) => {}
                         Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
                         Err(TryLockError::Error(error)) => return Err(store_error(&path, &error)),
                     }
@@ -56,6 +57,22 @@ impl Locks {
             }
         }
         Err(Error::Busy(run.to_owned()))
+    }
+
+    /// Removes the files of the locks that a crash has left.
+    pub fn remove_unheld(&self) {
+        let Self::Files(folder) = self else { return };
+        for path in folder
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(|path| !path.ends_with("open"))
+        {
+            let taken = File::open(&path).ok().filter(|file| file.try_lock().is_ok() && is_at(file, &path));
+            drop(taken.map(|file| Lock::File(file, path)));
+        }
     }
 
     pub fn is_held(&self, run: &str) -> bool {
@@ -71,7 +88,7 @@ impl Drop for Lock {
     fn drop(&mut self) {
         match self {
             // Closing is not enough while a child that is being started still shares the descriptor.
-            Self::File(file) => drop(file.unlock()),
+            Self::File(file, path) => drop((std::fs::remove_file(path), file.unlock())),
             Self::Memory(held, run) => drop(held.lock().remove(run)),
         }
     }

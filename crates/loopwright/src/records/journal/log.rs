@@ -11,9 +11,8 @@ use super::lock::Lock;
 use super::rows::{self, RunRow};
 use super::{Journal, Place, check_id};
 use crate::base::error::{Error, Result};
-use crate::base::secrets::Secrets;
 use crate::base::storage::store_error;
-use crate::records::snapshot::Snapshots;
+use crate::records::changes::Recorder;
 
 /// The right to add events to one run.
 pub(crate) struct RunLog {
@@ -61,8 +60,8 @@ impl RunLog {
         Ok(())
     }
 
-    pub fn snapshots(&self, secrets: &Secrets) -> Result<Snapshots> {
-        Ok(Snapshots::new(self.journal.folder()?, self.row.family.clone(), secrets.clone()))
+    pub fn recorder(&self) -> Result<Arc<Recorder>> {
+        Ok(Recorder::of(&self.journal.folder()?, &self.row.family))
     }
 
     pub fn family(&self) -> &str {

@@ -1,8 +1,10 @@
 //! The journal: every event of every run, in SQLite.
 
 mod branch;
+mod changes;
 mod children;
 mod database;
+mod delete;
 mod lock;
 mod log;
 mod rewind;
@@ -23,16 +25,15 @@ use tempfile::TempDir;
 pub(crate) use branch::BRANCH_BARRIER;
 pub(crate) use children::child_id;
 pub(crate) use log::RunLog;
+pub use rewind::RewindPlan;
 pub(crate) use rows::EventId;
 
 use crate::base::error::{Error, Result};
 use crate::base::storage::{private_folder, private_temporary_folder, store_error};
-use crate::records::snapshot::{Changes, FileChange};
 use crate::records::sqlite;
-use loopwright_core::Snapshot;
 
 /// The version of the journal's tables and events.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// Stored runs. Clones share one connection, and any number of processes can share one folder.
 #[derive(Clone)]
@@ -131,13 +132,6 @@ impl Journal {
             .into_iter()
             .map(|(_, record)| record)
             .collect())
-    }
-
-    /// What changed from one of a call's snapshots to the other.
-    pub fn file_changes(&self, before: &Snapshot, after: &Snapshot) -> Result<Vec<FileChange>> {
-        let mut changes = Changes::new(self.folder()?);
-        changes.add(before, after)?;
-        changes.with_texts()
     }
 
     /// The events of a run, each with its place among the events of all runs.

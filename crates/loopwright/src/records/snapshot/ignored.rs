@@ -1,9 +1,35 @@
-//! Git's ignore rules, read from the files alone, so they hold outside a repository too.
+//! Folders that are not saved: those that a build makes again and, for a scan, those that git ignores.
+//!
+//! Git's rules are read from the files alone, so they hold outside a repository too.
 
+use std::io::Read;
 use std::path::Path;
 
 use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+pub(crate) const CACHE_TAG: &str = "CACHEDIR.TAG";
+const CACHE_SIGNATURE: &[u8; 43] = b"Signature: 8a477f597d28d172789f06886806bc55";
+/// The build files of the tools that name their output `target`.
+const BUILD_FILES: [&str; 4] = ["Cargo.toml", "pom.xml", "build.sbt", "project.clj"];
+
+/// Whether `folder` holds only what a build makes again, so that changes in it are not recorded.
+pub fn is_expendable(folder: &Path) -> bool {
+    let is_beside = |name: &&str| folder.with_file_name(name).exists();
+    match folder.file_name().and_then(|name| name.to_str()) {
+        Some("node_modules" | "__pycache__") => true,
+        // The word is common enough in source trees and data sets.
+        Some("target") if BUILD_FILES.iter().any(is_beside) || IgnoreRules::above(folder).ignores(folder) => true,
+        _ => has_cache_tag(folder),
+    }
+}
+
+pub(crate) fn has_cache_tag(folder: &Path) -> bool {
+    let (tag, mut start) = (folder.join(CACHE_TAG), [0; CACHE_SIGNATURE.len()]);
+    tag.is_file()
+        && std::fs::File::open(tag).and_then(|mut tag| tag.read_exact(&mut start)).is_ok()
+        && start == *CACHE_SIGNATURE
+}
 
 /// The rules of a folder and those above it, outermost first.
 #[derive(Default)]
@@ -38,8 +64,8 @@ impl IgnoreRules {
         self.0.push(rules.build().unwrap_or_else(|_| Gitignore::empty()));
     }
 
-    pub fn ignores(&self, path: &Path, is_folder: bool) -> bool {
-        let verdict = self.0.iter().rev().map(|rules| rules.matched(path, is_folder)).find(|found| !found.is_none());
+    pub fn ignores(&self, folder: &Path) -> bool {
+        let verdict = self.0.iter().rev().map(|rules| rules.matched(folder, true)).find(|found| !found.is_none());
         matches!(verdict, Some(Match::Ignore(_)))
     }
 }

@@ -5,13 +5,12 @@ use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::restore::put;
 use super::scan::Scan;
 use super::store::{Store, with_store};
 use super::tree::{Hash, Node, Tree, as_path};
 use crate::base::error::{Error, Result};
-use crate::base::secrets::Secrets;
-use crate::base::storage::{private_folder, store_error};
+use crate::base::secrets::{Secrets, is_dotenv};
+use crate::base::storage::{private_folder, remove_all, store_error};
 
 const LARGEST_FILE: u64 = 256 << 20;
 
@@ -87,7 +86,7 @@ impl Mirror {
         match self.fetch_changes(version, depot) {
             // It has grown too big to compare.
             Err(Error::Usage(_)) => {
-                let emptied = remove(&self.folder).and_then(|()| private_folder(&self.folder));
+                let emptied = remove_all(&self.folder).and_then(|()| private_folder(&self.folder));
                 emptied.map_err(|error| store_error(&self.folder, &error))?;
                 self.fetch_changes(version, depot)
             }
@@ -110,7 +109,7 @@ impl Mirror {
     fn with_scan<T>(&mut self, work: impl FnOnce(&mut Self, &Store<'_>) -> io::Result<T>) -> Result<T> {
         let (folder, database) = (self.folder.clone(), self.database.clone());
         let done = with_store(&database, |store| {
-            let mut scan = Scan::new(Some(store), &self.secrets, &database, None);
+            let mut scan = Scan::new(Some(store), &self.secrets, &is_dotenv, &database, None);
             scan.keeps_git_data = true;
             scan.largest_file = LARGEST_FILE;
             self.seen = scan.at(&folder, &self.seen)?;
@@ -149,7 +148,7 @@ fn fill(folder: &Path, has: &Node, wanted: &Node, store: &Store<'_>, depot: &dyn
         _ => Tree::default(),
     };
     for (name, _) in has.0.iter().filter(|(name, _)| *wanted.get(name) == Node::Absent) {
-        remove(&folder.join(as_path(name)))?;
+        remove_all(&folder.join(as_path(name)))?;
     }
     for (name, node) in &wanted.0 {
         if as_path(name).file_name() != Some(as_path(name).as_os_str()) {
@@ -159,27 +158,23 @@ fn fill(folder: &Path, has: &Node, wanted: &Node, store: &Store<'_>, depot: &dyn
         match node {
             Node::Folder { mode, .. } if node != old => {
                 if !matches!(old, Node::Folder { .. }) {
-                    remove(&path).and_then(|()| fs::create_dir(&path))?;
+                    remove_all(&path).and_then(|()| fs::create_dir(&path))?;
                 }
                 fs::set_permissions(&path, Permissions::from_mode(0o700))?;
                 fill(&path, old, node, store, depot)?;
                 fs::set_permissions(&path, Permissions::from_mode(*mode))?;
             }
             _ if node.looks_like(old) => {}
-            Node::File { content, .. } => {
-                remove(&path).and_then(|()| put(&path, node, &depot.get(&name_of(*content))?))?
+            Node::File { content, mode, .. } => {
+                remove_all(&path).and_then(|()| fs::write(&path, depot.get(&name_of(*content))?))?;
+                fs::set_permissions(&path, Permissions::from_mode(*mode))?;
+            }
+            Node::Link { target } => {
+                remove_all(&path).and_then(|()| std::os::unix::fs::symlink(as_path(target), &path))?
             }
             // A file that stayed on another machine is better missing than out of date.
-            _ => remove(&path).and_then(|()| put(&path, node, &[]))?,
+            _ => remove_all(&path)?,
         }
     }
     Ok(())
-}
-
-fn remove(path: &Path) -> io::Result<()> {
-    match path.symlink_metadata() {
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
-    }
 }

@@ -9,24 +9,28 @@ use std::time::SystemTime;
 
 use rusqlite::Result;
 
-use super::ignored::IgnoreRules;
+use super::ignored::{IgnoreRules, is_expendable};
 use super::store::Store;
 use super::tree::{Node, Skip, Stamp, Tree, as_path};
-use crate::base::secrets::{Secrets, is_dotenv};
+use crate::base::secrets::Secrets;
 
-pub(super) const LARGEST_FILE: u64 = 10 << 20;
+const LARGEST_FILE: u64 = 10 << 20;
 const MOST_ENTRIES: u64 = 100_000;
 const MOST_BYTES: u64 = 1 << 30;
 const DEEPEST: usize = 200;
 pub(super) const TOO_BIG: &str = "the workspace has more than 100,000 files or 1 GB that git does not ignore";
 
+/// Whether a file must stay out of the store.
+pub(super) type IsPrivate<'a> = &'a dyn Fn(&Path) -> bool;
+
 pub(super) struct Scan<'a> {
     /// `None` for a dry run, which reads no file.
     store: Option<&'a Store<'a>>,
     secrets: &'a Secrets,
+    is_private: IsPrivate<'a>,
     /// The journal's folder, in case the workspace holds it.
     own_data: &'a Path,
-    /// `None` to save ignored files too.
+    /// `None` to save ignored and expendable folders too.
     rules: Option<IgnoreRules>,
     entries: u64,
     bytes: u64,
@@ -41,6 +45,7 @@ impl<'a> Scan<'a> {
     pub fn new(
         store: Option<&'a Store<'a>>,
         secrets: &'a Secrets,
+        is_private: IsPrivate<'a>,
         own_data: &'a Path,
         rules: Option<IgnoreRules>,
     ) -> Self {
@@ -48,6 +53,7 @@ impl<'a> Scan<'a> {
         Self {
             store,
             secrets,
+            is_private,
             own_data,
             rules,
             entries: 0,
@@ -81,7 +87,7 @@ impl<'a> Scan<'a> {
     fn look_at(&mut self, path: &Path, metadata: &Metadata, known: &Node, depth: usize) -> Result<Node> {
         let (stamp, mode) = (Stamp::of(metadata), metadata.mode() & 0o7777);
         let skipped = |why| Ok(Node::Skipped { why, stamp });
-        if depth > 0 && self.rules.as_ref().is_some_and(|rules| rules.ignores(path, metadata.is_dir())) {
+        if depth > 0 && metadata.is_dir() && self.rules.as_ref().is_some_and(|rules| rules.ignores(path)) {
             return skipped(Skip::Ignored);
         }
         if metadata.is_symlink() {
@@ -99,7 +105,7 @@ impl<'a> Scan<'a> {
         if metadata.len() > self.largest_file {
             return skipped(Skip::Huge);
         }
-        if is_dotenv(path) {
+        if (self.is_private)(path) {
             return skipped(Skip::Secret);
         }
         self.bytes += metadata.len();
@@ -138,10 +144,11 @@ impl<'a> Scan<'a> {
         let mut tree = Tree(Vec::with_capacity(entries.len()));
         for (name, metadata) in entries {
             let path = folder.join(as_path(&name));
-            let is_own_data = metadata.is_dir() && path == self.own_data;
+            let is_left_out =
+                metadata.is_dir() && (path == self.own_data || (self.rules.is_some() && is_expendable(&path)));
             if name == b".git" && !self.keeps_git_data {
                 self.first_git_data.get_or_insert(path);
-            } else if !is_own_data && !self.is_too_big() {
+            } else if !is_left_out && !self.is_too_big() {
                 let node = self.node(&path, &metadata, known.get(&name), depth + 1)?;
                 tree.0.push((name, node));
             }
@@ -152,7 +159,7 @@ impl<'a> Scan<'a> {
 }
 
 /// A file that grows while it is read is cut off, and its new stamp has it read again.
-pub(super) fn read(path: &Path, largest: u64) -> io::Result<Vec<u8>> {
+fn read(path: &Path, largest: u64) -> io::Result<Vec<u8>> {
     let mut content = Vec::new();
     fs::File::open(path)?.take(largest + 1).read_to_end(&mut content)?;
     Ok(content)

@@ -7,7 +7,7 @@ use rusqlite::types::Type;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 
 use super::tree::{Hash, Node, Tree, hash};
-use crate::base::storage::{lock_file, private_folder, store_error};
+use crate::base::storage::{lock_file, private_folder, store_error, wait_for_lock};
 use crate::records::sqlite::explain;
 
 /// `roots` says which family of runs needs which snapshot. Whatever they do not lead to can go.
@@ -22,15 +22,15 @@ const SET_UP: &str = "
         UNIQUE (family, root)
     );";
 
-pub(super) struct Store<'a>(&'a Connection);
+pub(super) struct Store<'a>(pub &'a Connection);
 
 /// Does `work` in one transaction, which is on disk when this returns.
 pub(super) fn with_store<T>(path: &Path, work: impl FnOnce(&Store<'_>) -> Result<T>) -> crate::base::error::Result<T> {
     // Waiting on a lock, unlike SQLite's own waiting, has no time limit, and a first snapshot can be slow.
     let turn = private_folder(path.parent().unwrap_or(path)).and_then(|()| {
+        let turn = wait_for_lock(&path.with_extension("lock"))?;
         // Made here, so that it is private from the start.
-        lock_file(path)?;
-        lock_file(&path.with_extension("lock")).and_then(|file| file.lock().map(|()| file))
+        lock_file(path).map(|_| turn)
     });
     let turn = turn.map_err(|error| store_error(path, &error))?;
     let done = Connection::open(path).and_then(|mut connection| {
@@ -41,6 +41,24 @@ pub(super) fn with_store<T>(path: &Path, work: impl FnOnce(&Store<'_>) -> Result
     });
     let _ = turn.unlock();
     done.map_err(|error| explain(path, &error))
+}
+
+pub(super) fn open_for_reading(path: &Path) -> Result<Connection> {
+    let connection = Connection::open_with_flags(path, rusqlite::OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    connection.busy_timeout(std::time::Duration::from_secs(300)).map(|()| connection)
+}
+
+/// A database that nobody else needs is removed whole, which takes no room on the disk.
+pub(super) fn reclaim(path: &Path, family: &str, needed: &HashSet<Hash>) -> crate::base::error::Result<()> {
+    with_store(path, |store| {
+        let own = store.hashes("SELECT root FROM roots WHERE family = ?", [family])?;
+        let is_shared = store.0.prepare("SELECT 1 FROM roots WHERE family != ?")?.exists([family])?;
+        if is_shared || own.iter().any(|root| needed.contains(root)) {
+            return if own.is_empty() { Ok(Ok(())) } else { store.reclaim(family, needed).map(Ok) };
+        }
+        Ok([path.to_owned(), path.with_extension("lock")].iter().try_for_each(std::fs::remove_file))
+    })?
+    .map_err(|error| store_error(path, &error))
 }
 
 impl Store<'_> {
@@ -78,13 +96,17 @@ impl Store<'_> {
         self.0.execute("INSERT OR IGNORE INTO roots VALUES (?, ?, ?)", params![family, root, is_whole]).map(drop)
     }
 
+    pub fn families(&self) -> Result<Vec<String>> {
+        self.0.prepare("SELECT DISTINCT family FROM roots")?.query_map([], |row| row.get(0))?.collect()
+    }
+
     /// Takes back all that this transaction wrote.
     pub fn abandon(&self) -> Result<()> {
         self.0.execute_batch("ROLLBACK; BEGIN")
     }
 
     /// Drops the family's snapshots but the `needed` ones, and then all content that no snapshot holds.
-    pub fn reclaim(&self, family: &str, needed: &HashSet<Hash>) -> Result<()> {
+    fn reclaim(&self, family: &str, needed: &HashSet<Hash>) -> Result<()> {
         let mut unneeded = self.hashes("SELECT root FROM roots WHERE family = ?", [family])?;
         unneeded.retain(|root| !needed.contains(root));
         for root in &unneeded {

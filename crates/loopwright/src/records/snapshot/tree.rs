@@ -8,9 +8,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-pub(super) type Hash = [u8; 16];
+pub(crate) type Hash = [u8; 16];
 
-pub(super) fn hash(content: &[u8]) -> Hash {
+pub(crate) fn hash(content: &[u8]) -> Hash {
     let mut hash = Hash::default();
     blake3::Hasher::new().update(content).finalize_xof().fill(&mut hash);
     hash
@@ -32,7 +32,7 @@ pub(super) fn as_path(name: &[u8]) -> &Path {
 
 /// What is at one path. The order of the variants and their fields is part of the stored format.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) enum Node {
+pub(crate) enum Node {
     Absent,
     /// While its `stamp` is the same, the file need not be read again.
     File {
@@ -68,7 +68,7 @@ impl Node {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) enum Skip {
+pub(crate) enum Skip {
     Ignored,
     Huge,
     Secret,
@@ -78,17 +78,17 @@ pub(super) enum Skip {
 impl Skip {
     pub fn reason(self) -> &'static str {
         match self {
-            Self::Ignored => "snapshots skip what git ignores",
-            Self::Huge => "snapshots skip files over 10 MB",
-            Self::Secret => "snapshots skip files that hold keys",
-            Self::Unreadable => "snapshots skip what cannot be read as a file",
+            Self::Ignored => "a scan skips folders that git ignores",
+            Self::Huge => "a scan skips files over 10 MB",
+            Self::Secret => "files that may hold keys are never stored",
+            Self::Unreadable => "it cannot be read",
         }
     }
 }
 
 /// The change time cannot be set back, as the modification time can.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Stamp {
+pub(crate) struct Stamp {
     size: u64,
     inode: u64,
     modified: i64,

@@ -40,6 +40,7 @@ pub struct Transcript {
     /// Models that have refused a request because it had tools.
     toolless: HashSet<String>,
     steps: u64,
+    started_at: Option<Millis>,
     replied_at: Millis,
 }
 
@@ -99,6 +100,7 @@ impl Transcript {
                 self.window.measured(charge.tokens, &self.history);
                 self.call_ids.extend(parts.iter().filter_map(Part::as_call).map(|call| call.id.clone()));
                 self.history.push_reply(&charge.model, parts);
+                self.started_at.get_or_insert(record.at);
                 self.replied_at = record.at;
             }
             Event::ModelFailed { model, failure, .. } if failure.kind == FailureKind::NoTools => {
@@ -247,6 +249,11 @@ impl Transcript {
     /// The steps of the whole run.
     pub fn steps(&self) -> u64 {
         self.steps
+    }
+
+    /// When the first reply came, before which the run had changed nothing.
+    pub(crate) fn started_at(&self) -> Millis {
+        self.started_at.unwrap_or_default()
     }
 
     /// When the latest reply came.

@@ -6,6 +6,7 @@ use loopwright_core::{Access, Asker, CallStatus, Ending, Event, Question, Skip, 
 use tokio::task::{JoinError, JoinSet};
 
 use super::Executor;
+use super::recording::end_recording;
 use crate::base::error::Result;
 use crate::records::calls::CallRecord;
 use crate::records::transcript::Transcript;
@@ -71,13 +72,17 @@ impl Executor {
     pub(super) async fn run(&self, judged: &CallRecord, transcript: &Transcript) -> Result<Event> {
         let (id, stop) = (&judged.requested.id, &self.context.stop);
         if stop.is_cancelled() {
-            return Ok(judged.skipped(Skip::NeverStarted, None));
+            return Ok(judged.skipped(Skip::NeverStarted));
         }
         let (tool, call, access) = match self.gate.admit(judged, &self.scope(id, Access::default(), transcript)).await {
             Ok(admitted) => admitted,
             Err(refusal) => return Ok(self.refused(judged, refusal, transcript)),
         };
-        let scope = self.scope(id, access.clone(), transcript);
+        let recorder = match self.begin_recording(judged, tool.uses_sandbox, transcript).await {
+            Ok(recorder) => recorder,
+            Err(text) => return Ok(self.refused(judged, Refusal(CallStatus::Failed, text), transcript)),
+        };
+        let scope = self.recorded_scope(id, access.clone(), recorder.clone(), transcript);
         // A task of its own, so that a tool that panics or blocks takes nothing else with it.
         let (its_scope, mut running) = (scope.clone(), JoinSet::new());
         running.spawn(async move { (tool.run)(call.arguments, its_scope).await.map_err(|error| error.0) });
@@ -92,19 +97,23 @@ impl Executor {
                     access,
                     question: Some(question),
                     arguments,
-                    context: None,
+                    context: judged.context.clone(),
                 });
             }
             _ => {}
         }
 
         let images = std::mem::take(&mut scope.outputs().images);
-        let result =
+        let mut result =
             self.gate.screen_result(judged, ToolResult { images, ..judged.result_of(status, text) }, &scope).await;
         let CallOutputs { memo, charges, .. } = std::mem::take(&mut *scope.outputs());
         self.budget.spend(self.invocation.subagent(), &charges);
         // After the guardrails, because what a formatter in a hook changes is the run's work too.
-        Ok(Event::CallFinished { result, memo, charges, snapshot: self.snapshot_after(judged).await })
+        let (snapshot, warnings) = end_recording(recorder).await;
+        let warnings: Vec<String> =
+            warnings.into_iter().map(|warning| self.permissions.secrets.redact(warning)).collect();
+        result.text.extend(warnings.iter().map(|warning| format!("\n[{warning}]")));
+        Ok(Event::CallFinished { result, memo, charges, snapshot, warnings })
     }
 
     async fn outcome_of(&self, mut running: JoinSet<Result<String, String>>) -> (CallStatus, String) {

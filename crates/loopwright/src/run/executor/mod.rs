@@ -3,7 +3,7 @@
 mod ask;
 mod calls;
 mod checks;
-mod snapshots;
+mod recording;
 
 use std::sync::Arc;
 
@@ -17,8 +17,8 @@ use super::update::Update;
 use crate::base::clock::Clock;
 use crate::base::error::Result;
 use crate::model::{Deltas, Model, Profile, Scratch};
+use crate::records::changes::{CallRecorder, Recorder};
 use crate::records::journal::RunLog;
-use crate::records::snapshot::Snapshots;
 use crate::records::spill::SpillStore;
 use crate::records::transcript::Transcript;
 use crate::seams::gate::Gate;
@@ -38,7 +38,7 @@ pub(crate) struct Executor {
     budget: Arc<Budget>,
     /// Held from the check before a request until its reply.
     reservation: Mutex<Option<Reservation>>,
-    snapshots: Option<Arc<Snapshots>>,
+    recorder: Option<Arc<Recorder>>,
     clock: Clock,
 }
 
@@ -49,8 +49,14 @@ impl Executor {
         let (gate, workspace, journal) = (config.gate.clone(), spec.agent.workspace.clone(), &spec.agent.journal);
         let can_read_files = gate.offered().any(|tool| tool.name() == "read_file");
         let spill = SpillStore(can_read_files.then(|| log.files()).transpose()?);
-        let permissions =
-            Permissions::new(gate.policy.clone(), workspace, gate.secrets.clone(), spill, journal.folder()?);
+        let permissions = Permissions::new(
+            gate.policy.clone(),
+            workspace,
+            gate.secrets.clone(),
+            spill,
+            journal.folder()?,
+            config.takes_snapshots,
+        );
         let permissions = Arc::new(permissions);
         // Weak, so that a model's thread that lingers keeps nothing alive.
         let listener = Arc::downgrade(&invocation);
@@ -68,7 +74,7 @@ impl Executor {
         };
         Ok(Self {
             models: config.wrapped_models().await,
-            snapshots: config.takes_snapshots.then(|| log.snapshots(&gate.secrets)).transpose()?.map(Arc::new),
+            recorder: config.takes_snapshots.then(|| log.recorder()).transpose()?,
             gate: Gate::new(gate, permissions.clone()),
             // A call that no model asked for takes none of the task's steps.
             budget: if config.is_direct() { Budget::new(config.limits, None) } else { invocation.tree.budget.clone() },
@@ -92,9 +98,9 @@ impl Executor {
             }
             Effect::Judge(id) => self.judge(transcript.call(&id), &transcript).await,
             Effect::Approve(id) => self.approve(transcript.call(&id), &transcript).await,
-            Effect::Start(id) => self.start(transcript.call(&id)).await?,
+            Effect::Start(id) => self.start(transcript.call(&id)),
             Effect::Run(id) => self.run(transcript.call(&id), &transcript).await?,
-            Effect::Skip(id, why) => transcript.call(&id).skipped(why, self.snapshot_after(transcript.call(&id)).await),
+            Effect::Skip(id, why) => transcript.call(&id).skipped(why),
             Effect::HaltAt(moment) => {
                 self.clock.wait_until(moment).await;
                 Event::Halted { ending: Ending::Limit { limit: Limit::Seconds } }
@@ -117,9 +123,25 @@ impl Executor {
     }
 
     pub fn scope(&self, call: &str, access: Access, transcript: &Transcript) -> Scope {
+        self.recorded_scope(call, access, None, transcript)
+    }
+
+    fn recorded_scope(
+        &self,
+        call: &str,
+        access: Access,
+        recorder: Option<Arc<CallRecorder>>,
+        transcript: &Transcript,
+    ) -> Scope {
         let (call, memo) = ((call.to_owned(), transcript.replied_at()), transcript.memo());
-        let step =
-            StepContext { call, access, output_limit: transcript.output_limit(), budget: self.budget.left(), memo };
+        let step = StepContext {
+            call,
+            access,
+            output_limit: transcript.output_limit(),
+            budget: self.budget.left(),
+            memo,
+            recorder,
+        };
         Scope::new(self.context.clone(), step)
     }
 

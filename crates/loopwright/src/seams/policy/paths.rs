@@ -41,6 +41,7 @@ impl Policy {
                 "journal.db-wal",
                 "journal.db-shm",
                 "snapshots",
+                "changes",
                 "files",
                 "locks",
                 "caches",

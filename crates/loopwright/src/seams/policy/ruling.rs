@@ -6,7 +6,7 @@ use loopwright_core::{Access, Call};
 
 use super::pattern::Fit;
 use super::{CallPattern, Mode, Policy};
-use crate::records::snapshot::Coverage;
+use crate::records::changes::Coverage;
 use crate::system::bounds::Bounds;
 use crate::system::hosts::INTERNET;
 use crate::system::shell::{Flow, Harm, Script, Simple, UNKNOWN};
@@ -33,7 +33,9 @@ pub(crate) struct Case<'a> {
     pub access: &'a Access,
     pub policy: &'a Policy,
     pub bounds: &'a Bounds,
-    pub coverage: &'a Coverage,
+    pub coverage: &'a dyn Fn() -> Coverage,
+    /// Whether a command's changes are seen and saved as they happen, so that they need not be guessed.
+    pub is_watched: bool,
     /// The run's own folder of big results.
     pub spill: Option<&'a Path>,
     /// The hosts that the user has approved in this run.
@@ -71,10 +73,9 @@ impl Case<'_> {
         concerns.extend(self.about_network());
         match &self.access.runs {
             Some(_) if self.is_allowed_whole() => {}
-            Some(_) => concerns.extend(script.map_or_else(
-                || vec![concern("it cannot be parsed, as when a quote or bracket is left open", None)],
-                |script| self.about_script(&script),
-            )),
+            Some(text) => {
+                concerns.extend(script.map_or_else(|| self.about_unparsed(text), |script| self.about_script(&script)))
+            }
             None if self.access.irreversible && !self.is_allowed() => {
                 concerns.push(concern("rewind could not undo what this tool does", Some(self.call.name.clone())));
             }
@@ -185,7 +186,7 @@ impl Case<'_> {
             () if !is_inside => format!("{shown} is outside the workspace"),
             () if !writes || self.is_allowed_whole() || self.access.runs.is_some() => return None,
             () if self.policy.mode == Mode::Ask => String::new(),
-            () => format!("rewind could not restore {shown}: {}", self.coverage.gap_in_named(path)?),
+            () => format!("rewind could not restore {shown}: {}", (self.coverage)().obstacle_at(path)?.text()),
         };
         Some(concern(why, rule))
     }
@@ -204,19 +205,40 @@ impl Case<'_> {
             .then(|| concern(format!("it is this run's first fetch from {host}"), Some(rule)))
     }
 
+    fn allows_command(&self, command: &Simple) -> bool {
+        let is_plain = command.words.first().is_none_or(|program| !program.contains(UNKNOWN));
+        is_plain && self.allow_rules().any(|rule| rule.fits_command(&command.text()))
+    }
+
+    /// Whether the user has allowed the call's command, whatever it destroys.
+    pub fn trusts_command(&self) -> bool {
+        let is_allowed = |script: Script| {
+            script.written().next().is_none() && script.commands.iter().all(|one| self.allows_command(one))
+        };
+        let script = || self.allow_rules().next().and(self.access.runs.as_deref()).and_then(Script::parse);
+        self.policy.mode == Mode::Full || self.is_allowed_whole() || script().is_some_and(is_allowed)
+    }
+
+    fn about_unparsed(&self, text: &str) -> Vec<Concern> {
+        // No record holds what a forced push discards.
+        let is_safe = self.is_watched && self.access.sandboxed && !(text.contains("git") && text.contains("push"));
+        let why = "it cannot be parsed, as when a quote or bracket is left open";
+        (!is_safe || self.policy.mode == Mode::Ask).then(|| concern(why, None)).into_iter().collect()
+    }
+
     fn about_script(&self, script: &Script) -> Vec<Concern> {
         let workspace = &self.bounds.workspace;
-        let is_allowed = |command: &Simple| {
-            let is_plain = command.words.first().is_none_or(|program| !program.contains(UNKNOWN));
-            is_plain && self.allow_rules().any(|rule| rule.fits_command(&command.text()))
+        let unsaved = |harms: &dyn Fn() -> Vec<Harm>| {
+            if self.is_watched { None } else { harms().iter().find_map(|harm| self.about_harm(harm)) }
         };
         let rule_for = |command: &Simple| Some(format!("{}({})", self.call.name, command.text()));
         let asks_always = self.policy.mode == Mode::Ask || !self.access.sandboxed;
         let why_always = if self.access.sandboxed { "" } else { "it would run with no sandbox" };
 
         let mut concerns = Vec::new();
-        for command in script.commands.iter().filter(|command| !is_allowed(command)) {
-            let harm = script.harms_of(command, workspace).iter().find_map(|harm| self.about_harm(harm));
+        for command in script.commands.iter().filter(|command| !self.allows_command(command)) {
+            let history = command.discards_git_history().then(|| "it discards git history".to_owned());
+            let harm = history.or_else(|| unsaved(&|| script.harms_of(command, workspace)));
             let is_free = !asks_always || (self.access.sandboxed && command.only_reads());
             concerns
                 .extend(harm.or((!is_free).then(|| why_always.to_owned())).map(|why| concern(why, rule_for(command))));
@@ -226,8 +248,7 @@ impl Case<'_> {
             let is_allowed =
                 |path: &std::path::PathBuf| self.bounds.is_allowed_by_rule(path, true) && !self.bounds.is_guarded(path);
             if paths.is_none_or(|paths| !paths.iter().all(is_allowed)) {
-                let harm =
-                    script.harms_of_writing(redirection, workspace).iter().find_map(|harm| self.about_harm(harm));
+                let harm = unsaved(&|| script.harms_of_writing(redirection, workspace));
                 concerns.extend(harm.or(asks_always.then(|| why_always.to_owned())).map(|why| concern(why, None)));
             }
         }
@@ -236,10 +257,9 @@ impl Case<'_> {
 
     fn about_harm(&self, harm: &Harm) -> Option<String> {
         match harm {
-            Harm::DiscardsHistory => Some("it discards git history, which rewind cannot restore".to_owned()),
             Harm::CannotTell => Some("what it runs is known only at run time".to_owned()),
             Harm::Loses(path) => {
-                let (lost, why) = self.coverage.gap_under(path)?;
+                let (lost, why) = (self.coverage)().gap_in_scan(path)?;
                 Some(format!("rewind could not restore {}: {why}", self.show(&lost)))
             }
         }

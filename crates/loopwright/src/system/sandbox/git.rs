@@ -13,7 +13,7 @@ const GUARDED: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
 const DEEPEST_SUBMODULE: usize = 4;
 
 /// The git folders that a commit in `workspace` writes to, where those lie outside it.
-pub(super) fn folders_outside(workspace: &Path) -> Vec<PathBuf> {
+pub(crate) fn folders_outside(workspace: &Path) -> Vec<PathBuf> {
     // A repository of dotfiles does not make every folder under the home folder its own.
     let mut folders = workspace.ancestors().take_while(|folder| Some(*folder) != std::env::home_dir().as_deref());
     let Some(entry) = folders.find_map(|folder| Some(folder.join(".git")).filter(|entry| entry.exists())) else {

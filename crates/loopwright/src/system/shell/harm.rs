@@ -1,4 +1,4 @@
-//! What a script would delete or overwrite, and whether it discards git history.
+//! A guess at what a script would delete or overwrite. It is needed only where commands cannot be watched.
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,6 @@ const MOST_MATCHES: usize = 10_000;
 pub(crate) enum Harm {
     /// This path, and all under it, may be lost.
     Loses(PathBuf),
-    DiscardsHistory,
     /// The program's name is worked out at run time.
     CannotTell,
 }
@@ -73,38 +72,13 @@ fn harms_of(invocation: Invocation<'_>, places: &Places<'_>) -> Vec<Harm> {
                 .collect();
             deleted(if starts.is_empty() { &["."] } else { &starts })
         }
-        ("git", _) => git_harm(invocation, places).into_iter().collect(),
+        ("git", _) => match invocation.plain_arguments().first().map_or("", String::as_str) {
+            name if name.contains(UNKNOWN) => vec![Harm::CannotTell],
+            "clean" if !invocation.has_option("n", "dry-run") && invocation.has_option("xX", "") => deleted(&["."]),
+            _ => Vec::new(),
+        },
         _ => Vec::new(),
     }
-}
-
-fn git_harm(git: Invocation<'_>, places: &Places<'_>) -> Option<Harm> {
-    let (subcommand, rest) = git.plain_arguments().split_first()?;
-    let has_word = |words: &str| rest.iter().any(|word| is_among(word, words));
-    let names_a_commit = |word: &String| {
-        word.contains(['~', '^', '@']) || (word.len() >= 7 && word.bytes().all(|byte| byte.is_ascii_hexdigit()))
-    };
-    let discards = match subcommand.as_str() {
-        name if name.contains(UNKNOWN) => return Some(Harm::CannotTell),
-        "clean" if git.has_option("xX", "") && !git.has_option("n", "dry-run") => {
-            return Some(Harm::Loses(places.workspace.root().to_owned()));
-        }
-        "reset" => git.has_option("", "hard soft merge keep") || rest.iter().any(names_a_commit),
-        "rebase" => !git.has_option("", "continue abort"),
-        "commit" => git.has_option("", "amend"),
-        "push" => {
-            git.has_option("fd", "force force-with-lease delete mirror prune")
-                || rest.iter().any(|word| word.starts_with(['+', ':']))
-        }
-        "branch" => git.has_option("DMCf", "force"),
-        "tag" => git.has_option("df", "delete force"),
-        "checkout" | "switch" => has_word("-B -C --force-create"),
-        "stash" => rest.first().is_some_and(|action| is_among(action, "drop clear")),
-        "reflog" => has_word("expire delete drop"),
-        "gc" => git.has_option("", "prune"),
-        name => is_among(name, "filter-branch filter-repo prune update-ref"),
-    };
-    discards.then_some(Harm::DiscardsHistory)
 }
 
 /// The folders that a script could be in at any point.

@@ -1,9 +1,11 @@
 //! What a shell command would do, as far as its text tells. The sandbox is the wall; this only decides what
 //! is worth a question.
 
+mod git;
 mod harm;
 mod parse;
 mod reading;
+mod respell;
 
 pub(crate) use harm::Harm;
 

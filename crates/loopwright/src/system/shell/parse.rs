@@ -1,41 +1,32 @@
 //! From text to a [`Script`], through tree-sitter's grammar of Bash.
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::Node;
 
-use super::{Flow, Redirection, Script, Simple, UNKNOWN, is_among};
+use super::{Flow, Redirection, Script, Simple, UNKNOWN, is_among, respell};
 
 /// The kernel takes no longer argument, so no longer command could run.
 const LONGEST: usize = 128 << 10;
 const MOST_WORDS: usize = 1_000;
 const MOST_COMMANDS: usize = 1_000;
 const DEEPEST: usize = 100;
-/// Shells within shells, as in `bash -c 'eval …'`.
-const MOST_SHELLS: usize = 20;
+/// Scripts within scripts, as in `bash -c 'eval …'` or a here-document.
+const MOST_SCRIPTS: usize = 200;
 
 impl Script {
     /// `None` if the text is not Bash, or if the grammar and Bash could read it differently.
     pub fn parse(text: &str) -> Option<Self> {
-        let (mut script, mut waiting) = (Self::default(), vec![text.to_owned()]);
-        for _ in 0..MOST_SHELLS {
+        let (mut script, mut waiting, mut room) = (Self::default(), vec![text.to_owned()], 4 * LONGEST);
+        for _ in 0..MOST_SCRIPTS {
             let Some(text) = waiting.pop() else { return (script.commands.len() <= MOST_COMMANDS).then_some(script) };
-            let known = script.commands.len();
-            script.add(&text)?;
+            room = room.checked_sub(text.len()).filter(|_| text.len() <= LONGEST && !text.contains(UNKNOWN))?;
+            let (known, (text, tree)) = (script.commands.len(), respell::readable(&text, &mut waiting)?);
+            script.visit(tree.root_node(), &text, 0, &mut waiting)?;
             waiting.extend(script.commands[known..].iter().flat_map(inner_scripts));
         }
         None
     }
 
-    fn add(&mut self, text: &str) -> Option<()> {
-        if text.len() > LONGEST || text.contains(['\r', UNKNOWN]) {
-            return None;
-        }
-        let mut parser = Parser::new();
-        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-        let tree = parser.parse(text, None).filter(|tree| !tree.root_node().has_error())?;
-        self.visit(tree.root_node(), text, 0)
-    }
-
-    fn visit(&mut self, node: Node<'_>, source: &str, depth: usize) -> Option<()> {
+    fn visit(&mut self, node: Node<'_>, source: &str, depth: usize, inner: &mut Vec<String>) -> Option<()> {
         let text = &source[node.byte_range()];
         match node.kind() {
             _ if depth > DEEPEST => return None,
@@ -47,18 +38,16 @@ impl Script {
                 self.commands.push(Simple { assignments: vec![word(node, source)], words: Vec::new() });
             }
             "file_redirect" => self.redirect(node, source)?,
-            "heredoc_body" if is_quoted_heredoc(node, source) => return Some(()),
-            // The grammar misses backticks in a here-document, and substitutions in some patterns.
-            "heredoc_body" if has_unescaped(text, "`") => return None,
-            "word" | "regex" | "extglob_pattern" | "heredoc_content" | "string_content" | "heredoc_body"
-                if node.named_child_count() == 0 && (has_unescaped(text, "`") || has_unescaped(text, "$(")) =>
-            {
-                return None;
+            // The grammar misses substitutions in some patterns, and backticks within backticks.
+            "word" | "regex" | "extglob_pattern" | "string_content" if node.named_child_count() == 0 => {
+                inner.extend(respell::substitutions_in(text)?);
             }
-            "command_substitution" if text.starts_with('`') && text.contains("\\`") => return None,
+            "command_substitution" if text.starts_with('`') && text.contains('\\') => {
+                return respell::substitutions_in(text).map(|scripts| inner.extend(scripts));
+            }
             _ => {}
         }
-        node.named_children(&mut node.walk()).try_for_each(|child| self.visit(child, source, depth + 1))
+        node.named_children(&mut node.walk()).try_for_each(|child| self.visit(child, source, depth + 1, inner))
     }
 
     fn redirect(&mut self, node: Node<'_>, source: &str) -> Option<()> {
@@ -97,7 +86,7 @@ fn command(node: Node<'_>, source: &str) -> Option<Simple> {
         end = child.end_byte();
         match child.kind() {
             "variable_assignment" => simple.assignments.push(word(child, source)),
-            "file_redirect" | "herestring_redirect" | "heredoc_redirect" | "comment" | "subshell" => {}
+            "file_redirect" | "herestring_redirect" | "comment" | "subshell" => {}
             _ => {
                 let start = simple.words.pop_if(|_| goes_on).unwrap_or_default();
                 simple.words.push(start + &word(child, source));
@@ -146,16 +135,6 @@ fn unescaped(text: &str, is_escapable: impl Fn(char) -> bool) -> String {
         }
     }
     value
-}
-
-fn has_unescaped(text: &str, mark: &str) -> bool {
-    text.replace("\\\\", "").replace("\\`", "").replace("\\$", "").contains(mark)
-}
-
-fn is_quoted_heredoc(body: Node<'_>, source: &str) -> bool {
-    let siblings = body.parent().map(|redirect| redirect.named_children(&mut redirect.walk()).collect::<Vec<_>>());
-    let start = siblings.into_iter().flatten().find(|sibling| sibling.kind() == "heredoc_start");
-    start.is_some_and(|start| source[start.byte_range()].contains(['\'', '"', '\\']))
 }
 
 /// The scripts that a command hands to a shell.

@@ -6,6 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fc
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use loopwright::xattr;
 use tempfile::NamedTempFile;
 
 use super::advice;
@@ -117,10 +118,10 @@ fn create(path: &Path, content: &[u8]) -> io::Result<bool> {
 
 fn replace(path: &Path, file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
     let metadata = file.metadata()?;
-    // A rename is atomic, but it would part the file from its other names, or from an owner that we cannot give.
+    // A rename is atomic, but it would part the file from its other names, or from attributes that we cannot give.
     if metadata.nlink() == 1 {
         let draft = draft_beside(path, new, 0o600)?;
-        if take_on_owner_and_mode(draft.as_file(), &metadata).is_ok() {
+        if take_on_attributes(&draft, path, &metadata).is_ok() {
             draft.as_file().sync_all()?;
             draft.persist(path)?;
             sync_name(path);
@@ -160,9 +161,10 @@ fn draft_beside(path: &Path, content: &[u8], mode: u32) -> io::Result<NamedTempF
     Ok(draft)
 }
 
-fn take_on_owner_and_mode(draft: &File, original: &Metadata) -> io::Result<()> {
-    fchown(draft, Some(original.uid()), Some(original.gid()))?;
-    draft.set_permissions(original.permissions())
+fn take_on_attributes(draft: &NamedTempFile, path: &Path, original: &Metadata) -> io::Result<()> {
+    fchown(draft.as_file(), Some(original.uid()), Some(original.gid()))?;
+    xattr::replace_all(draft.path(), &xattr::all(path)?)?;
+    draft.as_file().set_permissions(original.permissions())
 }
 
 /// Makes a new name survive a power cut. The change has been made, so a folder that cannot be synced is no failure.

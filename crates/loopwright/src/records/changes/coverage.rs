@@ -1,0 +1,110 @@
+//! Which changes are recorded, and which contents must stay out of the store.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::content::{self, MOST_COPIED};
+use super::version::Reason;
+use crate::base::secrets::{Secrets, is_dotenv};
+use crate::records::snapshot::{self, is_expendable};
+
+#[derive(Clone, Default)]
+pub(crate) struct Coverage {
+    /// The workspace first, then the other folders that commands may write in.
+    pub folders: Vec<PathBuf>,
+    /// Those of the workspace's repository.
+    pub git_folders: Vec<PathBuf>,
+    /// The journal's folder.
+    pub data: PathBuf,
+    /// Where keys and passwords are kept.
+    pub private: Vec<PathBuf>,
+    pub secrets: Secrets,
+}
+
+impl Coverage {
+    pub fn is_private(&self, path: &Path) -> bool {
+        self.private.iter().any(|place| path.starts_with(place)) || (is_dotenv(path) && !is_tracked_by_git(path))
+    }
+
+    /// The private places that a change can be in.
+    pub(super) fn private_in_sight(&self) -> Vec<PathBuf> {
+        let is_in_sight =
+            |place: &&PathBuf| self.folders.iter().any(|folder| place.starts_with(folder) || folder.starts_with(place));
+        self.private.iter().filter(is_in_sight).cloned().collect()
+    }
+
+    pub fn show(&self, path: &Path) -> String {
+        let within = self.folders.first().and_then(|workspace| path.strip_prefix(workspace).ok());
+        within.unwrap_or(path).display().to_string()
+    }
+
+    /// The first thing at or under `path` that a scan of the workspace would not save, and why.
+    pub fn gap_in_scan(&self, path: &Path) -> Option<(PathBuf, &'static str)> {
+        if let Some(git) = self.git_folders.iter().find(|git| git.starts_with(path) || path.starts_with(git)) {
+            return Some((git.clone(), snapshot::GIT_DATA));
+        }
+        let root = self.folders.first()?;
+        // The rest is the sandbox's to protect, or the user has granted it.
+        let path = if root.starts_with(path) { root } else { Some(path).filter(|path| path.starts_with(root))? };
+        snapshot::first_skipped(root, path, &self.data, &|path| self.is_private(path))
+    }
+
+    /// Why the content of the file at `path` could not be kept, if it were written to.
+    pub fn obstacle_at(&self, path: &Path) -> Option<Reason> {
+        let size = path.metadata().ok().filter(|metadata| metadata.is_file())?.len();
+        self.obstacle_to_reading(path, size)
+            .or((size > content::room_in(&self.data).min(MOST_COPIED)).then_some(Reason::NoRoom))
+    }
+
+    pub(super) fn obstacle_to_reading(&self, path: &Path, size: u64) -> Option<Reason> {
+        if size > 0 && self.is_private(path) {
+            return Some(Reason::Private);
+        }
+        content::holds_a_key(path, size, &self.secrets)
+            .map_or(Some(Reason::Unreadable), |holds| holds.then_some(Reason::Private))
+    }
+}
+
+/// A file that is committed is no secret of this machine's.
+fn is_tracked_by_git(path: &Path) -> bool {
+    let Some((folder, name)) = path.parent().zip(path.file_name()) else { return false };
+    // This runs outside the sandbox, so git must start none of the repository's programs.
+    let arguments = ["-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "--error-unmatch", "--"];
+    let mut git = Command::new("git");
+    git.args(arguments).arg(name).current_dir(folder).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    git.status().is_ok_and(|status| status.success())
+}
+
+/// What one command has found out about folders. A cache stays one while `rm -r` takes its tag away.
+#[derive(Default)]
+pub(super) struct KnownFolders {
+    pub expendable: HashMap<PathBuf, bool>,
+}
+
+impl KnownFolders {
+    /// Whether a change at `path` is recorded. With `may_be_folder`, the path itself could be an expendable one.
+    pub fn covers(&mut self, coverage: &Coverage, path: &Path, may_be_folder: bool) -> bool {
+        let around = coverage.folders.iter().chain(&coverage.git_folders).filter(|folder| path.starts_with(folder));
+        let Some(top) = around.max_by_key(|folder| folder.as_os_str().len()) else { return false };
+        // A teammate's worktree lies in the data folder.
+        if path.starts_with(&coverage.data)
+            && top.strip_prefix(&coverage.data).ok().is_none_or(|rest| rest == Path::new(""))
+        {
+            return false;
+        }
+        let folders = path
+            .ancestors()
+            .skip(usize::from(!may_be_folder))
+            .take_while(|folder| folder.as_os_str().len() > top.as_os_str().len());
+        let folders: Vec<&Path> = folders.collect();
+        // Git can have a branch of any name.
+        let mut outside_git =
+            folders.into_iter().rev().take_while(|folder| !top.ends_with(".git") && !folder.ends_with(".git"));
+        !outside_git.any(|folder| match self.expendable.get(folder) {
+            Some(known) => *known,
+            None if folder == path => is_expendable(folder),
+            None => *self.expendable.entry(folder.to_owned()).or_insert(is_expendable(folder)),
+        })
+    }
+}
