@@ -4,6 +4,7 @@ mod children;
 mod dashboard;
 mod rewind;
 mod sandbox;
+mod search;
 mod steps;
 
 use std::time::{Duration, Instant};
@@ -29,6 +30,9 @@ async fn main() {
     }
     if is_wanted("builds") {
         rewind::measure_builds().await;
+    }
+    if is_wanted("search") {
+        search::measure().await;
     }
     if is_wanted("dashboard") {
         dashboard::measure().await;

@@ -236,13 +236,11 @@ fn file_tools_are_judged_by_where_a_path_really_leads() {
     assert!(!attempt(&desk, &[], "search_files", json!({"pattern": "deco."})).1.contains("decoy"));
     assert_eq!(desk.shell("ls ../outside; cat ../outside/a"), "a\ndecoy\n");
 
-    assert!(
-        attempt(&desk, &["--allow-dir", "../outside"], "read_file", json!({"path": "out/a"})).1.starts_with("decoy")
-    );
+    assert!(attempt(&desk, &["--allow-dir", "../outside"], "read_file", json!({"path": "out/a"})).1.contains("decoy"));
     assert!(
         attempt(&desk, &["--workspace", "../linked"], "read_file", json!({"path": desk.beside("linked/f")}))
             .1
-            .starts_with("in")
+            .starts_with("1\tin")
     );
 }
 
@@ -263,7 +261,7 @@ fn private_and_denied_paths_are_closed_to_every_file_tool() {
         "open.txt:1:TOKEN=a\n(end)"
     );
     assert!(
-        attempt(&desk, &["--allow", "read_file(.env)"], "read_file", json!({"path": ".env"})).1.starts_with("TOKEN=a")
+        attempt(&desk, &["--allow", "read_file(.env)"], "read_file", json!({"path": ".env"})).1.contains("TOKEN=a")
     );
 
     let full = ["--mode", "full", "--deny", "read_file(.env)"];

@@ -37,7 +37,7 @@ async fn a_programs_own_agent_has_the_same_conversation_here_and_there() {
         let there = runs.wait("r").await.unwrap();
         assert_eq!(
             (there.text.as_str(), there.tokens, &here.text),
-            ("<alphabeta>", here.bill.tokens().total(), &there.text)
+            ("<1\talphabeta>", here.bill.tokens().total(), &there.text)
         );
     };
     Worker::new(agent.clone(), cluster.path("worker")).serve(&runs, work).await.unwrap();

@@ -122,7 +122,7 @@ async fn what_is_moved_out_stays_readable() {
     });
     let agent = Agent::builder(model).tool(tools::read_file()).workspace(workspace.path()).build().unwrap();
     let outcome = agent.run(Prompt::new("Read it.").attach("log", lines)).await.unwrap();
-    assert!(outcome.text.starts_with("line 10000\n"), "{}", outcome.text);
+    assert!(outcome.text.starts_with("10000\tline 10000\n"), "{}", outcome.text);
 }
 
 #[tokio::test]

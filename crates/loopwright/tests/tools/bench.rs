@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use loopwright::testing::{self, Scripted};
-use loopwright::{Agent, AgentBuilder, CallStatus, Mode, Policy, ToolResult, tools};
+use loopwright::{Agent, AgentBuilder, CallStatus, Mode, Policy, Tool, ToolResult, tools};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -32,12 +32,18 @@ type Adjustment = Box<dyn Fn(AgentBuilder) -> AgentBuilder>;
 
 pub struct Bench {
     workspace: TempDir,
+    tools: fn() -> Vec<Tool>,
     adjustments: Vec<Adjustment>,
 }
 
 impl Bench {
     pub fn new() -> Self {
-        Self { workspace: TempDir::new().unwrap(), adjustments: Vec::new() }
+        Self { workspace: TempDir::new().unwrap(), tools: tools::standard, adjustments: Vec::new() }
+    }
+
+    /// With the tools for a small model.
+    pub fn small() -> Self {
+        Self { tools: tools::small, ..Self::new() }
     }
 
     /// Changes how each agent is built.
@@ -81,7 +87,7 @@ impl Bench {
         stop: impl Future<Output = ()>,
     ) -> Outcome {
         let model = steps.into_iter().fold(Scripted::new(), Scripted::calls).say("Done.");
-        let builder = Agent::builder(model).workspace(self.workspace.path()).tools(tools::standard());
+        let builder = Agent::builder(model).workspace(self.workspace.path()).tools((self.tools)());
         let builder = builder.policy(Policy::new(Mode::Full)).context_window(1_000_000_000);
         let agent = self.adjustments.iter().fold(builder, |builder, adjust| adjust(builder)).build().unwrap();
 

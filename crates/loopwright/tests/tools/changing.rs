@@ -48,6 +48,59 @@ async fn a_change_that_breaks_json_says_so_and_no_other_does() {
     }
 }
 
+#[cfg(feature = "syntax")]
+#[tokio::test]
+async fn an_edit_that_breaks_a_file_names_its_language_and_the_line() {
+    let bench = Bench::new();
+    let python = "def f(a):\n    b = 1\n    return a\n";
+    for (name, text, sound, broken, expected) in [
+        ("a.py", python, "b = 2; c = 3", "b = (1", "Python"),
+        ("a.py", python, "b = [\n  2]", "b = 1\n      c = 2", "Python: wrong indentation near line 3"),
+        ("a.py", python, "if a: b = 1", "if a:", "Python: no indented block"),
+        ("a.py", python, "print(1)", "print 1", "Python"),
+        ("a.js", "let a;\nb = 1;\n", "b = <p>{a}</p>", "b = {1", "JavaScript"),
+        ("a.ts", "let a: number;\nb = 1;\n", "b = <string>a", "b = = 1", "TypeScript: a syntax error near line 2"),
+        ("a.tsx", "b = 1;\n", "b = <p>{a as string}</p>", "b = <p>", "TypeScript"),
+        ("a.rs", "fn f() {\n    let b = 1;\n}\n", "b = 2", "b = (1", "Rust: a missing `)` near line 2"),
+        ("a.go", "package a\nvar b = 1", "b = 2", "b = func( {", "Go"),
+        ("a.toml", "a = 0\nb = 1\n", "b = 2", "a = 1", "TOML: duplicate key at line 2"),
+        ("a.yml", "a: !Ref x\n---\nc: b = 1\n", "[2]", "[1", "YAML"),
+    ] {
+        bench.put(name, text);
+        let report = bench.last([edit(name, "b = 1", sound)]).await.success();
+        assert!(!report.contains("valid"), "{report}");
+        bench.put(name, text);
+        let report = bench.last([edit(name, "b = 1", broken)]).await.success();
+        assert!(report.contains(&format!("no longer valid {expected}")), "{report}");
+    }
+}
+
+#[tokio::test]
+async fn an_edit_shows_the_changed_lines_but_not_to_a_small_model() {
+    let text = "a\nb\nc\nx\nd\ne\nf\ng\nh\nx\n";
+    let all = || ("edit_file", json!({"path": "f", "old": "x", "new": "y\nz", "replace_all": true}));
+    let lines = "\n2\tb\n3\tc\n4\ty\n5\tz\n6\td\n7\te\n--\n9\tg\n10\th\n11\ty\n12\tz";
+    for (bench, shown) in [(Bench::new(), lines), (Bench::small(), "")] {
+        bench.put("f", text);
+        assert_eq!(bench.last([all()]).await.success(), format!("Edited f at lines 4, 10.{shown}"));
+    }
+    let bench = Bench::new();
+    bench.put("f", "x\n".repeat(100));
+    assert!(bench.last([all()]).await.success().ends_with("40\tz\n[And 160 lines more.]"));
+}
+
+#[tokio::test]
+async fn line_numbers_that_are_copied_into_a_change_do_not_go_unnoticed() {
+    let bench = Bench::new();
+    bench.put("f", "one\n\ttwo\n");
+    for old in ["1\tone\n2\t\ttwo", "ne\n     2\t\ttwo"] {
+        assert!(bench.last([edit("f", old, "1\tuno")]).await.failure().contains("line numbers"));
+    }
+    assert!(bench.last([read("f"), write("f", "1\tuno\n2\tdos\n")]).await.success().contains("start with numbers"));
+    // In a table, the numbers are the file's own.
+    assert!(!bench.last([edit("f", "2\tdos", "2\ttwo\n3\tthree")]).await.success().contains("numbers"));
+}
+
 #[tokio::test]
 async fn edits_and_rewrites_keep_the_conventions_of_a_file() {
     let cases: [(Vec<u8>, Vec<u8>); 5] = [
@@ -199,7 +252,7 @@ async fn an_edit_must_name_one_place_or_ask_for_all() {
     let missed = bench.last([edit("f", "def total(items):\n\treturn sum(items)", "")]).await.failure();
     assert!(missed.ends_with("line 2:\ndef total(items):\n    return sum(items)"), "{missed}");
     let all = json!({"path": "f", "old": "x = 1\n", "new": "", "replace_all": true});
-    assert_eq!(bench.call("edit_file", all).await.success(), "Edited f at lines 1, 4.");
+    assert_eq!(bench.call("edit_file", all).await.success().lines().next(), Some("Edited f at lines 1, 4."));
     assert_eq!(bench.get("f"), b"def total(items):\n    return sum(items)\naaa\n");
 }
 

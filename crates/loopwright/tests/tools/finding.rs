@@ -65,3 +65,36 @@ async fn long_results_are_cut_with_a_note() {
     let found = bench.call("search_files", json!({"pattern": "needle"})).await.success();
     assert!(found.len() < 300 && found.contains("中needle中"), "{found}");
 }
+
+#[tokio::test]
+async fn a_search_takes_a_glob_and_shows_context_or_only_names() {
+    let bench = project();
+    bench.put("b.py", "needle\n2\n3\n4\nneedle\nneedle\n");
+    for (mut arguments, expected) in [
+        (json!({"glob": "*.{txt,md}"}), "a.txt:2:needle"),
+        (json!({"glob": "!*.py"}), "a.txt:2:needle"),
+        (json!({"glob": "src/**"}), "src/deep/c.py:2:needle"),
+        (json!({"files_only": true, "context": 3}), "a.txt\nb.py\nsrc/deep/c.py"),
+        (
+            json!({"glob": "*.py", "context": 1}),
+            "b.py:1:needle\nb.py-2-2\n--\nb.py-4-4\nb.py:5:needle\nb.py:6:needle\n--\nsrc/deep/c.py-1-first\nsrc/deep/c.py:2:needle",
+        ),
+    ] {
+        arguments["pattern"] = "needle".into();
+        assert_eq!(bench.call("search_files", arguments.clone()).await.success(), expected, "{arguments}");
+    }
+    let none = bench.call("search_files", json!({"pattern": "needle", "glob": "*.go", "context": 2})).await.success();
+    assert!(none.starts_with("No matches in files that fit *.go."), "{none}");
+}
+
+#[tokio::test]
+async fn a_search_that_is_cut_keeps_the_first_files_by_name() {
+    let bench = Bench::new();
+    let names: Vec<_> = (0..900).map(|number| format!("{:02}/{number:03}", number / 30)).collect();
+    names.iter().for_each(|name| bench.put(name, "hay"));
+    for _ in 0..3 {
+        let found = bench.call("search_files", json!({"pattern": "hay", "files_only": true})).await.success();
+        assert_eq!(found.rsplit_once("\n[Only").unwrap().0, names[..200].join("\n"));
+    }
+    assert!(bench.call("search_files", json!({"pattern": "hay", "context": 1})).await.success().contains("[Only"));
+}

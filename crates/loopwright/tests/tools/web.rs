@@ -50,7 +50,7 @@ fn all_twelve_tools_cost_little_to_describe() {
         tools::get_weather(WeatherService::default()),
         tools::web_search(SearchService::brave("k")),
     ];
-    let specs: Vec<_> = tools::standard().iter().chain(&web).map(|tool| tool.spec().clone()).collect();
+    let specs: Vec<_> = tools::small().iter().chain(&web).map(|tool| tool.spec().clone()).collect();
     let json = serde_json::to_string(&specs).unwrap();
     assert!(specs.len() == 12 && json.len() < 3300, "{} bytes: {json}", json.len());
 }

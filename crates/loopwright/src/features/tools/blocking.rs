@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use loopwright::{Scope, Tool, ToolError};
+use loopwright::{Schema, Scope, Tool, ToolError};
 
 /// Room for parsers that recurse. Only the pages that get used cost memory.
 const DEEP_STACK: usize = 64 << 20;
@@ -12,7 +12,17 @@ pub(super) fn tool<A>(name: &str, description: &str, run: fn(A, &Scope) -> Resul
 where
     A: serde::de::DeserializeOwned + schemars::JsonSchema + Send + 'static,
 {
-    Tool::scoped(name, description, move |arguments, scope| async move {
+    tool_with_schema(name, description, Schema::of_arguments::<A>(), run)
+}
+
+/// As [`tool`], with a schema that is given and not derived.
+pub(super) fn tool_with_schema<A: serde::de::DeserializeOwned + Send + 'static>(
+    name: &str,
+    description: &str,
+    schema: Schema,
+    run: fn(A, &Scope) -> Result<String, ToolError>,
+) -> Tool {
+    Tool::with_schema(name, description, schema, move |arguments, scope| async move {
         tokio::task::spawn_blocking(move || run(arguments, &scope)).await?
     })
 }

@@ -37,3 +37,8 @@ pub fn standard() -> Vec<Tool> {
         update_plan(),
     ]
 }
+
+/// As [`standard`], for a small model: fewer arguments, and no line numbers for it to copy into an edit.
+pub fn small() -> Vec<Tool> {
+    [bash()].into_iter().chain(files::plain()).chain([calculate(), get_current_date(), update_plan()]).collect()
+}

@@ -3,8 +3,6 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use serde::de::IgnoredAny;
-
 use super::walk;
 use loopwright::{Scope, ToolError};
 
@@ -23,14 +21,6 @@ pub(super) fn explain(scope: &Scope, path: &Path, error: &io::Error) -> ToolErro
         ErrorKind::PermissionDenied => format!("Cannot use {shown}: {error}. Use another file, or tell the user."),
         _ => format!("Cannot use {shown}: {error}."),
     })
-}
-
-/// A warning if a change has broken a JSON file. It is no refusal, because the next edit may mend it.
-pub(super) fn on_broken_json(path: &Path, old: &[u8], new: &[u8]) -> Option<String> {
-    path.extension().filter(|extension| extension.eq_ignore_ascii_case("json"))?;
-    let fault = |bytes| serde_json::from_str::<IgnoredAny>(&encoding_rs::UTF_8.decode(bytes).0).err();
-    let fault = fault(new).filter(|_| fault(old).is_none())?;
-    Some(format!(" But it is no longer valid JSON: {fault}. Read it and fix that."))
 }
 
 pub(super) fn binary(scope: &Scope, path: &Path) -> ToolError {

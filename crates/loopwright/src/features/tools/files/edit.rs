@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::document::{Document, first_line_end, with_line_ends_of};
 use super::write::refuse_stand_ins;
-use super::{advice, counted, disk, preview, redacted, resolve, seen};
+use super::{advice, changed, counted, disk, numbering, preview, redacted, resolve, seen};
 use crate::features::tools::blocking;
 use loopwright::{Scope, Tool, ToolError, text};
 
@@ -25,8 +25,16 @@ struct Arguments {
     replace_all: Option<bool>,
 }
 
-/// Replaces a piece of text that occurs once in a file, or every occurrence.
+/// Replaces a piece of text that occurs once in a file, or every occurrence, and shows the changed lines.
 pub fn edit_file() -> Tool {
+    tool(|arguments, scope| edit(arguments, scope, true))
+}
+
+pub(super) fn plain() -> Tool {
+    tool(|arguments, scope| edit(arguments, scope, false))
+}
+
+fn tool(edit: fn(Arguments, &Scope) -> Result<String, ToolError>) -> Tool {
     blocking::tool("edit_file", "Replace the exact text `old` with `new` in a file.", edit)
         .access(|arguments: Arguments, workspace| Ok(Access::writes(resolve(workspace, &arguments.path)?)))
         .preview(|Arguments { path, old, new, .. }, workspace| {
@@ -40,7 +48,7 @@ pub fn edit_file() -> Tool {
         })
 }
 
-fn edit(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {
+fn edit(arguments: Arguments, scope: &Scope, shows_lines: bool) -> Result<String, ToolError> {
     if arguments.old.is_empty() {
         return Err(ToolError::new("`old` is empty. Give the text to replace, or use write_file for a whole file."));
     }
@@ -55,9 +63,12 @@ fn edit(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {
         let places = choose_places(scope, &document, &arguments)?;
         report = format!("Edited {} at {}.", scope.workspace().show(&path), name_lines(&document.body, &places));
         was_current = seen::is_current(scope, &path, bytes) == Some(true);
-        let new = document.encode(&splice(&document.body, &places, &arguments.new));
-        report.extend(advice::on_broken_json(&path, bytes, &new));
-        Ok(new)
+        let body = splice(&document.body, &places, &arguments.new);
+        report += &changed::warnings(&path, &document.body, &body, &arguments.new);
+        if shows_lines {
+            report += &changed::lines(scope, &document.body, &body);
+        }
+        Ok(document.encode(&body))
     })?;
     // An edit shows the model nothing of the rest of the file, so it does not count as reading it.
     if was_current {
@@ -76,6 +87,14 @@ fn choose_places(scope: &Scope, document: &Document, arguments: &Arguments) -> R
     let replace_all = arguments.replace_all.unwrap_or_default();
     let places = find(body, &arguments.old, !replace_all);
     match places.len() {
+        0 if numbering::strip(&arguments.old)
+            .is_some_and(|old| !old.is_empty() && !find(body, &old, true).is_empty()) =>
+        {
+            Err(ToolError::new(
+                "Nothing was changed: `old` holds the line numbers that read_file adds. Give `old` and `new` without \
+                 each number and the tab after it.",
+            ))
+        }
         0 => Err(ToolError::new(format!("`old` is not in the file. {}", nearest_lines(scope, body, &arguments.old)))),
         2.. if !replace_all => Err(ToolError::new(format!(
             "`old` is in the file more than once, at {}. Add a neighbouring line to pick one, or set replace_all.",

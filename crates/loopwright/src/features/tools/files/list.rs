@@ -1,14 +1,12 @@
 //! `list_files`: one folder, or everything under it that matches a glob.
 
-use std::path::Path;
-
-use globset::{GlobBuilder, GlobMatcher};
+use ignore::DirEntry;
 use loopwright::Access;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::walk::{self, Listing};
-use super::{advice, resolve};
+use super::glob::Glob;
+use super::{advice, gather, resolve, walk};
 use crate::features::tools::blocking;
 use loopwright::{Scope, Tool, ToolError};
 
@@ -43,34 +41,20 @@ fn list(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {
         // The walk passes over what it cannot open, which would make a missing folder look empty.
         folder.read_dir().map_err(|error| advice::explain(scope, &folder, &error))?;
     }
-    let pattern = arguments.glob.as_deref().map(str::trim).filter(|pattern| !pattern.is_empty());
-    let glob = pattern.map(compile).transpose()?;
-    // Models write a glob from the folder, from the workspace or from the root of the disk.
-    let bases = [&folder, scope.workspace().root(), Path::new("")];
-    let matches = |glob: &GlobMatcher, path: &Path| {
-        bases.iter().any(|base| path.strip_prefix(base).is_ok_and(|relative| glob.is_match(relative)))
+    let glob = Glob::new(arguments.glob.as_deref(), scope, &folder)?;
+    let label = |entry: &DirEntry| walk::label(scope, entry);
+    let lines = match &glob {
+        None => walk::entries(scope, &folder, Some(1)).take(MOST_ENTRIES + 1).map(|entry| label(&entry)).collect(),
+        Some(glob) => gather::lines(scope, &folder, MOST_ENTRIES, || {
+            |entry: &DirEntry| {
+                let is_wanted = (entry.depth() > 0 || !walk::is_folder(entry)) && glob.fits(entry.path());
+                is_wanted.then(|| label(entry)).into_iter().collect()
+            }
+        }),
     };
-
-    let mut listing = Listing::new(scope, MOST_ENTRIES);
-    for entry in walk::entries(scope, &folder, glob.is_none().then_some(1)) {
-        let wanted = glob.as_ref().is_none_or(|glob| matches(glob, entry.path()));
-        if wanted && !listing.push(walk::label(scope, &entry)) {
-            break;
-        }
-    }
     blocking::check_stop(scope)?;
-    Ok(listing.finish("Give a narrower directory or glob.").unwrap_or_else(|| {
-        let matching = pattern.map(|pattern| format!(" matching {pattern}")).unwrap_or_default();
+    Ok(walk::listing(scope, lines, MOST_ENTRIES, "Give a narrower directory or glob.").unwrap_or_else(|| {
+        let matching = glob.map(|glob| format!(" matching {}", glob.pattern)).unwrap_or_default();
         format!("No files{matching} in `{}`, apart from any that git ignores.", scope.workspace().show(&folder))
     }))
-}
-
-fn compile(pattern: &str) -> Result<GlobMatcher, ToolError> {
-    let pattern = pattern.trim_end_matches('/');
-    let anchored =
-        if pattern.contains('/') { pattern.trim_start_matches("./").to_owned() } else { format!("**/{pattern}") };
-    match GlobBuilder::new(&anchored).literal_separator(true).build() {
-        Ok(glob) => Ok(glob.compile_matcher()),
-        Err(error) => Err(ToolError::new(format!("Bad glob: {}. Write one like *.py or src/**/*.rs.", error.kind()))),
-    }
 }

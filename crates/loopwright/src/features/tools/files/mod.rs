@@ -1,15 +1,20 @@
 //! The file tools, and the parts that they share.
 
 mod advice;
+mod changed;
 mod disk;
 mod document;
 mod edit;
+mod gather;
+mod glob;
 mod list;
+mod numbering;
 mod page;
 mod preview;
 mod read;
 mod search;
 mod seen;
+mod syntax;
 mod walk;
 mod write;
 
@@ -21,10 +26,15 @@ pub use read::read_file;
 pub use search::search_files;
 pub use write::write_file;
 
-use loopwright::{Scope, ToolError, Workspace};
+use loopwright::{Scope, Tool, ToolError, Workspace};
 
 /// Room for the note at the end of a result that was cut.
 const NOTE_BYTES: usize = 300;
+
+/// The five tools for a small model, which fills in every argument that it sees and copies line numbers into edits.
+pub(super) fn plain() -> [Tool; 5] {
+    [read::plain(), write_file(), edit::plain(), list_files(), search::plain()]
+}
 
 /// Where `path` really leads.
 fn resolve(workspace: &Workspace, path: &str) -> Result<PathBuf, ToolError> {

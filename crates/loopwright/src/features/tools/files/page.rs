@@ -22,7 +22,15 @@ pub(super) struct Page {
 }
 
 /// Up to `most_lines` from `start`, in `room` bytes with a note. The text is empty if `start` is past the end.
-pub(super) fn take(mut reader: impl BufRead, start: Place, most_lines: usize, room: usize) -> io::Result<Page> {
+///
+/// Each line takes up `margin` bytes more, for its number.
+pub(super) fn take(
+    mut reader: impl BufRead,
+    start: Place,
+    most_lines: usize,
+    room: usize,
+    margin: usize,
+) -> io::Result<Page> {
     for _ in 1..start.line {
         if reader.skip_until(b'\n')? == 0 {
             break;
@@ -34,8 +42,9 @@ pub(super) fn take(mut reader: impl BufRead, start: Place, most_lines: usize, ro
     reader.take(room as u64 + 1).read_to_end(&mut window)?;
 
     let wanted: usize = window.lines_with_terminator().take(most_lines).map(<[u8]>::len).sum();
-    let needs_no_note = wanted == window.len() && wanted <= room && window.is_utf8();
-    let fitting = if needs_no_note { wanted } else { fitting(&window[..wanted], room.saturating_sub(NOTE_BYTES)) };
+    let needs_no_note = wanted == window.len() && window.is_utf8() && fitting(&window, room, margin) == wanted;
+    let fitting =
+        if needs_no_note { wanted } else { fitting(&window[..wanted], room.saturating_sub(NOTE_BYTES), margin) };
     // A page ends at a line end, unless it is part of a line that is longer than a page.
     let last_line_end = window[..fitting].rfind_byte(b'\n').filter(|_| fitting < wanted);
     let shown = &window[..last_line_end.map_or(fitting, |at| at + 1)];
@@ -52,10 +61,10 @@ pub(super) fn take(mut reader: impl BufRead, start: Place, most_lines: usize, ro
 }
 
 /// How many of `bytes` make whole characters that fit in `room`. A bad byte takes up three.
-fn fitting(bytes: &[u8], room: usize) -> usize {
-    let mut used = 0;
+fn fitting(bytes: &[u8], room: usize, margin: usize) -> usize {
+    let mut used = margin;
     let first_too_many = bytes.char_indices().find(|(_, _, character)| {
-        used += character.len_utf8();
+        used += character.len_utf8() + if *character == '\n' { margin } else { 0 };
         used > room
     });
     first_too_many.map_or(bytes.len(), |(start, _, _)| start)

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::disk::{self, Stoppable};
 use super::document::{Document, looks_binary};
 use super::page::{self, Page, Place};
-use super::{advice, counted, resolve, seen};
+use super::{advice, counted, numbering, resolve, seen};
 use crate::features::tools::blocking;
 use loopwright::{Scope, Tool, ToolError, image};
 
@@ -28,25 +28,41 @@ struct Arguments {
     column: Option<usize>,
 }
 
-/// Reads a text file, or shows the model an image.
+/// Reads a text file with its line numbers, or shows the model an image.
 pub fn read_file() -> Tool {
-    blocking::tool("read_file", "Read a text file or an image.", read)
+    let description =
+        "Read a text file or an image. Each line comes after its number and a tab, which are not in the file.";
+    tool(description, |arguments, scope| read(arguments, scope, true))
+}
+
+pub(super) fn plain() -> Tool {
+    tool("Read a text file or an image.", |arguments, scope| read(arguments, scope, false))
+}
+
+fn tool(description: &str, read: fn(Arguments, &Scope) -> Result<String, ToolError>) -> Tool {
+    blocking::tool("read_file", description, read)
         .access(|arguments: Arguments, workspace| Ok(Access::reads(resolve(workspace, &arguments.path)?)))
 }
 
-fn read(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {
+fn read(arguments: Arguments, scope: &Scope, is_numbered: bool) -> Result<String, ToolError> {
     let path = resolve(scope.workspace(), &arguments.path)?;
     let start = Place { line: arguments.offset.unwrap_or(1).max(1), column: arguments.column.unwrap_or(1).max(1) };
     let most_lines = arguments.limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX);
+    // A page has fewer lines than bytes, so no number on it is longer than this one.
+    let margin = if is_numbered { format!("{}\t", start.line.saturating_add(scope.output_limit())).len() } else { 0 };
+    let take = |text: &mut dyn BufRead| page::take(text, start, most_lines, scope.output_limit(), margin);
 
-    let read = read_page(scope, &path, start, most_lines).map_err(|error| advice::explain(scope, &path, &error))?;
-    let Some((page, lines)) = read else { return show_image(scope, &path) };
+    let read = read_page(scope, &path, take).map_err(|error| advice::explain(scope, &path, &error))?;
+    let Some((mut page, lines)) = read else { return show_image(scope, &path) };
     if lines == Some(0) {
         return Ok("[The file is empty.]".to_owned());
     }
     if page.text.is_empty() {
         let length = lines.map(|lines| format!(", which has {}", counted(lines, "line"))).unwrap_or_default();
         return Err(ToolError::new(format!("That is past the end of the file{length}. Give a smaller offset.")));
+    }
+    if is_numbered {
+        page.text = numbering::add(scope, &page.text, start.line);
     }
     Ok(with_notes(page, start, lines))
 }
@@ -62,7 +78,11 @@ fn show_image(scope: &Scope, path: &Path) -> Result<String, ToolError> {
 }
 
 /// The page and, for a file small enough to hold, its count of lines. `None` if it is not text.
-fn read_page(scope: &Scope, path: &Path, start: Place, most_lines: usize) -> io::Result<Option<(Page, Option<usize>)>> {
+fn read_page(
+    scope: &Scope,
+    path: &Path,
+    take: impl Fn(&mut dyn BufRead) -> io::Result<Page>,
+) -> io::Result<Option<(Page, Option<usize>)>> {
     let file = disk::open(path)?;
     let is_huge = file.metadata()?.len() > disk::MOST_BYTES;
     let mut reader = BufReader::with_capacity(64 << 10, Stoppable(file, scope));
@@ -70,7 +90,7 @@ fn read_page(scope: &Scope, path: &Path, start: Place, most_lines: usize) -> io:
         if looks_binary(reader.fill_buf()?) {
             return Ok(None);
         }
-        return Ok(Some((page::take(reader, start, most_lines, scope.output_limit())?, None)));
+        return Ok(Some((take(&mut reader)?, None)));
     }
 
     let mut bytes = Vec::new();
@@ -79,7 +99,7 @@ fn read_page(scope: &Scope, path: &Path, start: Place, most_lines: usize) -> io:
     seen::record(scope, path, &bytes);
     let Some(Document { body, .. }) = Document::decode(&bytes) else { return Ok(None) };
     let lines = bstr::ByteSlice::lines(&body[..]).count();
-    Ok(Some((page::take(&body[..], start, most_lines, scope.output_limit())?, Some(lines))))
+    Ok(Some((take(&mut &body[..])?, Some(lines))))
 }
 
 fn with_notes(Page { mut text, lossy, next }: Page, start: Place, lines: Option<usize>) -> String {

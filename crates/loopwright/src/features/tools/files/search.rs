@@ -1,21 +1,31 @@
 //! `search_files`: lines that match a regular expression, found with ripgrep's crates.
 
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
+use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
+use ignore::DirEntry;
 use loopwright::Access;
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::disk::{self, Stoppable};
-use super::walk::{self, Listing};
-use super::{advice, counted, redacted, resolve};
+use super::glob::Glob;
+use super::{advice, counted, gather, redacted, resolve, walk};
 use crate::features::tools::blocking;
-use loopwright::{Scope, Tool, ToolError, text};
+use loopwright::{Schema, Scope, Tool, ToolError, text};
 
-const MOST_MATCHES: usize = 200;
+const MOST_LINES: usize = 200;
+const MOST_LINES_WITH_CONTEXT: usize = 600;
+const MOST_CONTEXT: usize = 100;
 const SHOWN_LINE_BYTES: usize = 240;
 const LONGEST_SEARCHED_LINE: usize = 16 << 20;
+/// Stands between lines that are not neighbours, as in grep.
+const GAP: &str = "--";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -23,6 +33,21 @@ const LONGEST_SEARCHED_LINE: usize = 16 << 20;
 struct Arguments {
     pattern: String,
     #[serde(alias = "directory")]
+    path: Option<String>,
+    /// Like *.py or !tests/**
+    #[serde(alias = "include")]
+    glob: Option<String>,
+    /// Lines to show around each match
+    context: Option<usize>,
+    /// Only name the files
+    files_only: Option<bool>,
+}
+
+/// Those of the arguments that a small model is shown.
+#[derive(JsonSchema)]
+#[expect(dead_code)]
+struct PlainArguments {
+    pattern: String,
     path: Option<String>,
 }
 
@@ -34,7 +59,15 @@ impl Arguments {
 
 /// Searches the text of a file or folder, leaving out binary files and what git ignores.
 pub fn search_files() -> Tool {
-    blocking::tool("search_files", "Find the lines inside files that match a regex.", search)
+    offering(Schema::of_arguments::<Arguments>())
+}
+
+pub(super) fn plain() -> Tool {
+    offering(Schema::of_arguments::<PlainArguments>())
+}
+
+fn offering(schema: Schema) -> Tool {
+    blocking::tool_with_schema("search_files", "Find the lines inside files that match a regex.", schema, search)
         .access(|arguments: Arguments, workspace| Ok(Access::reads(resolve(workspace, arguments.path())?)))
 }
 
@@ -44,37 +77,93 @@ fn search(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {
         disk::open(&start).map_err(|error| advice::explain(scope, &start, &error))?;
     }
     let matcher = compile(&arguments.pattern)?;
-    let mut searcher = SearcherBuilder::new()
-        .binary_detection(BinaryDetection::quit(0))
-        .heap_limit(Some(LONGEST_SEARCHED_LINE))
-        .build();
+    let glob = Glob::new(arguments.glob.as_deref(), scope, &start)?;
+    let files_only = arguments.files_only.unwrap_or_default();
+    let context = if files_only { 0 } else { arguments.context.unwrap_or_default().min(MOST_CONTEXT) };
+    let most = if context > 0 { MOST_LINES_WITH_CONTEXT } else { MOST_LINES };
 
-    let mut listing = Listing::new(scope, MOST_MATCHES);
-    let mut unsearched = Vec::new();
-    let is_file = |entry: &ignore::DirEntry| entry.file_type().is_some_and(|kind| kind.is_file());
-    for entry in walk::entries(scope, &start, None).filter(is_file) {
-        let name = walk::label(scope, &entry);
-        let sink = sinks::Bytes(|number, line| {
-            Ok(listing.push(format!("{name}:{number}:{}", excerpt(&redacted(scope, line), &matcher))))
-        });
-        let outcome =
-            disk::open(entry.path()).and_then(|file| searcher.search_reader(&matcher, Stoppable(file, scope), sink));
-        if outcome.is_err() {
-            unsearched.push(name);
+    let mut searcher = SearcherBuilder::new();
+    searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LONGEST_SEARCHED_LINE));
+    searcher.before_context(context).after_context(context);
+    let unsearched = Mutex::new(Vec::new());
+    let mut lines = gather::lines(scope, &start, most, || {
+        let (mut searcher, matcher, glob, unsearched) = (searcher.build(), matcher.clone(), &glob, &unsearched);
+        move |entry: &DirEntry| {
+            let mut found = Found { scope, entry, matcher: &matcher, files_only, most, lines: Vec::new() };
+            let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
+            let is_wanted = is_file && glob.as_ref().is_none_or(|glob| glob.fits(entry.path()));
+            if is_wanted && found.search(&mut searcher).is_err() && scope.may_read(entry.path()) {
+                unsearched.lock().push(walk::label(scope, entry));
+            }
+            if context > 0 && !found.lines.is_empty() {
+                found.lines.insert(0, GAP.to_owned());
+            }
+            found.lines
         }
-        if listing.overflowed() {
-            break;
-        }
-    }
+    });
     blocking::check_stop(scope)?;
 
-    let none = "No matches. The search minds case unless the pattern starts with (?i). To find names, use list_files.";
-    let mut report = listing.finish("Give a narrower pattern or path.").unwrap_or_else(|| none.to_owned());
-    if let Some(first) = unsearched.first() {
+    // Which files a search that ends early has come to is a matter of chance.
+    let unsearched = if lines.len() > most { Vec::new() } else { unsearched.into_inner() };
+    // The first file needs no gap before it. The limit shrinks with the list, or a cut would go unsaid.
+    let gaps = lines.drain(..usize::from(context > 0).min(lines.len())).count();
+    let mut report = walk::listing(scope, lines, most - gaps, "Give a narrower pattern or path.").unwrap_or_else(|| {
+        let among = glob.map(|glob| format!(" in files that fit {}", glob.pattern)).unwrap_or_default();
+        format!("No matches{among}. The search minds case unless the pattern starts with (?i). To find names, use list_files.")
+    });
+    if let Some(first) = unsearched.iter().min() {
         let files = counted(unsearched.len(), "file");
         report += &format!("\n[Skipped {files} that could not be read or had a huge line, such as {first}.]");
     }
     Ok(report)
+}
+
+/// What one file adds to the result.
+struct Found<'a> {
+    scope: &'a Scope,
+    entry: &'a DirEntry,
+    matcher: &'a RegexMatcher,
+    files_only: bool,
+    most: usize,
+    lines: Vec<String>,
+}
+
+impl Found<'_> {
+    fn search(&mut self, searcher: &mut Searcher) -> io::Result<()> {
+        // The walk has just seen an ordinary file here, so a link or a pipe has been swapped in since.
+        let file =
+            File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(self.entry.path())?;
+        searcher.search_reader(self.matcher, Stoppable(file, self.scope), self)
+    }
+
+    /// Tells whether more lines are wanted.
+    fn add(&mut self, separator: char, number: Option<u64>, line: &[u8]) -> bool {
+        let name = walk::label(self.scope, self.entry);
+        if self.files_only {
+            self.lines.push(name);
+            return false;
+        }
+        let (number, line) = (number.unwrap_or_default(), excerpt(&redacted(self.scope, line), self.matcher));
+        self.lines.push(format!("{name}{separator}{number}{separator}{line}"));
+        self.lines.len() <= self.most
+    }
+}
+
+impl Sink for Found<'_> {
+    type Error = io::Error;
+
+    fn matched(&mut self, _: &Searcher, line: &SinkMatch<'_>) -> io::Result<bool> {
+        Ok(self.add(':', line.line_number(), line.bytes()))
+    }
+
+    fn context(&mut self, _: &Searcher, line: &SinkContext<'_>) -> io::Result<bool> {
+        Ok(self.add('-', line.line_number(), line.bytes()))
+    }
+
+    fn context_break(&mut self, _: &Searcher) -> io::Result<bool> {
+        self.lines.push(GAP.to_owned());
+        Ok(true)
+    }
 }
 
 fn compile(pattern: &str) -> Result<RegexMatcher, ToolError> {

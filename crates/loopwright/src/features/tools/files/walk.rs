@@ -12,12 +12,7 @@ use loopwright::Scope;
 /// Links are named but not followed. The walk ends early if the task is stopped.
 pub(super) fn entries(scope: &Scope, start: &Path, depth: Option<usize>) -> impl Iterator<Item = DirEntry> {
     let judge = scope.clone();
-    // Within a repository, the rules of folders above it must not count. Outside one, a .gitignore still does.
-    let in_repository = start.ancestors().any(|folder| folder.join(".git").exists());
-    WalkBuilder::new(start)
-        .hidden(false)
-        .git_global(false)
-        .require_git(in_repository)
+    builder(start)
         .max_depth(depth)
         .sort_by_file_name(Ord::cmp)
         .filter_entry(move |entry| entry.file_name() != ".git" && judge.may_read(entry.path()))
@@ -27,47 +22,35 @@ pub(super) fn entries(scope: &Scope, start: &Path, depth: Option<usize>) -> impl
         .filter(|entry| entry.depth() > 0 || !is_folder(entry))
 }
 
+/// A walk that leaves out what git does. It knows nothing of what the run may read.
+pub(super) fn builder(start: &Path) -> WalkBuilder {
+    // Within a repository, the rules of folders above it must not count. Outside one, a .gitignore still does.
+    let in_repository = start.ancestors().any(|folder| folder.join(".git").exists());
+    let mut builder = WalkBuilder::new(start);
+    builder
+        .hidden(false)
+        .git_global(false)
+        .require_git(in_repository)
+        .filter_entry(|entry| entry.file_name() != ".git");
+    builder
+}
+
 /// The entry's path as the other tools take it, with a `/` after a folder.
 pub(super) fn label(scope: &Scope, entry: &DirEntry) -> String {
     scope.workspace().show(entry.path()) + if is_folder(entry) { "/" } else { "" }
 }
 
-fn is_folder(entry: &DirEntry) -> bool {
+pub(super) fn is_folder(entry: &DirEntry) -> bool {
     entry.file_type().is_some_and(|kind| kind.is_dir())
 }
 
-/// The lines of a result, up to a count and to the room that a result has.
-pub(super) struct Listing {
-    lines: Vec<String>,
-    most_lines: usize,
-    room: usize,
-    overflowed: bool,
-}
-
-impl Listing {
-    pub fn new(scope: &Scope, most_lines: usize) -> Self {
-        Self { lines: Vec::new(), most_lines, room: scope.output_limit().saturating_sub(NOTE_BYTES), overflowed: false }
+/// Up to `most` lines, in the room that a result has, and `advice` if there were more. `None` if there were none.
+pub(super) fn listing(scope: &Scope, lines: Vec<String>, most: usize, advice: &str) -> Option<String> {
+    let mut room = scope.output_limit().saturating_sub(NOTE_BYTES);
+    let fits = |line: &&String| room.checked_sub(line.len() + 1).map(|left| room = left).is_some();
+    let mut shown: Vec<String> = lines.iter().take(most).take_while(fits).cloned().collect();
+    if shown.len() < lines.len() {
+        shown.push(format!("[Only the first {} lines are shown. {advice}]", shown.len()));
     }
-
-    /// Adds the line if it fits, and tells whether it did.
-    pub fn push(&mut self, line: String) -> bool {
-        self.overflowed |= self.lines.len() == self.most_lines || line.len() >= self.room;
-        if !self.overflowed {
-            self.room -= line.len() + 1;
-            self.lines.push(line);
-        }
-        !self.overflowed
-    }
-
-    pub fn overflowed(&self) -> bool {
-        self.overflowed
-    }
-
-    /// The text, ending in `advice` if lines were left out; `None` if there was nothing to list.
-    pub fn finish(mut self, advice: &str) -> Option<String> {
-        if self.overflowed {
-            self.lines.push(format!("[Only the first {} are shown. {advice}]", self.lines.len()));
-        }
-        (!self.lines.is_empty()).then(|| self.lines.join("\n"))
-    }
+    (!shown.is_empty()).then(|| shown.join("\n"))
 }

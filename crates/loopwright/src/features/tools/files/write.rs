@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::document::{Document, first_line_end, with_line_ends_of};
-use super::{advice, counted, disk, preview, resolve, seen};
+use super::{changed, counted, disk, preview, resolve, seen};
 use crate::features::tools::blocking;
 use loopwright::secrets::MARK;
 use loopwright::{Scope, Tool, ToolError};
@@ -38,9 +38,11 @@ fn write(Arguments { path, content }: Arguments, scope: &Scope) -> Result<String
     let mut warning = None;
     let written = disk::update(scope, &path, |old| match old {
         None | Some([]) => Ok(content.clone().into_bytes()),
-        Some(old) => {
-            rewrite(scope, &path, old, &content).inspect(|new| warning = advice::on_broken_json(&path, old, new))
-        }
+        Some(old) => rewrite(scope, &path, old, &content).inspect(|_| {
+            warning = Document::decode(old).map(|old| {
+                changed::warnings(&path, &old.body, content.trim_start_matches('\u{feff}').as_bytes(), &content)
+            });
+        }),
     })?;
     seen::record(scope, &path, &written);
     // Said aloud, or a model that set out to convert the file would believe that it had.

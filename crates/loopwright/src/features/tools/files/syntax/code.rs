@@ -1,0 +1,98 @@
+//! Syntax errors in source code, found with tree-sitter's grammars. They do not recurse, so no text can overflow the stack.
+
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use tree_sitter::{Language, Node, ParseOptions, ParseState, Parser};
+
+use super::Fault;
+
+/// Recovery from errors can be very slow. A file that takes longer counts as sound.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// The language of the files with this extension.
+pub(super) fn language(extension: &str) -> Option<(&'static str, Fault)> {
+    Some(match extension {
+        "py" | "pyi" => ("Python", |text| fault(tree_sitter_python::LANGUAGE.into(), text, python_fault)),
+        "js" | "jsx" | "mjs" | "cjs" => ("JavaScript", |text| plain(tree_sitter_javascript::LANGUAGE.into(), text)),
+        "ts" | "mts" | "cts" => ("TypeScript", |text| plain(tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(), text)),
+        "tsx" => ("TypeScript", |text| plain(tree_sitter_typescript::LANGUAGE_TSX.into(), text)),
+        "rs" => ("Rust", |text| plain(tree_sitter_rust::LANGUAGE.into(), text)),
+        "go" => ("Go", |text| plain(tree_sitter_go::LANGUAGE.into(), &format!("{text}\n"))),
+        _ => return None,
+    })
+}
+
+/// What is wrong, and where.
+type Finding<'tree> = (String, Node<'tree>);
+
+fn plain(language: Language, text: &str) -> Option<String> {
+    fault(language, text, |_| None)
+}
+
+/// `stricter` finds what the grammar lets pass and the language does not.
+fn fault(language: Language, text: &str, stricter: fn(Node<'_>) -> Option<Finding<'_>>) -> Option<String> {
+    let mut parser = Parser::new();
+    parser.set_language(&language).ok()?;
+    let deadline = Instant::now() + PATIENCE;
+    let mut in_time =
+        |_: &ParseState| if Instant::now() < deadline { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+    let options = ParseOptions::new().progress_callback(&mut in_time);
+    let tree =
+        parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options))?;
+
+    let root = tree.root_node();
+    let (what, node) = if root.has_error() { first_error(root) } else { descendants(root).find_map(stricter)? };
+    Some(format!("{what} near line {}", node.start_position().row + 1))
+}
+
+/// The innermost, since an error node can span the whole file.
+fn first_error(mut node: Node<'_>) -> Finding<'_> {
+    while let Some(child) = node.children(&mut node.walk()).find(Node::has_error) {
+        node = child;
+    }
+    (if node.is_missing() { format!("a missing `{}`", node.kind()) } else { "a syntax error".to_owned() }, node)
+}
+
+fn descendants(root: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let mut cursor = root.walk();
+    std::iter::successors(Some(root), move |_| {
+        if !cursor.goto_first_child() {
+            while !cursor.goto_next_sibling() {
+                cursor.goto_parent().then_some(())?;
+            }
+        }
+        Some(cursor.node())
+    })
+}
+
+/// The grammar takes any indentation, a `try` with no handler, and Python 2.
+fn python_fault(node: Node<'_>) -> Option<Finding<'_>> {
+    let parts = || node.named_children(&mut node.walk()).filter(|part| !part.is_extra()).collect::<Vec<_>>();
+    let is_clause =
+        |part: &Node| ["elif", "else", "except", "finally"].iter().any(|word| part.kind().starts_with(word));
+    let column = |node: &Node| node.start_position().column;
+    let (what, place) = match node.kind() {
+        "block" | "module" | "decorated_definition" => {
+            let parts = parts();
+            let Some(first) = parts.first() else {
+                return (node.kind() == "block").then(|| ("no indented block".to_owned(), node));
+            };
+            let indent = if node.kind() == "module" { 0 } else { column(first) };
+            let starts_line =
+                |index: usize| index == 0 || parts[index - 1].end_position().row < parts[index].start_position().row;
+            let stray = (0..parts.len()).find(|index| starts_line(*index) && column(&parts[*index]) != indent)?;
+            ("wrong indentation", parts[stray])
+        }
+        "try_statement" if !parts().iter().any(is_clause) => ("a `try` with no `except` or `finally`", node),
+        "if_statement" | "for_statement" | "while_statement" | "try_statement" => {
+            ("wrong indentation", parts().into_iter().find(|part| is_clause(part) && column(part) != column(&node))?)
+        }
+        // `print >> file, text` is also an expression.
+        "print_statement" if parts().iter().all(|part| part.kind() != "chevron") => {
+            ("`print` with no parentheses", node)
+        }
+        _ => return None,
+    };
+    Some((what.to_owned(), place))
+}
