@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use loopwright::hook::CommandHook;
-use loopwright::knowledge::NestedInstructions;
+use loopwright::knowledge::{NestedInstructions, Skill};
 use loopwright::model::Model;
 use loopwright::{Agent, AgentBuilder, Approval, Call, Policy, Question, Staff, Until, Workspace, prompt};
 
@@ -12,7 +12,7 @@ use crate::error::{Error, Result, Warn};
 use crate::options::{OnAsk, Options};
 use crate::resources::Resources;
 use crate::settings::Settings;
-use crate::{models, tools};
+use crate::{models, tools, variables};
 
 /// All of the agent but its journal. Unless it is given an approver, a question pauses it or is refused, by `--on-ask`.
 pub async fn agent(
@@ -108,11 +108,13 @@ fn hooks(settings: &Settings) -> Result<Vec<CommandHook>> {
 fn policy(settings: &Settings, resources: &Resources, hooks: &[CommandHook]) -> Result<Policy> {
     let (options, home, workspace) = (&settings.options, &settings.home, Workspace::open(&settings.workspace)?);
     let stored = ["trust", "allowed", "schedules", "history"].map(|name| home.data.join(name));
-    let own = [home.config.clone(), home.mcp_file()].into_iter().chain(stored).chain(settings.dotenv());
+    let own = [home.config.clone(), home.mcp_file()].into_iter().chain(stored);
     let private = own.chain(resources.private_paths.clone());
     let scripts = hooks.iter().flat_map(|hook| hook.scripts(&workspace)).chain(resources.server_files.clone());
     let policy =
         scripts.fold(private.fold(Policy::new(options.mode.unwrap_or_default()), Policy::private), Policy::guard);
+    let policy = resources.skills.all().iter().filter_map(Skill::own_folder).fold(policy, Policy::allow_read);
+    let policy = variables::all().fold(policy, Policy::guard_variable);
     let policy = options.allow.iter().cloned().fold(policy, Policy::allow);
     let policy = options.deny.iter().cloned().fold(policy, Policy::deny);
     let policy = options.allow_dir.iter().try_fold(policy, Policy::allow_dir)?;

@@ -80,7 +80,7 @@ pub struct Options {
     /// Let tools read and write in one more folder (repeatable)
     #[arg(long, value_name = "DIR", help_heading = "Permissions")]
     pub allow_dir: Vec<PathBuf>,
-    /// Hand a variable to commands although it looks like a key (repeatable)
+    /// Hand a variable to commands although it holds a secret (repeatable)
     #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "Permissions")]
     pub allow_env: Vec<String>,
     /// With no terminal to ask on: stop with exit 4, or tell the model no [default: pause]

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use loopwright::Workspace;
 
+use loopwright::secrets::Secrets;
+
 use crate::error::{Error, Result};
 use crate::files;
 use crate::home::Home;
@@ -27,7 +29,7 @@ pub struct Settings {
     /// Those that wait for `loopwright trust`.
     ignored: Vec<Setting>,
     /// Other programs' keys, in the environment and in `.env`.
-    other_keys: Vec<String>,
+    other_keys: Secrets,
     /// The folder whose `.env` is read. `None` if no file is.
     folder: Option<PathBuf>,
     untrusted_files: Vec<PathBuf>,
@@ -71,7 +73,7 @@ impl Settings {
         all.extend(saved_addresses);
 
         let options = parsed(in_force(&all))?;
-        let other_keys = variables::other_keys(&files::read_if_exists(&folder.join(".env"))?.unwrap_or_default());
+        let other_keys = Secrets::in_environment_and(&files::read_if_exists(&folder.join(".env"))?.unwrap_or_default());
         Ok(Self { other_keys, options, home, workspace, all, ignored, folder: Some(folder), untrusted_files })
     }
 
@@ -79,7 +81,7 @@ impl Settings {
     pub fn without_files(flags: Vec<Setting>, home: Home) -> Result<Self> {
         let workspace = current_folder()?;
         let all = resolve([flags, checked(environment::settings())?].concat(), &workspace)?;
-        let (options, other_keys) = (parsed(in_force(&all))?, variables::other_keys(""));
+        let (options, other_keys) = (parsed(in_force(&all))?, Secrets::in_environment_and(""));
         Ok(Self {
             options,
             home,
@@ -137,12 +139,7 @@ impl Settings {
     /// Every key that any source holds, whether it is used or not.
     pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
         let ours = self.all.iter().chain(&self.ignored).filter(|setting| variables::is_key(&setting.name));
-        ours.map(Setting::value).chain(self.other_keys.iter().map(String::as_str))
-    }
-
-    /// The `.env` that was read.
-    pub(crate) fn dotenv(&self) -> Option<PathBuf> {
-        Some(self.folder.as_ref()?.join(".env")).filter(|path| path.is_file())
+        ours.map(Setting::value).chain(self.other_keys.keys())
     }
 
     /// What to store with a run that uses `model`.

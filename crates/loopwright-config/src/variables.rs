@@ -35,19 +35,7 @@ pub fn is_read(name: &str) -> bool {
     is_key(name) || services().any(|service| service.address == name)
 }
 
-/// The values in the environment and in a `.env` that are plainly some other program's keys.
-pub fn other_keys(dotenv: &str) -> Vec<String> {
-    let in_file = dotenv.lines().filter_map(|line| line.split_once('=')).map(|(name, value)| {
-        let value = value.split(" #").next().unwrap_or(value).trim().trim_matches(['"', '\'']);
-        (name.trim().to_uppercase(), value.to_owned())
-    });
-    let in_environment =
-        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    // Hiding a path or a plain word wherever it occurs would garble results.
-    let is_key = |(name, value): &(String, String)| {
-        ["_KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end))
-            && !value.starts_with(['/', '~', '.', '$'])
-            && !value.chars().all(|letter| letter.is_ascii_lowercase() || letter == '_')
-    };
-    in_file.chain(in_environment).filter(is_key).map(|(_, value)| value).collect()
+/// The names of all that [`is_read`].
+pub fn all() -> impl Iterator<Item = &'static str> {
+    services().flat_map(|service| service.keys.iter().copied().chain([service.address])).chain([HUB_TOKEN])
 }

@@ -19,7 +19,8 @@ pub struct Access {
     /// The shell command that it runs.
     #[serde(skip_serializing_if = "is_default")]
     pub runs: Option<String>,
-    /// The `host:port` that it reads from, where the model chose it; `*` for any public host.
+    /// The `host:port` that it reads from, where the model chose it; `*` for any public host. A command can name
+    /// several, with commas between them.
     #[serde(skip_serializing_if = "is_default")]
     pub network: Option<String>,
     /// It may change things that are not listed here.
@@ -31,12 +32,21 @@ pub struct Access {
     /// It keeps its place among the calls that say the same, although it changes nothing outside the run.
     #[serde(skip_serializing_if = "is_default")]
     pub in_order: bool,
+    /// Its command needs the secrets that the sandbox masks.
+    #[serde(skip_serializing_if = "is_default")]
+    pub secrets: bool,
+    /// Its command needs to run outside the sandbox.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unsandboxed: bool,
     /// The sandbox holds its command to this declaration. Only the gate sets it.
     #[serde(skip_serializing_if = "is_default")]
     pub sandboxed: bool,
 }
 
 impl Access {
+    /// Stands for [`secrets`](Self::secrets) among the [`grants`](Self::grants).
+    pub const SECRETS: &str = "the secrets";
+
     /// Reads one file or folder.
     pub fn reads(path: impl Into<PathBuf>) -> Self {
         Self { reads: vec![path.into()], ..Self::default() }
@@ -70,6 +80,17 @@ impl Access {
     /// Whether running the call twice could do harm.
     pub fn changes_things(&self) -> bool {
         self.unlisted || !self.writes.is_empty()
+    }
+
+    /// What an approval of the call grants for the rest of its run: its hosts, and the secrets.
+    pub fn grants(&self) -> impl Iterator<Item = &str> {
+        let hosts = self.network.iter().flat_map(|hosts| hosts.split(','));
+        hosts.chain(self.secrets.then_some(Self::SECRETS)).filter(|_| !self.unsandboxed)
+    }
+
+    /// Whether its command asks for more than the sandbox gives.
+    pub fn asks_for_more(&self) -> bool {
+        self.network.is_some() || !self.writes.is_empty() || self.secrets || self.unsandboxed
     }
 
     /// Whether the order of two calls could matter.

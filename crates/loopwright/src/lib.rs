@@ -106,7 +106,7 @@ pub mod journal {
 pub mod sandbox {
     pub use crate::seams::shell::{Background, Output};
     pub use crate::system::hosts::INTERNET;
-    pub use crate::system::sandbox::problem;
+    pub use crate::system::sandbox::{BRIEF, Tier, problem, tier};
     pub use crate::system::shell::editor_in;
 }
 

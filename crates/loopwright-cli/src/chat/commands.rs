@@ -9,10 +9,11 @@ use crate::commands::{stored, tools};
 use crate::terminal::{self, DIM, PLAIN, WARN};
 use crate::trace::figures;
 
-const COMMANDS: [(&str, &str); 13] = [
+const COMMANDS: [(&str, &str); 14] = [
     ("/help", "this list"),
     ("/model [PROVIDER:NAME]", "show or change the model"),
     ("/mode [plan|ask|auto|full]", "show or change what needs your approval"),
+    ("/allow [net|dir|env] WHAT", "grant a host, folder, variable or rule until you leave"),
     ("/compact", "summarise the conversation, to free the window"),
     ("/cost", "tokens and money so far"),
     ("/retry", "go on with a task that stopped"),
@@ -24,6 +25,12 @@ const COMMANDS: [(&str, &str); 13] = [
     ("/clear", "start a new conversation"),
     ("/quit", "leave"),
 ];
+
+const GRANTS: &str = "\
+/allow net HOST[:PORT]   a host, or localhost:PORT
+/allow dir DIR           a folder, to read and write
+/allow env NAME          a variable's secret
+/allow RULE              such as read_file(.env), or bash(unsandboxed: git push *)";
 
 const KEYS: &str = "\
 Enter sends; during a task, the model gets it at its next step. Ctrl-Q keeps it for when the task is done.
@@ -68,6 +75,23 @@ impl Chat {
                 let setting = Setting::new(&name[1..], value, Source::Flag);
                 setting.check()?;
                 self.rebuild(Some(setting), None).await?;
+            }
+            ("/allow", "") => {
+                let grants = self.settings.in_force().filter(|setting| setting.name.starts_with("allow"));
+                let grants: String = grants.map(|setting| format!("{setting}\n")).collect();
+                self.console.say(PLAIN, &(grants + GRANTS));
+            }
+            ("/allow", grant) => {
+                let setting = match grant.split_once(' ').unwrap_or((grant, "")) {
+                    ("net" | "dir" | "env", "") => return Err(Error::usage(GRANTS)),
+                    (kind @ ("net" | "dir" | "env"), value) => {
+                        Setting::new(format!("allow_{kind}"), value.trim(), Source::Flag)
+                    }
+                    _ => Setting::new("allow", grant, Source::Flag),
+                };
+                setting.check()?;
+                self.rebuild(Some(setting.clone()), None).await?;
+                self.console.say(DIM, &format!("Granted from the next message on: {setting}"));
             }
             ("/cost", _) => self.console.say(PLAIN, &figures::bill(&self.view.bill)),
             ("/tools", _) => {

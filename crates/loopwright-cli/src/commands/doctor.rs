@@ -23,9 +23,9 @@ pub async fn doctor(offline: bool, args: AgentArgs) -> Result<Exit> {
     findings.add("workspace", Ok(settings.workspace.display().to_string()))?;
     findings.add("settings", Ok(in_force(&settings)))?;
     settings.warnings().iter().try_for_each(|warning| line(WARN, "note", "trust", warning))?;
-    match loopwright::sandbox::problem() {
-        None => line(GOOD, "ok", "sandbox", "works")?,
-        Some(problem) => line(WARN, "note", "sandbox", &format!("none, so every command is asked about: {problem}"))?,
+    match loopwright::sandbox::tier() {
+        Ok(tier) => line(GOOD, "ok", "sandbox", &tier.account())?,
+        Err(problem) => line(WARN, "note", "sandbox", &format!("none, so every command is asked about: {problem}"))?,
     }
     match loopwright::journal::recording_problem() {
         None => line(GOOD, "ok", "rewind", "sees each change as it happens")?,

@@ -114,6 +114,7 @@ impl Task {
         mode: Mode,
     ) -> Result<ToolResult> {
         let policy = Policy::new(if mode == Mode::Full { mode } else { Mode::Auto });
+        let policy = policy.allow_read(self.folder.parent().unwrap_or(&self.folder));
         let runner = Agent::builder(Absent).tool(tools::bash()).workspace(workspace).policy(policy);
         let runner = runner.approver(|_: &Call, _: &Question| Approval::Yes).build()?;
         let (folder, answer) =

@@ -15,7 +15,12 @@ pub const KEY: &str = "canary-1234567890";
 pub struct Desk {
     root: TempDir,
     pub server: Server,
+    /// What the binary is started through.
+    pub launcher: Vec<String>,
 }
+
+/// What a machine lacks, for [`Desk::lacking`]: nothing, or namespaces as in a container.
+pub const TIERS: [&str; 2] = ["", "namespaces"];
 
 impl Desk {
     pub fn new(replies: impl IntoIterator<Item = Reply>) -> Self {
@@ -31,8 +36,15 @@ impl Desk {
         Self::inside(TempDir::new().unwrap(), server)
     }
 
+    /// The same, on a machine that lacks `namespaces`, a `listener`, or nothing. Like a real home, it is not in /tmp.
+    pub fn lacking(self, what: &str) -> Self {
+        let launcher = ["python3", &script("machine.py"), what].map(str::to_owned);
+        let launcher = launcher.into_iter().filter(|_| !what.is_empty()).collect();
+        Self { launcher, ..Self::inside(TempDir::new_in("/var/tmp").unwrap(), self.server) }
+    }
+
     pub fn inside(root: TempDir, server: Server) -> Self {
-        let desk = Self { root, server };
+        let desk = Self { root, server, launcher: Vec::new() };
         ["work", "user"].iter().for_each(|folder| std::fs::create_dir(desk.beside(folder)).unwrap());
         desk
     }
@@ -71,7 +83,9 @@ impl Desk {
     /// `LOOPWRIGHT_BIN` can name another build of it, such as an installed one.
     pub fn bare(&self, args: &[&str]) -> Command {
         let binary = std::env::var("LOOPWRIGHT_BIN").unwrap_or(env!("CARGO_BIN_EXE_loopwright").to_owned());
-        let mut command = self.program(&binary);
+        let words: Vec<&String> = self.launcher.iter().chain([&binary]).collect();
+        let mut command = self.program(words[0]);
+        command.args(&words[1..]);
         command.args(args).env("LOOPWRIGHT_HOME", self.beside("data")).env("OLLAMA_HOST", self.server.url());
         command
     }

@@ -249,7 +249,9 @@ fn private_and_denied_paths_are_closed_to_every_file_tool() {
     let desk = desk("mkdir ~/.ssh sub; echo TOKEN=a | tee .env ~/.ssh/id sub/k.pem > open.txt; ln -s .env alias");
     let options = ["--deny", "read_file(*.pem)", "--allow-dir", ".."];
     for path in [".env", "alias", "~/.ssh/id", "sub/k.pem", "../data/journal.db", "/proc/self/environ"] {
-        assert_eq!(attempt(&desk, &options, "read_file", json!({"path": path})).0, Denied, "{path}");
+        let (fate, text) = attempt(&desk, &options, "read_file", json!({"path": path}));
+        let is_masked = [".env", "alias"].contains(&path);
+        assert!(if is_masked { text.contains("TOKEN=MASKED") } else { fate == Denied }, "{path}: {text}");
         assert_eq!(
             attempt(&desk, &options, "edit_file", json!({"path": path, "old": "a", "new": "b"})).0,
             Denied,

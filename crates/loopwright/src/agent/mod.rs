@@ -71,7 +71,7 @@ impl<C: Send + Sync + 'static> Agent<C> {
         let config = &self.0.config;
         let models: Vec<_> = config.wrapped_models().await.iter().map(|model| config.model_info(model)).collect();
         let catalogue = config.gate.catalogue(&Memo::new(), models[0].window).await;
-        config.epoch(models, &catalogue.listed, &self.0.workspace, &Epoch::default())
+        config.epoch(models, &catalogue.listed, &self.0.workspace, &Epoch::default(), || None)
     }
 
     /// The tools that the model is offered, but for those of toolboxes.

@@ -125,7 +125,9 @@ pub(crate) async fn open(
     let mut executor = Executor::new(run.invocation.clone(), &run.log, run.clock, CancellationToken::new()).await?;
     let models: Vec<_> = executor.models.iter().map(|model| agent.config.model_info(model)).collect();
     let tools = executor.gate.refresh_tools(&transcript.memo(), models[0].window).await;
-    let epoch = agent.config.epoch(models, &tools, &agent.workspace, transcript.epoch());
+    let epoch = agent
+        .config
+        .epoch(models, &tools, &agent.workspace, transcript.epoch(), || executor.permissions.masked_names(false));
     if epoch != *transcript.epoch() {
         events.push(Event::EpochStarted(epoch));
     }

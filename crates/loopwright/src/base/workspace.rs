@@ -10,8 +10,25 @@ use crate::base::error::{Error, Result};
 const MOST_LINKS: usize = 40;
 
 /// The folder where tools work.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Workspace(Arc<Path>);
+#[derive(Clone)]
+pub struct Workspace(Arc<Path>, Option<Arc<Redirect>>);
+
+/// Gives the real path of a file outside the workspace that commands know by another.
+type Redirect = dyn Fn(&Path) -> Option<PathBuf> + Send + Sync;
+
+impl PartialEq for Workspace {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for Workspace {}
+
+impl std::fmt::Debug for Workspace {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_tuple("Workspace").field(&self.0).finish()
+    }
+}
 
 impl Workspace {
     /// The workspace at `folder`, which must exist.
@@ -27,7 +44,11 @@ impl Workspace {
         if root.to_str().is_none() {
             return Err(Error::usage(format!("the path {} is not UTF-8; rename the folder", root.display())));
         }
-        Ok(Self(root.into()))
+        Ok(Self(root.into(), None))
+    }
+
+    pub(crate) fn redirected(&self, redirect: Option<Arc<Redirect>>) -> Self {
+        Self(self.0.clone(), redirect)
     }
 
     /// Its absolute path, with no link in it.
@@ -42,7 +63,13 @@ impl Workspace {
         let path = path.as_ref();
         let from_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
         let path = from_home.map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest));
-        let resolved = follow(self.0.to_path_buf(), &path, &mut 0)?;
+        let mut resolved = follow(self.0.to_path_buf(), &path, &mut 0)?;
+        if let Some(real) =
+            self.1.as_ref().filter(|_| !resolved.starts_with(&self.0)).and_then(|redirect| redirect(&resolved))
+        {
+            // A command may have left a link there.
+            resolved = follow(PathBuf::new(), &real, &mut 0)?;
+        }
         match resolved.to_str() {
             Some(_) => Ok(resolved),
             None => Err(io::Error::new(io::ErrorKind::InvalidFilename, "it leads to a name that is not UTF-8")),
@@ -77,4 +104,16 @@ fn follow(mut at: PathBuf, path: &Path, links: &mut usize) -> io::Result<PathBuf
         }
     }
     Ok(at)
+}
+
+/// `path` with each `..` taken back, as if it had no link in it.
+pub(crate) fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => _ = plain.pop(),
+            component => plain.push(component),
+        }
+    }
+    plain
 }

@@ -77,6 +77,7 @@ impl Config {
         tools: &[Arc<ToolSpec>],
         workspace: &Workspace,
         before: &Epoch,
+        masked: impl FnOnce() -> Option<String>,
     ) -> Epoch {
         // Describing the surroundings again would lose the prompt cache. Another model has none, and may have less room.
         let is_same_model =
@@ -84,7 +85,10 @@ impl Config {
         let surroundings = if is_same_model && !before.surroundings.is_empty() && !self.surroundings.is_empty() {
             before.surroundings.clone()
         } else {
-            let described = self.surroundings.iter().map(|describe| describe(workspace));
+            let masked = self.gate.runs_commands().then(masked).flatten().map(|names| {
+                format!("The sandbox masks the secrets in {names}. A command that needs them must set \"secrets\": true, which asks the user.")
+            });
+            let described = self.surroundings.iter().map(|describe| describe(workspace)).chain(masked);
             self.gate.secrets.redact(described.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n"))
         };
         let tools = tools.iter().map(|tool| ToolSpec::clone(tool)).collect();

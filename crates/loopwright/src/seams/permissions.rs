@@ -9,28 +9,29 @@ use parking_lot::RwLock;
 
 use super::policy::ruling::{Case, Concern};
 use super::policy::{Mode, Policy};
-use crate::base::secrets::{Secrets, looks_secret};
-use crate::base::text::clip;
+use crate::base::secrets::{self, Secrets};
+use crate::base::text::{clip, one_line};
 use crate::base::workspace::Workspace;
 use crate::records::changes::Coverage;
 use crate::records::spill::SpillStore;
 use crate::system::bounds::Bounds;
-use crate::system::sandbox::{self, Sandbox};
+use crate::system::sandbox::{self, MARKER, Sandbox};
 use crate::system::shell::Script;
 use crate::system::watch;
 
 /// Room for the line that stands in for what was cut.
 const GAP_NOTE_BYTES: usize = 300;
+const LONGEST_LIST: usize = 600;
 
 pub(crate) struct Permissions {
     pub workspace: Workspace,
     pub secrets: Secrets,
     pub spill: SpillStore,
-    pub sandbox: Sandbox,
+    pub sandbox: Arc<Sandbox>,
     /// The journal's folder.
     data: PathBuf,
     /// The agent's, and what the user has since said to allow always.
-    policy: RwLock<Arc<(Policy, OnceLock<Bounds>)>>,
+    policy: RwLock<Arc<(Policy, OnceLock<Arc<Bounds>>)>>,
     /// Whether the agent records changes to files.
     records: bool,
     /// Found once, because a command could later point a `.git` file anywhere.
@@ -38,25 +39,28 @@ pub(crate) struct Permissions {
 }
 
 impl Permissions {
+    /// `family` names the run that this one belongs to, or is.
     pub fn new(
-        policy: Policy,
+        (policy, secrets): (Policy, Secrets),
         workspace: Workspace,
-        secrets: Secrets,
         spill: SpillStore,
         data: PathBuf,
+        family: &str,
         records: bool,
     ) -> Self {
+        let sandbox = Sandbox::of(data.join("tmp").join(family));
+        let secrets = secrets.with(sandbox.found().clone());
         let policy = RwLock::new(Arc::new((policy, OnceLock::new())));
-        Self {
-            workspace,
-            secrets,
-            spill,
-            sandbox: Sandbox::default(),
-            data,
-            policy,
-            records,
-            coverage: OnceLock::new(),
+        Self { workspace, secrets, spill, sandbox, data, policy, records, coverage: OnceLock::new() }
+    }
+
+    /// For an agent that runs commands: its file tools find in `/tmp` what those have put there.
+    pub fn with_own_tmp(mut self) -> Self {
+        if !self.policy.read().0.folders.iter().any(|folder| Path::new("/tmp").starts_with(folder)) {
+            let sandbox = Arc::downgrade(&self.sandbox);
+            self.workspace = self.workspace.redirected(Some(Arc::new(move |path| sandbox.upgrade()?.behind(path))));
         }
+        self
     }
 
     pub fn policy(&self) -> Policy {
@@ -67,9 +71,12 @@ impl Permissions {
         self.policy.read().0.mode
     }
 
-    pub fn with_policy<T>(&self, work: impl FnOnce(&Policy, &Bounds) -> T) -> T {
+    pub fn with_policy<T>(&self, work: impl FnOnce(&Policy, &Arc<Bounds>) -> T) -> T {
         let current = self.policy.read().clone();
-        work(&current.0, current.1.get_or_init(|| current.0.bounds(self.workspace.clone(), self.data.clone())))
+        work(
+            &current.0,
+            current.1.get_or_init(|| current.0.bounds(self.workspace.redirected(None), self.data.clone()).into()),
+        )
     }
 
     pub fn allow_from_now_on(&self, rules: &[String]) {
@@ -78,12 +85,12 @@ impl Permissions {
         *policy = Arc::new((widened, OnceLock::new()));
     }
 
-    /// What to ask the user about, or why the call must not run. `approved` are the hosts agreed to in this run.
+    /// What to ask the user about, or why the call must not run. `approved` is what was granted in this run.
     pub fn ruling(&self, call: &Call, access: &Access, approved: &[String]) -> Result<Vec<Concern>, String> {
         self.with_case(call, access, approved, |case| {
             let mut concerns = case.ruling()?;
-            if access.sandboxed && !self.sandbox.can_enforce_rules(case.bounds) {
-                let why = "there are too many folders for the sandbox to enforce the deny rules on paths".to_owned();
+            if access.sandboxed && !Sandbox::can_enforce_rules(case.bounds) {
+                let why = "the sandbox cannot enforce a deny rule with * on this machine".to_owned();
                 concerns.push(Concern { why, rule: None });
             }
             Ok(concerns)
@@ -98,8 +105,10 @@ impl Permissions {
     fn with_case<T>(&self, call: &Call, access: &Access, approved: &[String], work: impl FnOnce(Case<'_>) -> T) -> T {
         let is_watched = self.records && access.runs.is_some() && watch::problem().is_none();
         let (coverage, spill) = (&|| self.coverage(access), self.spill.folder());
+        let (sandbox, masked) =
+            (&*self.sandbox, &|| self.masked_names(true).map(|names| format!(": {names}")).unwrap_or_default());
         self.with_policy(|policy, bounds| {
-            work(Case { call, access, policy, bounds, coverage, is_watched, spill, approved })
+            work(Case { call, access, policy, bounds, coverage, is_watched, spill, sandbox, masked, approved })
         })
     }
 
@@ -107,16 +116,12 @@ impl Permissions {
     pub fn coverage(&self, access: &Access) -> Coverage {
         let lasting = self.coverage.get_or_init(|| {
             let root = self.workspace.root();
-            // Full mode opens the private places to tools, but not to the store.
-            let private =
-                Policy { mode: Mode::Auto, ..self.policy() }.bounds(self.workspace.clone(), self.data.clone()).private;
+            let bounds = self.with_policy(|_, bounds| bounds.clone());
+            let linked_dotenv = bounds.dotenv.iter().filter(|dotenv| !dotenv.ends_with(".env"));
+            let private = bounds.private.iter().chain(linked_dotenv).cloned();
             // A workspace can lie deep in such a place, as a teammate's lies in the data folder.
-            let private =
-                private.into_iter().filter(|place| root.parent().is_none_or(|above| !above.starts_with(place)));
-            let git_folders = Some(root.join(".git"))
-                .filter(|own| own.is_dir())
-                .into_iter()
-                .chain(sandbox::git::folders_outside(root));
+            let private = private.filter(|place| root.parent().is_none_or(|above| !above.starts_with(place)));
+            let git_folders = bounds.repository.iter().map(|repository| repository.git_folder.clone());
             let (data, secrets) = (self.data.clone(), self.secrets.clone());
             Coverage {
                 folders: Vec::new(),
@@ -149,34 +154,89 @@ impl Permissions {
     /// The sandbox holds a command that is known to only read to just that, so it can run beside others.
     pub fn in_the_sandbox(&self, access: Access) -> Access {
         if !self.confines() {
+            return Access { unsandboxed: false, ..access };
+        }
+        if access.unsandboxed {
             return access;
         }
-        let asks_for_more = access.network.is_some() || !access.writes.is_empty();
-        if asks_for_more || !access.runs.as_deref().and_then(Script::parse).is_some_and(|script| script.only_reads()) {
+        if access.asks_for_more()
+            || !access.runs.as_deref().and_then(Script::parse).is_some_and(|script| script.only_reads())
+        {
             return Access { sandboxed: true, ..access };
         }
         let reads = self.with_policy(|_, bounds| bounds.open_folders().map(Path::to_owned).collect());
         Access { sandboxed: true, unlisted: false, reads, ..access }
     }
 
-    /// Whether a file that was found under a folder that a call may read is itself open to it.
-    pub fn may_read(&self, path: &Path) -> bool {
+    /// Whether a file that was found under one of the folders that a call `reads` is itself open to it.
+    pub fn may_read(&self, path: &Path, reads: &[PathBuf]) -> bool {
         self.spill.holds(path)
             || self.with_policy(|policy, bounds| {
-                bounds.rule_against(path, false).is_none() && (policy.mode == Mode::Full || !bounds.is_private(path))
+                // The user was asked about a closed folder, but not about one that is open and has a closed one in it.
+                let is_approved = || reads.iter().any(|start| path.starts_with(start) && bounds.is_closed(start));
+                let is_granted = || !bounds.is_closed(path) || is_approved() || bounds.is_allowed_by_rule(path, false);
+                let is_open = || (!bounds.is_private(path) && is_granted()) || self.sandbox.owns(path, bounds, false);
+                bounds.rule_against(path, false).is_none() && (policy.mode == Mode::Full || is_open())
             })
     }
 
-    /// The variables that a child process gets.
+    /// The text of a file with its secrets masked, if that is what commands get of it.
+    pub fn masked(&self, path: &Path) -> Option<String> {
+        let masked = self.with_policy(|_, bounds| self.sandbox.masked(path, bounds));
+        masked.filter(|_| self.mode() != Mode::Full).map(|masked| masked.text.clone())
+    }
+
+    /// The variables and files whose secrets are masked, if there are any. Unless `is_whole`, only those that a
+    /// project is likely to need.
+    pub fn masked_names(&self, is_whole: bool) -> Option<String> {
+        let is_listed =
+            |name: &String| is_whole || !self.with_policy(|_, bounds| bounds.guarded_variables.contains(name));
+        let variables = std::env::vars_os().filter(|variable| self.mask(variable).is_some());
+        let mut names: Vec<String> =
+            variables.map(|(name, _)| name.to_string_lossy().into_owned()).filter(is_listed).collect();
+        names.sort();
+        let files = self.with_policy(|_, bounds| self.sandbox.usually_masked(bounds));
+        let home = std::env::home_dir().unwrap_or_default();
+        names.extend(files.iter().map(|(path, masked)| {
+            let in_home = path.strip_prefix(&home).ok().filter(|_| !path.starts_with(self.workspace.root()));
+            let shown = in_home.map_or_else(|| self.workspace.show(path), |rest| format!("~/{}", rest.display()));
+            format!("{shown} ({})", masked.names.join(", "))
+        }));
+        (!names.is_empty()).then(|| one_line(&names.join(", "), LONGEST_LIST))
+    }
+
+    /// The variables that hold no secret.
     pub fn environment(&self) -> Vec<(OsString, OsString)> {
-        let policy = &self.policy.read().0;
-        let passes = |(name, value): &(OsString, OsString)| {
-            let name = name.to_string_lossy();
-            let looks_secret = policy.mode != Mode::Full && looks_secret(&name, &value.to_string_lossy());
-            let is_withheld = looks_secret || self.secrets.is_in(value.as_encoded_bytes());
-            !is_withheld || policy.variables.iter().any(|allowed| *allowed == name)
+        std::env::vars_os().filter(|variable| self.mask(variable).is_none()).collect()
+    }
+
+    /// The variables of a command. One that vanished would send programs to their defaults, so each stays.
+    pub fn command_environment(&self, access: &Access) -> Vec<(OsString, OsString)> {
+        let is_open = access.secrets || access.unsandboxed;
+        let masked = |variable: (OsString, OsString)| match self.mask(&variable).filter(|_| !is_open) {
+            Some(masked) => (variable.0, masked.into()),
+            None => variable,
         };
-        std::env::vars_os().filter(passes).collect()
+        std::env::vars_os().map(masked).collect()
+    }
+
+    /// A variable's value with a marker for each secret, if it has any.
+    fn mask(&self, (name, value): &(OsString, OsString)) -> Option<String> {
+        let (policy, name, value) = (&self.policy.read().0, name.to_string_lossy(), value.to_string_lossy());
+        let found = secrets::in_variable(&name, &value);
+        if !found.is_empty() {
+            self.sandbox.found().add(&value, &found, false);
+        }
+        let masked = if policy.mode == Mode::Full {
+            value.to_string()
+        } else {
+            secrets::replaced(&value, &found, |_| MARKER.to_owned())
+        };
+        let masked = self
+            .secrets
+            .keys()
+            .fold(masked, |text, key| if text.contains(key) { text.replace(key, MARKER) } else { text });
+        (masked != value && !policy.variables.iter().any(|allowed| *allowed == name)).then_some(masked)
     }
 
     /// Redacts `text` and cuts it to about `limit` bytes. The whole of it stays readable in a file.

@@ -231,7 +231,7 @@ impl Scope {
         &self.run().permissions.secrets
     }
 
-    /// The variables for a child process, without keys.
+    /// The variables for a child process, without those that hold a secret.
     pub fn environment(&self) -> Vec<(OsString, OsString)> {
         self.run().permissions.environment()
     }
@@ -243,7 +243,13 @@ impl Scope {
 
     /// Whether a file that was found under a declared folder may be read or named.
     pub fn may_read(&self, path: &Path) -> bool {
-        self.run().permissions.may_read(path)
+        self.run().permissions.may_read(path, &self.step().access.reads)
+    }
+
+    /// The text of a file of settings with a marker for each secret, if that is what commands get of it. A tool that
+    /// shows a file's content must show this instead.
+    pub fn masked(&self, path: &Path) -> Option<String> {
+        self.run().permissions.masked(path)
     }
 
     /// Whether `redirect` may be followed as part of this call. `approved` are the hosts that this call covers.

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::process::Stdio;
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use loopwright_core::Access;
@@ -11,7 +10,6 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
-use super::permissions::Permissions;
 use super::policy::Mode;
 use super::recording::CommandRecording;
 use super::scope::Scope;
@@ -19,7 +17,7 @@ use crate::base::text::clip;
 use crate::base::tool_error::ToolError;
 use crate::records::changes::Role;
 use crate::system::process::{self, Confine, Ending};
-use crate::system::sandbox::{Aftermath, Confined, Network};
+use crate::system::sandbox::{Aftermath, Announce, Confined, Launch};
 use crate::system::watch::Watch;
 
 /// How much of a command's output is searched for signs that the sandbox was in its way.
@@ -64,21 +62,16 @@ pub struct Output {
     pub is_success: bool,
 }
 
-/// From the first background command on, a conversation's commands share one loopback, so that they can reach a
-/// server that it runs.
-#[derive(Default)]
-struct SharedNetwork(OnceLock<Arc<Network>>);
-
 impl Scope {
     /// Runs a Bash script in the workspace until it exits, `limit` passes or the task is stopped.
     ///
     /// Unless the mode is [`Full`](Mode::Full), the sandbox holds it to what the call declared: that of a read-only
     /// tool cannot write. Where there is no sandbox, it runs only if the call declared it with [`Access::runs`].
     pub async fn shell(&self, script: &str, limit: Duration) -> Result<Output, ToolError> {
-        let recording = CommandRecording::new(self, script, self.run().permissions.confines(), Role::Command);
+        let recording = CommandRecording::new(self, script, self.is_confined(script), Role::Command);
         let recording = recording.begun().await.map_err(cannot_start)?;
         // The cleanup is dropped last, after the processes are gone.
-        let (cleanup, command, confine) = self.prepare(script, &recording)?;
+        let (cleanup, command, confine) = self.prepare(script, &recording, None)?;
         let finished =
             process::run_confined(command, confine, limit, &recording.stop(self.stop())).await.map_err(cannot_start)?;
         let dropped = [finished.stdout.dropped(), finished.stderr.dropped()];
@@ -86,50 +79,67 @@ impl Scope {
         recording.ask_if_stopped(script, self).await.map(|()| Output { dropped, ..output })
     }
 
-    /// As [`shell`](Self::shell), for a command that goes on after the call has returned.
+    /// As [`shell`](Self::shell), for a command that goes on after the call has returned. A port that it listens on is
+    /// published on the user's loopback, and the model gets the address in its inbox.
     pub fn spawn_shell(&self, script: &str) -> Result<Background, ToolError> {
         if self.run().session.is_remote {
             return Err(ToolError::new("Nothing can stay running here between calls. Run it without `background`."));
         }
-        let network = self.conversation_state::<SharedNetwork>();
-        if self.run().permissions.confines() && network.0.get().is_none() {
-            let _ = network.0.set(Arc::new(Network::new().map_err(cannot_start)?));
-        }
-        let recording = CommandRecording::new(self, script, self.run().permissions.confines(), Role::Job);
+        let recording = CommandRecording::new(self, script, self.is_confined(script), Role::Job);
         recording.begin().map_err(cannot_start)?;
-        let (cleanup, mut command, confine) = self.prepare(script, &recording)?;
+        let inbox = self.inbox().clone();
+        let announce = move |news: String| inbox.send("a port was published", format!("A job's {news}"));
+        let (cleanup, mut command, confine) = self.prepare(script, &recording, Some(Box::new(announce)))?;
         let (output, written) = io::pipe()?;
         command.stdout(written.try_clone()?).stderr(written);
         let job = process::Job::spawn(command, confine).map_err(cannot_start)?;
         Ok(Background { job, output: Receiver::from_owned_fd(output.into())?, cleanup, recording })
     }
 
+    fn is_confined(&self, script: &str) -> bool {
+        let declared = &self.step().access;
+        self.run().permissions.confines() && !(declared.unsandboxed && declared.runs.as_deref() == Some(script))
+    }
+
     fn prepare(
         &self,
         script: &str,
         recording: &CommandRecording,
+        on_published: Option<Announce>,
     ) -> Result<(Cleanup, Command, Option<Confine>), ToolError> {
-        let (permissions, declared) = (&self.run().permissions, &self.step().access);
-        let (program, root) = (["bash", "-c", "--", script], self.workspace().root());
-        let (mut command, mut confine, aftermath) = if permissions.confines() {
-            let access = Access { sandboxed: true, ..declared.clone() };
-            let network = self.conversation_state::<SharedNetwork>().0.get().cloned();
-            let confined = permissions.with_policy(|policy, bounds| {
-                let grants = (bounds, &policy.hosts, permissions.spill.folder());
-                permissions.sandbox.confine(&program, self.environment(), &access, grants, network)
-            });
-            let Confined { command, confine, aftermath } = confined.map_err(cannot_start)?;
+        let (permissions, declared, root) = (&self.run().permissions, &self.step().access, self.workspace().root());
+        let is_declared = declared.runs.as_deref() == Some(script);
+        // The user has agreed to what one command asks for, and not to what any other might.
+        let access = &Access {
+            secrets: declared.secrets && is_declared,
+            unsandboxed: declared.unsandboxed && is_declared,
+            ..declared.clone()
+        };
+        let mut environment = permissions.command_environment(access);
+        environment.extend(UNATTENDED.map(|(name, value)| (name.into(), value.into())));
+        environment.push(("PWD".into(), root.into()));
+
+        let (mut command, mut confine, aftermath) = if self.is_confined(script) {
+            let (mut hosts, bounds) = permissions.with_policy(|policy, bounds| (policy.hosts.clone(), bounds.clone()));
+            access.network.iter().flat_map(|wanted| wanted.split(',')).for_each(|host| _ = hosts.add(host));
+            let (results, observers) = (permissions.spill.folder(), recording.observers());
+            let launch =
+                Launch { script, folder: root, access, bounds, hosts, results, environment, observers, on_published };
+            let Confined { command, confine, aftermath } = permissions.sandbox.confine(launch).map_err(cannot_start)?;
             (command, confine, Some(aftermath))
-        } else if permissions.mode() == Mode::Full || declared.runs.as_deref() == Some(script) {
-            let mut command = Command::new(program[0]);
-            command.args(&program[1..]).current_dir(root).env_clear().envs(self.environment());
+        } else if permissions.mode() == Mode::Full || is_declared {
+            // Their secrets are to be redacted from what it prints.
+            permissions.with_policy(|_, bounds| permissions.sandbox.usually_masked(bounds));
+            let mut command = Command::new("bash");
+            command.args(["-c", "--", script]).current_dir(root).env_clear().envs(environment);
             (command, None, None)
         } else {
             return Err(ToolError::new("The command would run unasked with no sandbox; in a container, use mode full"));
         };
-        command.envs(UNATTENDED).env("PWD", root).stdin(Stdio::null());
-        let watch = recording.watch(&mut confine).map_err(cannot_start)?;
-        Ok((Cleanup(permissions.clone(), aftermath, watch), command, confine))
+        command.stdin(Stdio::null());
+        // The sandbox has a watch of its own.
+        let watch = if aftermath.is_some() { None } else { recording.watch(&mut confine).map_err(cannot_start)? };
+        Ok((Cleanup(aftermath, watch), command, confine))
     }
 }
 
@@ -154,7 +164,7 @@ impl Background {
         let (mut buffer, mut tail) = (vec![0; 64 << 10], Vec::new());
         let reading = async {
             while let Ok(count @ 1..) = output.read(&mut buffer).await {
-                on_output(&buffer[..count]);
+                cleanup.pass_on(&buffer[..count], &mut on_output);
                 tail.extend(&buffer[..count]);
                 tail.drain(..tail.len().saturating_sub(SEARCHED_BYTES));
             }
@@ -167,40 +177,55 @@ impl Background {
 }
 
 /// Undoes what a confined command must not leave behind, however it comes to an end.
-struct Cleanup(Arc<Permissions>, Option<Aftermath>, Option<Watch>);
+struct Cleanup(Option<Aftermath>, Option<Watch>);
 
 impl Cleanup {
     fn finish(mut self, ending: Ending, stdout: String, stderr: String) -> Output {
+        let Some(aftermath) = &mut self.0 else {
+            let advice = "A command whose changes are watched cannot gain rights. To let it, add `# sudo` to its text.";
+            let is_due =
+                self.1.take().is_some() && [&stdout, &stderr].iter().any(|text| text.contains("no new privileges"));
+            return Output {
+                ending,
+                stdout,
+                stderr,
+                dropped: [0; 2],
+                is_success: ending.is_success(),
+                notes: is_due.then(|| advice.to_owned()).into_iter().collect(),
+            };
+        };
+        let undone = aftermath.undo();
+        let [output, errors] = [&stdout, &stderr].map(|text| clip(text, SEARCHED_BYTES, |_| String::new()));
         // A command that succeeds may only be showing an error's words from a file.
-        let errors = [if ending.is_success() { "" } else { &stdout }, &stderr];
-        let errors = errors.map(|text| clip(text, SEARCHED_BYTES, |_| String::new())).concat();
-        let mut hints: Vec<String> = self.1.iter().flat_map(|aftermath| aftermath.hints(&errors)).collect();
-        if self.2.take().is_some() && self.1.is_none() && errors.contains("no new privileges") {
-            hints.push(
-                "A command whose changes are watched cannot gain rights. To let it, add `# sudo` to its text."
-                    .to_owned(),
-            );
-        }
-        let undone = self.undo();
+        let errors = if ending.is_success() { errors } else { format!("{output}\n{errors}") };
+        let notes = aftermath.notes(&output, &errors, !ending.is_success());
+        let is_success = ending.is_success() && undone.is_empty();
         Output {
             ending,
-            stdout,
-            stderr,
+            stdout: aftermath.redact(stdout),
+            stderr: aftermath.redact(stderr),
             dropped: [0; 2],
-            is_success: ending.is_success() && undone.is_empty(),
-            notes: [undone, hints].concat(),
+            is_success,
+            notes: [undone, notes].concat(),
         }
     }
 
-    fn undo(&mut self) -> Vec<String> {
-        let Some(aftermath) = self.1.take() else { return Vec::new() };
-        self.0.with_policy(|_, bounds| self.0.sandbox.conclude(&aftermath, bounds))
+    /// A piece of a job's output, and the notes that are due. A server that never ends would otherwise get none.
+    fn pass_on(&self, output: &[u8], to: &mut impl FnMut(&[u8])) {
+        let Some(aftermath) = &self.0 else { return to(output) };
+        match str::from_utf8(output) {
+            Ok(text) => to(aftermath.redact(text.to_owned()).as_bytes()),
+            Err(_) => to(output),
+        }
+        if output.ends_with(b"\n") {
+            aftermath.notes("", "", false).iter().for_each(|note| to(format!("[{note}]\n").as_bytes()));
+        }
     }
 }
 
 impl Drop for Cleanup {
     fn drop(&mut self) {
-        self.undo();
+        self.0.as_mut().map(Aftermath::undo);
     }
 }
 

@@ -10,8 +10,13 @@ pub const INTERNET: &str = "*";
 pub(crate) struct Hosts(Vec<(String, Option<u16>)>);
 
 impl Hosts {
-    pub fn add(&mut self, host: &str, port: Option<u16>) {
-        self.0.push((plain_host(host), port));
+    /// `None` unless `written` is `HOST` or `HOST:PORT`.
+    pub fn add(&mut self, written: &str) -> Option<()> {
+        // A scheme with no default port, so that a port that is written is never dropped as the default.
+        let url = url::Url::parse(&format!("net://{}", written.to_lowercase())).ok()?;
+        let is_bare = url.path().is_empty() && url.username().is_empty() && url.query().is_none();
+        self.0.push((plain_host(url.host_str().filter(|_| is_bare)?), url.port()));
+        Some(())
     }
 
     /// Whether the host is granted by its very name, and so at whatever address.
@@ -30,6 +35,21 @@ impl Hosts {
     /// The granted ports of this machine. `None` stands for all.
     pub fn loopback_ports(&self) -> impl Iterator<Item = Option<u16>> {
         self.0.iter().filter(|(name, _)| name == "localhost").map(|(_, port)| *port)
+    }
+
+    /// Whether all that `others` grants is granted here.
+    pub fn include(&self, others: &Self) -> bool {
+        let has = |(wanted, port): &(String, Option<u16>)| {
+            self.0.iter().any(|(name, only)| {
+                (only.is_none() || only == port)
+                    && (name == wanted || (wanted != "localhost" && wildcard(name, wanted)))
+            })
+        };
+        others.0.iter().all(has)
+    }
+
+    pub fn has_any(&self) -> bool {
+        !self.0.is_empty()
     }
 
     pub fn has_remote_ones(&self) -> bool {

@@ -26,6 +26,11 @@ pub struct Skill {
 }
 
 impl Skill {
+    /// Its folder, if it is one of the user's own. Tools need [leave to read](loopwright::Policy::allow_read) that.
+    pub fn own_folder(&self) -> Option<&Path> {
+        self.place.fence.is_none().then_some(&self.place.folder)
+    }
+
     /// Its instructions, and the names of its other files.
     pub fn text(&self) -> String {
         let folder = &self.place.folder;

@@ -1,6 +1,5 @@
 //! `bash`: one shell command.
 
-use std::path::Path;
 use std::time::Duration;
 
 use loopwright::Access;
@@ -10,7 +9,7 @@ use serde::Deserialize;
 use super::command::{MOST_SECONDS, report};
 use super::jobs;
 use loopwright::sandbox::{INTERNET, editor_in};
-use loopwright::{Scope, Tool, ToolError, Workspace};
+use loopwright::{Policy, Scope, Tool, ToolError, Workspace};
 
 const DEFAULT_SECONDS: u64 = 120;
 
@@ -23,10 +22,17 @@ struct Arguments {
     timeout_seconds: Option<u64>,
     /// For servers and very long jobs
     background: Option<bool>,
-    /// Only after the sandbox blocked a download
-    network: Option<bool>,
-    /// Only after the sandbox blocked a write there
+    /// Ask for HOST[:PORT],... or *
+    network: Option<String>,
+    /// Ask for a folder outside the workspace
     folder: Option<String>,
+    /// Ask to leave the sandbox
+    unsandboxed: Option<bool>,
+    /// Ask for masked secrets
+    secrets: Option<bool>,
+    /// Why you ask
+    #[allow(dead_code, reason = "the gate shows it with its question")]
+    reason: Option<String>,
 }
 
 /// Runs a shell command in the workspace, and gives its exit code, stdout and stderr. Unless the mode is
@@ -36,20 +42,45 @@ pub fn bash() -> Tool {
     Tool::scoped("bash", description, run).access(declare).sandboxed().companion(jobs::job())
 }
 
-fn declare(Arguments { command, network, folder, .. }: Arguments, workspace: &Workspace) -> Result<Access, ToolError> {
+fn declare(arguments: Arguments, workspace: &Workspace) -> Result<Access, ToolError> {
+    let Arguments { command, network, folder, unsandboxed, secrets, .. } = arguments;
     if command.trim().is_empty() {
         return Err(ToolError::new("The command is empty. Give one to run."));
     }
     if let Some(editor) = editor_in(&command) {
         return Err(ToolError::new(format!("Not run: {editor} needs a terminal. Use read_file and edit_file.")));
     }
-    let mut access = Access { network: (network == Some(true)).then(|| INTERNET.to_owned()), ..Access::runs(command) };
+    if unsandboxed == Some(true) {
+        return Ok(Access { unsandboxed: true, ..Access::runs(command) });
+    }
+    let network = hosts(&network.unwrap_or_default())?;
+    let mut access = Access { network, secrets: secrets == Some(true), ..Access::runs(command) };
     if let Some(folder) = folder.filter(|folder| !folder.trim().is_empty()) {
-        let path = workspace.resolve(&folder)?;
-        // Only what exists can be opened up, and the user is asked about just that.
-        access.writes.extend(path.ancestors().find(|existing| existing.exists()).map(Path::to_owned));
+        // The user's own `/tmp` is meant, and not the run's.
+        let workspace = Workspace::open(workspace.root())?;
+        let mut path = workspace.resolve(&folder)?;
+        // A missing folder is made. A missing file can be made only by one who has its folder.
+        if !path.exists() && path.extension().is_some() && !path.starts_with(workspace.root()) {
+            path.pop();
+        }
+        access.writes.push(path);
     }
     Ok(access)
+}
+
+/// The hosts of `network`, with commas between them. Models also write a switch or a URL there.
+fn hosts(network: &str) -> Result<Option<String>, ToolError> {
+    let mut hosts = Vec::new();
+    for word in network.to_lowercase().split([',', ' ']).filter(|word| !["", "false", "none"].contains(word)) {
+        let host = match word.split_once("://").map_or(word, |(_, rest)| rest.split('/').next().unwrap_or(rest)) {
+            "true" => INTERNET.to_owned(),
+            port if port.parse::<u16>().is_ok() => format!("localhost:{port}"),
+            host => host.replace("127.0.0.1:", "localhost:"),
+        };
+        Policy::default().allow_net(&host)?;
+        hosts.push(host);
+    }
+    Ok((!hosts.is_empty()).then(|| hosts.join(",")))
 }
 
 async fn run(arguments: Arguments, scope: Scope) -> Result<String, ToolError> {

@@ -83,7 +83,8 @@ pub(super) fn start(script: &str, limit: Option<Duration>, scope: &Scope) -> Res
         });
     });
     Ok(format!(
-        "Started job {id}. You will be told when it ends. Use the tool `job` to read its output, wait or stop it."
+        "Started job {id}. You will be told when it ends. Use the tool `job` to read its output, wait or stop it. \
+         If it serves a port, you will be told the address at which the user can open that."
     ))
 }
 

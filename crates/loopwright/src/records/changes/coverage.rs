@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use super::content::{self, MOST_COPIED};
 use super::version::Reason;
-use crate::base::secrets::{Secrets, is_dotenv};
+use crate::base::secrets::Secrets;
 use crate::records::snapshot::{self, is_expendable};
+use crate::system::bounds::names_settings;
+use crate::system::git::{self, Status};
 
 #[derive(Clone, Default)]
 pub(crate) struct Coverage {
@@ -24,7 +25,9 @@ pub(crate) struct Coverage {
 
 impl Coverage {
     pub fn is_private(&self, path: &Path) -> bool {
-        self.private.iter().any(|place| path.starts_with(place)) || (is_dotenv(path) && !is_tracked_by_git(path))
+        // A file that is committed is no secret of this machine's.
+        self.private.iter().any(|place| path.starts_with(place))
+            || (names_settings(path) && git::status(path) != Status::Tracked)
     }
 
     /// The private places that a change can be in.
@@ -64,16 +67,6 @@ impl Coverage {
         content::holds_a_key(path, size, &self.secrets)
             .map_or(Some(Reason::Unreadable), |holds| holds.then_some(Reason::Private))
     }
-}
-
-/// A file that is committed is no secret of this machine's.
-fn is_tracked_by_git(path: &Path) -> bool {
-    let Some((folder, name)) = path.parent().zip(path.file_name()) else { return false };
-    // This runs outside the sandbox, so git must start none of the repository's programs.
-    let arguments = ["-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files", "--error-unmatch", "--"];
-    let mut git = Command::new("git");
-    git.args(arguments).arg(name).current_dir(folder).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    git.status().is_ok_and(|status| status.success())
 }
 
 /// What one command has found out about folders. A cache stays one while `rm -r` takes its tag away.

@@ -34,8 +34,8 @@ pub struct Transcript {
     ending: Option<(Ending, String)>,
     call_ids: HashSet<String>,
     calls: Calls,
-    /// The hosts that the user has agreed to.
-    approved_hosts: Vec<String>,
+    /// What the user has agreed to for the whole run.
+    grants: Vec<String>,
     memo: Arc<Memo>,
     /// Models that have refused a request because it had tools.
     toolless: HashSet<String>,
@@ -108,7 +108,8 @@ impl Transcript {
             }
             Event::ModelFailed { failure, .. } if failure.kind == FailureKind::NoImages => self.history.drop_images(),
             Event::CallApproved { call } => {
-                self.approved_hosts.extend(state.access(call).and_then(|access| access.network.clone()));
+                self.grants
+                    .extend(state.access(call).into_iter().flat_map(|access| access.grants()).map(str::to_owned));
             }
             Event::CallFinished { result, .. } => self.history.add_result(result, &self.calls),
             Event::TaskEnded { ending, text, .. } => self.ending = Some((ending.clone(), text.clone())),
@@ -187,8 +188,8 @@ impl Transcript {
         self.calls.get(id).expect("an open call is in the latest reply")
     }
 
-    pub(crate) fn approved_hosts(&self) -> &[String] {
-        &self.approved_hosts
+    pub(crate) fn grants(&self) -> &[String] {
+        &self.grants
     }
 
     pub(crate) fn has_call_id(&self, id: &str) -> bool {

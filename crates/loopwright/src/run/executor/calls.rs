@@ -19,7 +19,7 @@ const GRACE: Duration = Duration::from_secs(1);
 impl Executor {
     pub(super) async fn judge(&self, call: &CallRecord, transcript: &Transcript) -> Event {
         let scope = self.scope(&call.requested.id, Access::default(), transcript);
-        let judged = self.gate.judge(&call.requested, transcript.approved_hosts(), &scope).await;
+        let judged = self.gate.judge(&call.requested, transcript.grants(), &scope).await;
         judged.unwrap_or_else(|refusal| self.refused(call, refusal, transcript))
     }
 

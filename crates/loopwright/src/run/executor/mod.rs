@@ -24,6 +24,7 @@ use crate::records::transcript::Transcript;
 use crate::seams::gate::Gate;
 use crate::seams::permissions::Permissions;
 use crate::seams::scope::{RunContext, Scope, StepContext};
+use crate::system::sandbox::Sandbox;
 
 /// All that a task needs of the outside world.
 pub(crate) struct Executor {
@@ -46,18 +47,15 @@ impl Executor {
     /// `stop` asks running tools to finish early.
     pub async fn new(invocation: Arc<Invocation>, log: &RunLog, clock: Clock, stop: CancellationToken) -> Result<Self> {
         let (spec, config) = (&invocation.spec, invocation.config());
-        let (gate, workspace, journal) = (config.gate.clone(), spec.agent.workspace.clone(), &spec.agent.journal);
+        let (gate, workspace, journal) = (config.gate.clone(), &spec.agent.workspace, &spec.agent.journal);
         let can_read_files = gate.offered().any(|tool| tool.name() == "read_file");
         let spill = SpillStore(can_read_files.then(|| log.files()).transpose()?);
-        let permissions = Permissions::new(
-            gate.policy.clone(),
-            workspace,
-            gate.secrets.clone(),
-            spill,
-            journal.folder()?,
-            config.takes_snapshots,
-        );
-        let permissions = Arc::new(permissions);
+        let rules = (gate.policy.clone(), gate.secrets.clone());
+        let permissions =
+            Permissions::new(rules, workspace.clone(), spill, journal.folder()?, log.family(), config.takes_snapshots);
+        let permissions = Arc::new(if gate.runs_commands() { permissions.with_own_tmp() } else { permissions });
+        // The conversation's next task has the same namespaces, and knows the same secrets.
+        *spec.session.state.get::<Mutex<Option<Arc<Sandbox>>>>().lock() = Some(permissions.sandbox.clone());
         // Weak, so that a model's thread that lingers keeps nothing alive.
         let listener = Arc::downgrade(&invocation);
         let context = RunContext {

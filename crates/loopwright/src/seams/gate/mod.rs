@@ -40,6 +40,11 @@ impl GateConfig {
         self.tools.iter().filter(|tool| self.policy.rule_against(tool.name()).is_none())
     }
 
+    /// Whether a tool runs commands in the sandbox.
+    pub fn runs_commands(&self) -> bool {
+        self.policy.mode != Mode::Full && self.offered().any(|tool| tool.uses_sandbox)
+    }
+
     pub async fn catalogue(&self, memo: &Memo, window: u64) -> Catalogue {
         Catalogue::gather(&self.tools, &self.toolboxes, &self.policy, memo, window).await
     }
@@ -88,8 +93,8 @@ impl Gate {
         Ok(scope.take_context().into_iter().fold(secrets.redact(text), paragraph))
     }
 
-    /// The event that lets a call through, or that has a question about it. `approved` are the hosts that the
-    /// user has agreed to in this run.
+    /// The event that lets a call through, or that has a question about it. `approved` is what the user has
+    /// granted in this run.
     pub async fn judge(&self, requested: &Call, approved: &[String], scope: &Scope) -> Result<Event, Refusal> {
         self.declared(requested)?;
         let mut doubts = Vec::new();

@@ -2,9 +2,12 @@
 
 use loopwright_core::{Access, Call, Question};
 
+use crate::base::text::one_line;
 use crate::seams::policy::ruling::Concern;
 use crate::seams::scope::Scope;
 use crate::seams::tool::Tool;
+
+const LONGEST_REASON: usize = 300;
 
 pub(super) fn about(call: &Call, access: &Access, tool: &Tool, scope: &Scope, concerns: Vec<Concern>) -> Question {
     let workspace = scope.workspace();
@@ -12,6 +15,7 @@ pub(super) fn about(call: &Call, access: &Access, tool: &Tool, scope: &Scope, co
         |paths: &[std::path::PathBuf]| paths.iter().map(|path| workspace.show(path)).collect::<Vec<_>>().join(", ");
     // Nothing is shortened: the harm could be in the part left out.
     let action = match (&access.runs, tool.preview.as_ref().and_then(|preview| preview(&call.arguments, workspace))) {
+        (Some(command), _) if access.unsandboxed => format!("run outside the sandbox: {command}"),
         (Some(command), _) if access.writes.is_empty() => format!("run: {command}"),
         (Some(command), _) => format!("run, with leave to write in {}: {command}", shown(&access.writes)),
         (None, Some(diff)) => format!("change {}:\n{}", shown(&access.writes), diff.trim_end()),
@@ -27,5 +31,7 @@ pub(super) fn about(call: &Call, access: &Access, tool: &Tool, scope: &Scope, co
         concerns.into_iter().map(|concern| concern.why).filter(|why| !why.is_empty()).collect();
     rules.dedup();
     reasons.dedup();
+    let reason = call.arguments["reason"].as_str().filter(|reason| access.runs.is_some() && !reason.trim().is_empty());
+    reasons.extend(reason.map(|reason| format!("the model says: {}", one_line(reason, LONGEST_REASON))));
     Question { action, reasons, rules, asker: None }
 }

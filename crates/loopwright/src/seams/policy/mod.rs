@@ -2,6 +2,7 @@
 
 mod paths;
 mod pattern;
+mod requests;
 pub(crate) mod ruling;
 
 use std::path::{Path, PathBuf};
@@ -45,10 +46,12 @@ pub struct Policy {
     pub(crate) allowed: Vec<CallPattern>,
     pub(crate) denied: Vec<CallPattern>,
     pub(crate) folders: Vec<PathBuf>,
+    pub(crate) shown: Vec<PathBuf>,
     pub(crate) hosts: Hosts,
     pub(crate) variables: Vec<String>,
     pub(crate) private: Vec<PathBuf>,
     pub(crate) guarded: Vec<PathBuf>,
+    pub(crate) guarded_variables: Vec<String>,
 }
 
 impl Policy {
@@ -75,19 +78,19 @@ impl Policy {
         Ok(self)
     }
 
+    /// Lets tools read one more file or folder, such as a skill's in the home folder.
+    pub fn allow_read(mut self, path: impl Into<PathBuf>) -> Self {
+        self.shown.push(path.into());
+        self
+    }
+
     /// Lets tools reach `HOST` or `HOST:PORT`, even at a private address. A `*` in it fits only public hosts.
     pub fn allow_net(mut self, host: &str) -> Result<Self> {
-        // A scheme with no default port, so that a port that is written is never dropped as the default.
-        let url = url::Url::parse(&format!("net://{}", host.to_lowercase())).ok();
-        let parsed =
-            url.as_ref().filter(|url| url.path().is_empty()).and_then(|url| Some((url.host_str()?, url.port())));
-        let (name, port) =
-            parsed.ok_or_else(|| Error::usage(format!("{host:?} is not a host; write HOST or HOST:PORT")))?;
-        self.hosts.add(name, port);
+        self.hosts.add(host).ok_or_else(|| Error::usage(format!("{host:?} is not a host; write HOST or HOST:PORT")))?;
         Ok(self)
     }
 
-    /// Hands a variable to commands although it holds, or is named like, a key.
+    /// Hands a variable to commands although it holds a secret.
     pub fn allow_env(mut self, name: impl Into<String>) -> Self {
         self.variables.push(name.into());
         self
@@ -102,6 +105,12 @@ impl Policy {
     /// Has each change to a path asked about, as for `.git/hooks`. Commands cannot change it.
     pub fn guard(mut self, path: impl Into<PathBuf>) -> Self {
         self.guarded.push(path.into());
+        self
+    }
+
+    /// Keeps commands from setting a variable in a `.env`, because the program reads its own settings from there.
+    pub fn guard_variable(mut self, name: impl Into<String>) -> Self {
+        self.guarded_variables.push(name.into());
         self
     }
 

@@ -96,6 +96,10 @@ impl CallPattern {
         wildcard(&self.tool, &tool.to_lowercase())
     }
 
+    pub(super) fn argument(&self) -> Option<&str> {
+        self.argument.as_deref()
+    }
+
     /// Whether it is about every call of the tool.
     pub fn covers_all_of(&self, tool: &str) -> bool {
         self.names(tool) && self.argument.as_deref().is_none_or(|argument| argument == "*")

@@ -5,10 +5,11 @@ use std::path::Path;
 use loopwright_core::{Access, Call};
 
 use super::pattern::Fit;
-use super::{CallPattern, Mode, Policy};
+use super::{CallPattern, Mode, Policy, requests};
 use crate::records::changes::Coverage;
 use crate::system::bounds::Bounds;
 use crate::system::hosts::INTERNET;
+use crate::system::sandbox::Sandbox;
 use crate::system::shell::{Flow, Harm, Script, Simple, UNKNOWN};
 
 /// One reason for a question.
@@ -38,7 +39,10 @@ pub(crate) struct Case<'a> {
     pub is_watched: bool,
     /// The run's own folder of big results.
     pub spill: Option<&'a Path>,
-    /// The hosts that the user has approved in this run.
+    pub sandbox: &'a Sandbox,
+    /// The end of a sentence that names the masked secrets.
+    pub masked: &'a dyn Fn() -> String,
+    /// What the user has granted in this run.
     pub approved: &'a [String],
 }
 
@@ -58,9 +62,15 @@ impl Case<'_> {
                 self.show(path)
             ));
         }
-        let is_known_reader = script.as_ref().is_some_and(Script::only_reads)
-            && self.access.writes.is_empty()
-            && self.access.network.is_none();
+        let is_masked =
+            |path: &&std::path::PathBuf| self.access.runs.is_none() && self.sandbox.masked(path, self.bounds).is_some();
+        if let Some(path) = self.access.writes.iter().find(is_masked) {
+            return Err(format!(
+                "{} holds secrets that are masked, which an edit would destroy. To ask the user, change it with bash and \"secrets\": true.",
+                self.show(path)
+            ));
+        }
+        let is_known_reader = script.as_ref().is_some_and(Script::only_reads) && !self.access.asks_for_more();
         if self.policy.mode == Mode::Plan && self.access.changes_things() && !is_known_reader {
             let name = &self.call.name;
             return Err(format!(
@@ -70,7 +80,13 @@ impl Case<'_> {
 
         let mut concerns: Vec<Concern> = may_be_denied.map(|why| concern(why, None)).into_iter().collect();
         concerns.extend(self.paths().filter_map(|(path, writes)| self.about_path(path, writes)));
-        concerns.extend(self.about_network());
+        match self.access.runs {
+            Some(_) if self.access.sandboxed || self.access.unsandboxed => {
+                concerns.extend(self.about_requests(script.as_ref()))
+            }
+            Some(_) => {}
+            None => concerns.extend(self.about_network()),
+        }
         match &self.access.runs {
             Some(_) if self.is_allowed_whole() => {}
             Some(text) => {
@@ -91,7 +107,12 @@ impl Case<'_> {
     fn paths(&self) -> impl Iterator<Item = (&Path, bool)> {
         let is_spilled = |path: &&std::path::PathBuf| self.spill.is_some_and(|spill| path.starts_with(spill));
         let reads = self.access.reads.iter().filter(move |path| !is_spilled(path)).map(|path| (path.as_path(), false));
-        reads.chain(self.access.writes.iter().map(|path| (path.as_path(), true)))
+        let paths = reads.chain(self.access.writes.iter().map(|path| (path.as_path(), true)));
+        // The run's temporary files are its own.
+        paths.filter(|(path, writes)| {
+            self.bounds.is_inside(path) && !path.starts_with(&self.bounds.data)
+                || !self.sandbox.owns(path, self.bounds, *writes)
+        })
     }
 
     fn show(&self, path: &Path) -> String {
@@ -120,6 +141,10 @@ impl Case<'_> {
         }
         if let Some(rule) = named.iter().find_map(|(path, writes)| self.bounds.rule_against(path, *writes)) {
             return Err(denied(&rule));
+        }
+
+        if self.access.runs.is_some() {
+            self.deny_requests(script).map_err(|rule| denied(rule))?;
         }
 
         let mut doubt = None;
@@ -152,7 +177,7 @@ impl Case<'_> {
         Ok(doubt)
     }
 
-    fn allow_rules(&self) -> impl Iterator<Item = &CallPattern> {
+    pub(super) fn allow_rules(&self) -> impl Iterator<Item = &CallPattern> {
         self.policy.allowed.iter().filter(|rule| rule.names(&self.call.name))
     }
 
@@ -173,15 +198,17 @@ impl Case<'_> {
             if writes { "write_file" } else { "read_file" },
             if shown.starts_with('/') { "" } else { "./" }
         );
-        // A command has its own rule, and gets a folder only as a whole.
-        let rule = self.access.runs.is_none().then_some(rule);
         if writes && self.bounds.is_guarded(path) {
             return Some(concern(
                 format!("{shown} can start programs or change permissions outside the sandbox"),
                 None,
             ));
         }
+        // A command has its own rule, and gets a folder only as a whole.
+        let rule = if self.access.runs.is_some() { self.folder_rule(path).err()? } else { Some(rule) };
         let why = match () {
+            // Commands can read it too.
+            () if !writes && !is_inside && !self.bounds.is_closed(path) => return None,
             () if self.bounds.is_allowed_by_rule(path, writes) => return None,
             () if !is_inside => format!("{shown} is outside the workspace"),
             () if !writes || self.is_allowed_whole() || self.access.runs.is_some() => return None,
@@ -231,8 +258,9 @@ impl Case<'_> {
         let unsaved = |harms: &dyn Fn() -> Vec<Harm>| {
             if self.is_watched { None } else { harms().iter().find_map(|harm| self.about_harm(harm)) }
         };
-        let rule_for = |command: &Simple| Some(format!("{}({})", self.call.name, command.text()));
-        let asks_always = self.policy.mode == Mode::Ask || !self.access.sandboxed;
+        let rule_for = |pattern: String| format!("{}({pattern})", self.call.name);
+        // One that asks to leave the sandbox has a question of its own.
+        let asks_always = !self.access.unsandboxed && (self.policy.mode == Mode::Ask || !self.access.sandboxed);
         let why_always = if self.access.sandboxed { "" } else { "it would run with no sandbox" };
 
         let mut concerns = Vec::new();
@@ -240,8 +268,11 @@ impl Case<'_> {
             let history = command.discards_git_history().then(|| "it discards git history".to_owned());
             let harm = history.or_else(|| unsaved(&|| script.harms_of(command, workspace)));
             let is_free = !asks_always || (self.access.sandboxed && command.only_reads());
+            // What does harm is allowed only in its very words.
+            let for_harm = harm.map(|why| concern(why, Some(rule_for(command.text()))));
+            let rule = || requests::prefix(command).map(rule_for).filter(|rule| rule.parse::<CallPattern>().is_ok());
             concerns
-                .extend(harm.or((!is_free).then(|| why_always.to_owned())).map(|why| concern(why, rule_for(command))));
+                .extend(for_harm.or_else(|| (!is_free).then(|| Concern { why: why_always.to_owned(), rule: rule() })));
         }
         for redirection in script.written() {
             let paths = script.paths(&redirection.path, workspace);

@@ -2,87 +2,111 @@
 //! user's own builds.
 
 use std::ffi::OsString;
-use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
-use super::{Kind, Layout};
+use super::layout::{Kind, Layout};
 use crate::base::storage::private_folder;
 use crate::base::text::fingerprint;
 use crate::system::bounds::Bounds;
+use crate::system::home::CACHED_TOOLS;
 
 /// These tools install from their cache, so an empty one costs only a download.
 const REDIRECTED: [(&str, &str); 9] = [
     ("PIP_CACHE_DIR", "pip"),
     ("UV_CACHE_DIR", "uv"),
-    ("POETRY_CACHE_DIR", "poetry"),
     ("npm_config_cache", "npm"),
-    ("npm_config_store_dir", "pnpm"),
+    ("pnpm_config_store_dir", "pnpm"),
     ("YARN_CACHE_FOLDER", "yarn"),
+    ("YARN_GLOBAL_FOLDER", "yarn-berry"),
     ("BUN_INSTALL_CACHE_DIR", "bun"),
     ("GOCACHE", "go-build"),
     ("CCACHE_DIR", "ccache"),
 ];
 
 /// These build straight from their cache, so a command must see the user's, with its own changes laid over it:
-/// the program, the file that marks its projects, the variable that moves the cache, and its usual place.
-const OVERLAID: [(&str, &str, &str, &str); 5] = [
-    ("cargo", "Cargo.toml", "CARGO_HOME", ".cargo"),
-    ("go", "go.mod", "GOPATH", "go"),
-    ("mvn", "pom.xml", "MAVEN_USER_HOME", ".m2"),
-    ("gradle", "gradlew", "GRADLE_USER_HOME", ".gradle"),
-    ("dotnet", "global.json", "NUGET_PACKAGES", ".nuget"),
+/// the program, the variable that moves the cache, its usual place, and what a stand-in for it must keep.
+const OVERLAID: [(&str, &str, &str, &[&str]); 6] = [
+    ("cargo", "CARGO_HOME", ".cargo", &["config", "config.toml", "bin"]),
+    ("go", "GOMODCACHE", "go/pkg/mod", &[]),
+    ("mvn", "MAVEN_USER_HOME", ".m2", &["settings.xml"]),
+    ("gradle", "GRADLE_USER_HOME", ".gradle", &["gradle.properties", "init.d"]),
+    ("dotnet", "NUGET_PACKAGES", ".nuget/packages", &[]),
+    ("pre-commit", "PRE_COMMIT_HOME", ".cache/pre-commit", &[]),
 ];
 
-/// The scratch folder of one overlay, which is removed when this is dropped.
-pub(super) struct Overlay(TempDir);
-
-impl Drop for Overlay {
-    fn drop(&mut self) {
-        // The kernel leaves these with no permissions at all.
-        for folder in ["work", "work/incompat", "work/incompat/volatile"] {
-            let _ = fs::set_permissions(self.0.path().join(folder), Permissions::from_mode(0o700));
-        }
-    }
+/// A cache of the user's, and the folder that takes the changes to it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Overlay {
+    pub real: PathBuf,
+    pub changes: PathBuf,
 }
 
+fn folder(bounds: &Bounds) -> PathBuf {
+    bounds.data.join("caches").join(fingerprint(bounds.workspace.root().as_os_str().as_encoded_bytes()))
+}
+
+fn place(bounds: &Bounds, variable: &str, usual: &str) -> Option<PathBuf> {
+    let home = bounds.home.as_ref();
+    let in_home = home.map(|home| {
+        usual.strip_prefix(".cache/").map_or_else(|| home.path().join(usual), |name| home.cache().join(name))
+    });
+    std::env::var_os(variable).map(PathBuf::from).or(in_home).filter(|place| place.exists())?.canonicalize().ok()
+}
+
+pub(super) fn overlays(bounds: &Bounds) -> Vec<Overlay> {
+    let overlay = |(program, variable, usual, _)| {
+        let real = place(bounds, variable, usual).filter(|real| !bounds.workspace.root().starts_with(real))?;
+        Some(Overlay { real, changes: folder(bounds).join(program) })
+    };
+    OVERLAID.into_iter().filter_map(overlay).collect()
+}
+
+/// `view` tells where a cache can be seen with its overlay, if it has one.
 pub(super) fn set_up(
     bounds: &Bounds,
-    script: &str,
+    view: impl Fn(&Path) -> Option<PathBuf>,
+    may_download: bool,
     layout: &mut Layout,
     environment: &mut Vec<(OsString, OsString)>,
-) -> io::Result<Vec<Overlay>> {
-    let root = bounds.workspace.root();
-    let caches = bounds.data.join("caches").join(fingerprint(root.as_os_str().as_encoded_bytes()));
-    let own = caches.join("own");
+) -> io::Result<()> {
+    let own = folder(bounds).join("own");
     private_folder(&own)?;
     layout.add(&own, Kind::Writable);
     environment.extend(REDIRECTED.map(|(variable, name)| (variable.into(), own.join(name).into())));
 
-    let mut overlays = Vec::new();
-    for (program, marker, variable, usual) in OVERLAID {
-        // An overlay takes a millisecond to set up, so only those that may be needed are.
-        let is_named = script.split(|letter: char| !letter.is_alphanumeric()).any(|word| word == program);
-        if !is_named && !root.ancestors().any(|folder| folder.join(marker).exists()) {
-            continue;
-        }
-        let place = std::env::var_os(variable).map(PathBuf::from).or(std::env::home_dir().map(|home| home.join(usual)));
-        match place.and_then(|place| place.canonicalize().ok()) {
-            Some(real) if bounds.is_inside(&real) || root.starts_with(&real) => {}
-            Some(real) if cfg!(target_os = "linux") => overlays.push(overlay(&real, &caches.join(program), layout)?),
-            Some(_) => {}
-            None => environment.push((variable.into(), own.join(program).into())),
+    for (program, variable, usual, kept) in OVERLAID {
+        let (real, stand_in) = (place(bounds, variable, usual), own.join(program));
+        match real.as_ref().map(|real| (real, view(real))) {
+            Some((real, _)) if *layout.at(real) == Kind::Writable => {}
+            Some((real, Some(view))) => layout.add(real, Kind::Redirected(view)),
+            // With no overlay, the user's cache serves read-only until something must be added to it.
+            Some(_) if !may_download && !stand_in.exists() && program != "pre-commit" => {}
+            Some((real, None)) => {
+                link_all(real, &stand_in, kept)?;
+                environment.push((variable.into(), stand_in.into()));
+            }
+            None => environment.push((variable.into(), stand_in.into())),
         }
     }
-    Ok(overlays)
+    Ok(())
 }
 
-fn overlay(real: &Path, upper: &Path, layout: &mut Layout) -> io::Result<Overlay> {
-    private_folder(upper)?;
-    let work = TempDir::with_prefix_in("work-", upper.parent().unwrap_or(upper))?;
-    layout.add(real, Kind::Overlaid { upper: upper.to_owned(), work: work.path().to_owned() });
-    Ok(Overlay(work))
+/// A new cache folder starts with the browsers, environments and models that the user has downloaded.
+pub(super) fn seed(bounds: &Bounds, cache: &Path) -> io::Result<()> {
+    bounds.home.iter().try_for_each(|home| link_all(&home.cache(), cache, &CACHED_TOOLS))
+}
+
+fn link_all(real: &Path, stand_in: &Path, names: &[&str]) -> io::Result<()> {
+    // Commands can write in a folder that exists, and could have left a link for us to follow.
+    if stand_in.symlink_metadata().is_ok() {
+        return Ok(());
+    }
+    private_folder(stand_in)?;
+    for name in names.iter().filter(|name| real.join(name).exists()) {
+        let link = stand_in.join(name);
+        private_folder(link.parent().unwrap_or(stand_in))?;
+        std::os::unix::fs::symlink(real.join(name), link)?;
+    }
+    Ok(())
 }

@@ -5,76 +5,69 @@ use std::path::{Path, PathBuf};
 
 use loopwright_core::Access;
 
-use super::git;
-use crate::system::bounds::{Bounds, PROJECT_SETTINGS};
+use crate::system::bounds::Bounds;
 
 /// Where two meet at one path, the later one here wins.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
-    /// Writes go to the folder `upper`, and the real one stays as it is.
-    Overlaid {
-        upper: PathBuf,
-        work: PathBuf,
-    },
-    /// It also cannot be renamed or removed.
+    /// Neither read nor written.
+    Closed,
+    Readable,
+    /// The machine's own folder of temporary files, in which a run has only what it makes.
+    Temporary,
+    /// Writes go to this other folder, and the real one stays as it is.
+    Redirected(PathBuf),
+    /// The rest of the workspace's repository, which only git may change.
+    ForGit,
     Writable,
-    ReadOnly,
-    Hidden,
+    /// Writable, but it cannot be swapped for another folder.
+    Pinned,
+    /// Read-only, within what is writable.
+    Guarded,
+    /// Commands read this other file in its place.
+    Masked(PathBuf),
+    /// As `Closed`, and no grant of the folder around it opens it.
+    Private,
+}
+
+impl Kind {
+    pub fn is_writable(&self) -> bool {
+        matches!(self, Self::Temporary | Self::Redirected(_) | Self::ForGit | Self::Writable | Self::Pinned)
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        matches!(self, Self::Closed | Self::Private)
+    }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Layout(BTreeMap<PathBuf, Kind>);
 
 impl Layout {
-    /// `found` is what a survey found, and `outer_git` the git data of a repository that reaches past the workspace.
-    pub fn new(bounds: &Bounds, access: &Access, found: &[PathBuf], outer_git: &[PathBuf]) -> Self {
-        let (mut layout, root) = (Self::default(), bounds.workspace.root());
-        let open = if access.changes_things() { Kind::Writable } else { Kind::ReadOnly };
-        for folder in bounds.open_folders().chain(outer_git.iter().chain(&access.writes).map(PathBuf::as_path)) {
+    /// The folders that the command works in. Its scratch folders, guards and masks are added later.
+    pub fn new(bounds: &Bounds, access: &Access, git_may_write: bool) -> Self {
+        let mut layout = Self::default();
+        let is_approved = |folder: &PathBuf| access.writes.iter().any(|approved| folder.starts_with(approved));
+        layout.0.extend(
+            bounds
+                .closed_folders()
+                .iter()
+                .filter(|folder| !is_approved(folder))
+                .map(|folder| (folder.clone(), Kind::Closed)),
+        );
+        bounds.readable_places().for_each(|place| layout.add(place, Kind::Readable));
+
+        let open = if access.changes_things() { Kind::Writable } else { Kind::Readable };
+        for folder in bounds.open_folders().chain(access.writes.iter().map(PathBuf::as_path)) {
             layout.add(folder, open.clone());
         }
-
-        if access.changes_things() {
-            let git_entries = found.iter().filter(|path| path.ends_with(".git")).chain(outer_git);
-            let mut guarded: Vec<PathBuf> = git_entries
-                .flat_map(|entry| git::guarded_paths(entry))
-                .filter(|path| path.symlink_metadata().is_ok())
-                .collect();
-            guarded.extend(bounds.guarded.iter().cloned().chain(PROJECT_SETTINGS.map(|name| root.join(name))));
-            // The user has approved these very paths for this command.
-            guarded.retain(|path| {
-                !access.writes.iter().any(|approved| bounds.is_guarded(approved) && path.starts_with(approved))
-            });
-            guarded.extend(
-                found
-                    .iter()
-                    .chain(bounds.unwritable.iter().map(|pattern| &pattern.start))
-                    .filter(|path| bounds.rule_against(path, true).is_some())
-                    .cloned(),
-            );
-            guarded.iter().for_each(|path| layout.guard(path));
-        }
-
-        let around: Vec<PathBuf> = root
-            .ancestors()
-            .skip(1)
-            .map(Path::to_owned)
-            .chain(std::env::home_dir())
-            .map(|folder| folder.join(".env"))
-            .collect();
-        let named = bounds.unreadable.iter().map(|pattern| &pattern.start);
-        for path in bounds
-            .private
-            .iter()
-            .chain(found)
-            .chain(&around)
-            .chain(named)
-            .filter(|path| path.symlink_metadata().is_ok())
-        {
-            if bounds.is_private(path) || bounds.rule_against(path, false).is_some() {
-                layout.add(path, Kind::Hidden);
-                path.canonicalize().into_iter().for_each(|target| layout.add(&target, Kind::Hidden));
+        if let Some(repository) = &bounds.repository {
+            let holds_home = bounds.home.as_ref().is_some_and(|home| home.path().starts_with(&repository.top));
+            if access.changes_things() && git_may_write && !holds_home {
+                layout.add(&repository.top, Kind::ForGit);
             }
+            // Even `git diff` writes there, when a filter such as that of Git LFS keeps its files in it.
+            layout.add(&repository.git_folder, Kind::Pinned);
         }
         layout
     }
@@ -87,34 +80,74 @@ impl Layout {
         }
     }
 
-    /// Makes a path read-only, and so that it cannot be swapped for another by renaming a `.git` above it.
-    fn guard(&mut self, path: &Path) {
-        for path in [Ok(path.to_owned()), path.canonicalize()].into_iter().flatten() {
-            if self.around(&path) == Some(&Kind::Writable) {
-                path.ancestors()
-                    .skip(1)
-                    .filter(|folder| folder.ends_with(".git"))
-                    .for_each(|git| self.add(git, Kind::Writable));
-                self.add(&path, Kind::ReadOnly);
-            }
+    /// Tells whether the folder was closed. It is not where the user has granted it.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    pub fn replace_closed(&mut self, folder: &Path, kind: Kind) -> bool {
+        self.0.get_mut(folder).filter(|present| **present == Kind::Closed).map(|present| *present = kind).is_some()
+    }
+
+    /// Makes a path read-only, if it is not so already.
+    pub fn guard(&mut self, path: &Path) {
+        if self.at(path).is_writable() {
+            self.add(path, Kind::Guarded);
         }
     }
 
-    /// The kind of the nearest named folder above `path`.
-    fn around(&self, path: &Path) -> Option<&Kind> {
-        path.ancestors().skip(1).find_map(|folder| self.0.get(folder))
+    /// Hides a path, if it is not hidden already.
+    pub fn hide(&mut self, path: &Path) {
+        if !self.at(path).is_hidden() && rustix::fs::access(path, rustix::fs::Access::READ_OK).is_ok() {
+            self.add(path, Kind::Private);
+        }
     }
 
-    pub fn hidden(&self) -> impl Iterator<Item = &Path> {
-        self.0.iter().filter(|(_, kind)| **kind == Kind::Hidden).map(|(path, _)| path.as_path())
+    /// Drops what adds nothing to the folder around it. A readable place would even take the writing away.
+    pub fn simplify(&mut self) {
+        let is_needless =
+            |(path, kind): &(&PathBuf, &Kind)| match (kind, path.parent().map(|parent| self.entry(parent))) {
+                (Kind::Readable, Some((around, kind))) => !kind.is_hidden() && !is_temporary(around, kind),
+                (Kind::Writable | Kind::ForGit, Some((_, around))) => matches!(around, Kind::Writable | Kind::Pinned),
+                (Kind::Closed | Kind::Private, Some((_, around))) => around.is_hidden(),
+                _ => false,
+            };
+        let needless: Vec<PathBuf> = self.0.iter().filter(is_needless).map(|(path, _)| path.clone()).collect();
+        self.0.retain(|path, _| !needless.contains(path));
     }
 
-    /// Each folder before what is in it, and without what would change nothing.
-    pub fn sorted(&self) -> Vec<(&Path, &Kind)> {
-        let matters = |(path, kind): &(&PathBuf, &Kind)| match kind {
-            Kind::Hidden | Kind::ReadOnly => self.around(path) != Some(kind),
-            _ => true,
-        };
-        self.0.iter().filter(matters).map(|(path, kind)| (path.as_path(), kind)).collect()
+    pub fn at(&self, path: &Path) -> &Kind {
+        self.entry(path).1
     }
+
+    /// The nearest named path at or above `path`.
+    pub fn entry<'a>(&self, path: &'a Path) -> (&'a Path, &Kind) {
+        let found = path.ancestors().find_map(|folder| Some((folder, self.0.get(folder)?)));
+        found.unwrap_or((Path::new("/"), &Kind::Readable))
+    }
+
+    pub fn names(&self, path: &Path) -> bool {
+        self.0.contains_key(path)
+    }
+
+    /// What is named within `folder`.
+    pub fn within<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = (&'a Path, &'a Kind)> {
+        let later = self.0.range::<Path, _>((std::ops::Bound::Excluded(folder), std::ops::Bound::Unbounded));
+        later.take_while(move |(path, _)| path.starts_with(folder)).map(|(path, kind)| (path.as_path(), kind))
+    }
+
+    /// Each folder before what is in it.
+    pub fn iter(&self) -> impl Iterator<Item = (&Path, &Kind)> {
+        self.0.iter().map(|(path, kind)| (path.as_path(), kind))
+    }
+}
+
+/// Whether this is a `/tmp` of which the command has only its own files.
+pub(super) fn is_temporary(path: &Path, kind: &Kind) -> bool {
+    match kind {
+        Kind::Redirected(_) => crate::system::bounds::TEMPORARY.map(Path::new).contains(&path),
+        kind => *kind == Kind::Temporary,
+    }
+}
+
+/// Landlock cannot close a part of what it opens, so a folder that holds the home or the store stays closed.
+pub(super) fn can_share(temporary: &Path, bounds: &Bounds) -> bool {
+    !bounds.data.starts_with(temporary) && bounds.home.as_ref().is_none_or(|home| !home.path().starts_with(temporary))
 }

@@ -1,60 +1,92 @@
-//! The operating system's sandbox for shell commands.
+//! The operating system's sandbox for shell commands. A program in it gets the real thing, or a failure whose cause
+//! and cure are named in the result.
 //!
-//! A [`Layout`] says what one command may touch. Linux enforces it with namespaces, Landlock and seccomp, and
-//! macOS with Seatbelt. Granted hosts are reached through a proxy of ours.
+//! A [`Layout`] says what one command may touch, and the kernel holds the command to it. On Linux a guard also rules
+//! on each file and socket as it is opened, for what goes by name or content. Granted hosts are reached through a
+//! proxy of ours.
 
 mod caches;
-pub(crate) mod git;
-mod hints;
+mod confinement;
 mod layout;
 #[cfg(target_os = "linux")]
 mod linux;
+mod masks;
+mod notes;
 mod proxy;
+mod redaction;
+mod scratch;
 #[cfg_attr(target_os = "linux", allow(dead_code))]
 mod seatbelt;
-mod survey;
 mod sweep;
+mod tier;
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, Weak};
 
 use loopwright_core::Access;
-use parking_lot::{Mutex, MutexGuard};
-use tempfile::TempDir;
+use parking_lot::Mutex;
 use tokio::process::Command;
 
-use layout::{Kind, Layout};
+use confinement::Confinement;
 #[cfg(target_os = "linux")]
 use linux as system;
-use proxy::{Doors, Reach};
+use masks::Masks;
+pub(crate) use masks::{MARKER, Masked};
+use scratch::Scratch;
 #[cfg(not(target_os = "linux"))]
 use seatbelt as system;
-use survey::Survey;
-use sweep::Watch;
-pub(crate) use system::Network;
+pub use tier::{BRIEF, Tier, problem, tier};
 
+use crate::base::secrets::Found;
 use crate::system::bounds::Bounds;
-use crate::system::hosts::{Hosts, INTERNET};
+use crate::system::hosts::Hosts;
 use crate::system::process::Confine;
+use crate::system::watch::Observer;
 
-/// Why commands cannot be confined on this machine; `None` if they can. The first call finds out by trying.
-pub fn problem() -> Option<&'static str> {
-    static PROBLEM: OnceLock<Option<String>> = OnceLock::new();
-    PROBLEM.get_or_init(|| system::probe().err()).as_deref()
-}
-
-/// What the commands of one task share.
-#[derive(Default)]
+/// What the commands of a run and of its sub-agents share.
 pub(crate) struct Sandbox {
-    temporary: Mutex<Option<TempDir>>,
-    survey: Mutex<Survey>,
-    /// Found once, because a command could later point a `.git` file anywhere.
-    outer_git_folders: OnceLock<Vec<PathBuf>>,
+    scratch: Scratch,
+    masks: Masks,
+    /// Whether git tracks each guarded or denied path that has been asked about.
+    tracked: Mutex<HashMap<PathBuf, bool>>,
+    denied_lines: redaction::DeniedLines,
+    system: system::Shared,
 }
 
-/// One command, ready to start.
+/// One Bash script, and all that it is allowed.
+pub(crate) struct Launch<'a> {
+    pub script: &'a str,
+    /// Where it starts.
+    pub folder: &'a Path,
+    pub access: &'a Access,
+    pub bounds: Arc<Bounds>,
+    /// What the user has granted, to the run and to this command.
+    pub hosts: Hosts,
+    /// The run's folder of big results.
+    pub results: Option<&'a Path>,
+    pub environment: Vec<(OsString, OsString)>,
+    /// They hear of what the sandbox lets through.
+    pub observers: Vec<Box<dyn Observer>>,
+    /// If given, the command's servers are published, and this hears where.
+    pub on_published: Option<Announce>,
+}
+
+pub(crate) type Announce = Box<dyn Fn(String) + Send + Sync>;
+
+/// The part of a [`Launch`] that is left to the operating system's own code.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+struct Start<'a> {
+    program: &'a [&'a str],
+    folder: &'a Path,
+    environment: Vec<(OsString, OsString)>,
+    observers: Vec<Box<dyn Observer>>,
+    on_published: Option<Announce>,
+}
+
+/// One command, ready to start. Only its input and output are still to be set.
 pub(crate) struct Confined {
     pub command: Command,
     pub confine: Option<Confine>,
@@ -63,71 +95,94 @@ pub(crate) struct Confined {
 
 /// What must live while the command runs, and be looked at when it has ended.
 pub(crate) struct Aftermath {
-    doors: Doors,
-    watch: Option<Watch>,
-    _overlays: Vec<caches::Overlay>,
+    confinement: Arc<Confinement>,
+    running: Option<system::Running>,
 }
 
 impl Aftermath {
-    /// Explains those of the command's `errors` that the sandbox may have caused.
-    pub fn hints(&self, errors: &str) -> Vec<String> {
-        hints::about(errors, &self.doors.refused(), self.watch.is_none())
+    /// Undoes what the command left that would run later, and says so. Its processes must be gone.
+    pub fn undo(&mut self) -> Vec<String> {
+        self.running.take().map(drop).map(|()| sweep::sweep(&self.confinement)).unwrap_or_default()
+    }
+
+    /// Where the command has met the sandbox since the last call, and what would let it through.
+    pub fn notes(&self, output: &str, errors: &str, has_failed: bool) -> Vec<String> {
+        let mut notes = self.confinement.notes.lock();
+        let guesses = notes.read(errors, &self.confinement.layout, tier::has_guard());
+        notes.explain_marker(output);
+        let seen = notes.take(has_failed);
+        if seen.is_empty() { guesses } else { seen }
+    }
+
+    /// Git can print what no file shows any more, or what the guard keeps other programs from.
+    pub fn redact(&self, output: String) -> String {
+        let Confinement { sandbox, bounds, .. } = &*self.confinement;
+        if self.confinement.has_run_git() {
+            redaction::of_git_output(output, bounds, &sandbox.denied_lines)
+        } else {
+            output
+        }
     }
 }
 
 impl Sandbox {
-    /// Sets up `program` to run with no more than `access`, and the user's grants.
-    pub fn confine(
-        &self,
-        program: &[&str],
-        mut environment: Vec<(OsString, OsString)>,
-        access: &Access,
-        (bounds, hosts, spill): (&Bounds, &Hosts, Option<&Path>),
-        network: Option<Arc<Network>>,
-    ) -> io::Result<Confined> {
-        let temporary = self.temporary_folder()?;
-        let found = self.survey().look(bounds);
-        let outer_git = self.outer_git_folders.get_or_init(|| git::folders_outside(bounds.workspace.root()));
-        let mut layout = Layout::new(bounds, access, &found.paths, outer_git);
-        layout.add(&temporary, Kind::Writable);
-        spill.into_iter().for_each(|spill| layout.add(spill, Kind::ReadOnly));
-
-        // The user's proxy cannot be reached, and its address may hold a password.
-        environment.retain(|(name, _)| !name.to_string_lossy().to_lowercase().ends_with("_proxy"));
-        environment.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name.into(), temporary.clone().into())));
-        git::ignore_hidden_files(&layout, bounds, &temporary, &mut environment)?;
-        let overlays = match access.changes_things() {
-            true => caches::set_up(bounds, program.last().unwrap_or(&""), &mut layout, &mut environment)?,
-            false => Vec::new(),
-        };
-
-        let reach = Reach { hosts: hosts.clone(), has_internet: access.network.as_deref() == Some(INTERNET), network };
-        let (mut command, confine, doors) = system::confine(program, &layout.sorted(), bounds.workspace.root(), reach)?;
-        command.env_clear().envs(environment).envs(doors.variables());
-        let watch = access.changes_things().then(|| Watch::new(bounds, &found.paths, outer_git, &access.writes));
-        Ok(Confined { command, confine, aftermath: Aftermath { doors, watch, _overlays: overlays } })
+    /// The sandbox of the run whose own folder this is. It is made on disk with the first command.
+    pub fn of(folder: PathBuf) -> Arc<Self> {
+        static OPEN: LazyLock<Mutex<HashMap<PathBuf, Weak<Sandbox>>>> = LazyLock::new(Mutex::default);
+        let mut open = OPEN.lock();
+        open.get(&folder).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let sandbox = Arc::new(Self {
+                scratch: Scratch::new(folder.clone()),
+                masks: Masks::default(),
+                tracked: Mutex::default(),
+                denied_lines: Mutex::default(),
+                system: Default::default(),
+            });
+            open.retain(|_, sandbox| sandbox.strong_count() > 0);
+            open.insert(folder, Arc::downgrade(&sandbox));
+            sandbox
+        })
     }
 
-    /// Undoes what the command did that no wall could stop, and says so.
-    pub fn conclude(&self, aftermath: &Aftermath, bounds: &Bounds) -> Vec<String> {
-        aftermath.watch.iter().flat_map(|watch| watch.sweep(bounds, &self.survey().look(bounds).paths)).collect()
+    pub fn confine(self: &Arc<Self>, mut launch: Launch<'_>) -> io::Result<Confined> {
+        let confinement = Arc::new(Confinement::new(self.clone(), &mut launch)?);
+        let Launch { script, folder, environment, observers, on_published, .. } = launch;
+        let start = Start { program: &["bash", "-c", "--", script], folder, environment, observers, on_published };
+        let (command, confine, running) = system::confine(&confinement, start)?;
+        Ok(Confined { command, confine, aftermath: Aftermath { confinement, running: Some(running) } })
     }
 
-    /// Whether every path that a deny rule names can be found, and so hidden.
-    pub fn can_enforce_rules(&self, bounds: &Bounds) -> bool {
-        (bounds.unreadable.is_empty() && bounds.unwritable.is_empty()) || self.survey().look(bounds).is_complete
+    /// A file as commands see it, if that is not as it is.
+    pub fn masked(&self, path: &Path, bounds: &Bounds) -> Option<Arc<Masked>> {
+        self.masks.learn_if_git_settings(path);
+        bounds.holds_settings(path).then(|| self.masks.of(path, bounds, &self.scratch)).flatten()
     }
 
-    fn survey(&self) -> MutexGuard<'_, Survey> {
-        self.survey.lock()
+    /// The masked files at the usual places.
+    pub fn usually_masked(&self, bounds: &Bounds) -> Vec<(PathBuf, Arc<Masked>)> {
+        self.masks.usual(bounds, &self.scratch)
     }
 
-    fn temporary_folder(&self) -> io::Result<PathBuf> {
-        let mut folder = self.temporary.lock();
-        let made = match folder.take() {
-            Some(made) => made,
-            None => crate::base::storage::private_temporary_folder()?,
-        };
-        Ok(folder.insert(made).path().to_owned())
+    /// The secrets that the run has come across.
+    pub fn found(&self) -> &Found {
+        &self.masks.found
+    }
+
+    /// The file that commands know as `path`, if it is in the run's own `/tmp`.
+    pub fn behind(&self, path: &Path) -> Option<PathBuf> {
+        (path.starts_with("/tmp") && tier() == Ok(Tier::Namespaces)).then(|| self.scratch.behind(path)).flatten()
+    }
+
+    /// Whether `path` is among the run's temporary files, or `writes` may make it so.
+    pub fn owns(&self, path: &Path, bounds: &Bounds, writes: bool) -> bool {
+        let is_shared = || tier() == Ok(Tier::Landlock) && layout::can_share(Path::new("/tmp"), bounds);
+        self.scratch.holds(path)
+            || (path.starts_with("/tmp") && is_shared() && self.scratch.owns_temporary(path, writes))
+    }
+
+    /// Whether each path that a deny rule names can be closed to commands.
+    pub fn can_enforce_rules(bounds: &Bounds) -> bool {
+        let mut patterns = bounds.unreadable.iter().chain(&bounds.unwritable);
+        patterns.all(|pattern| pattern.forms.iter().all(|form| !form.contains('*'))) || tier::has_guard()
     }
 }

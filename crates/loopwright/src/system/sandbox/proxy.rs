@@ -1,62 +1,43 @@
-//! The only ways out of the sandbox: an HTTP proxy for granted hosts, and a relay for each granted local port.
+//! The way out of the sandbox: an HTTP proxy for granted hosts.
 
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use hyper_util::client::proxy::matcher::Matcher;
-use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream, lookup_host};
 use tokio::task::JoinSet;
 
+use super::Confinement;
+use super::notes::Cause;
 use crate::base::net::is_public;
 use crate::system::hosts::Hosts;
 
 const LONGEST_HEAD: u64 = 64 << 10;
 const MOST_CONNECTIONS: usize = 256;
-const MOST_HOSTS_NAMED: usize = 5;
 
-/// Where one command may connect.
-#[derive(Clone)]
-pub(super) struct Reach {
-    pub hosts: Hosts,
-    pub has_internet: bool,
-    /// The loopback that it shares with other commands, if any.
-    pub network: Option<Arc<super::Network>>,
-}
+/// The tasks that serve one command's listeners. Dropping this closes them and their connections.
+pub(super) type Servers = JoinSet<io::Result<()>>;
 
-impl Reach {
-    pub fn needs_proxy(&self) -> bool {
-        self.has_internet || self.hosts.has_remote_ones()
-    }
-}
+pub(super) type Variables = Vec<(String, String)>;
 
-/// The listeners of one command. Dropping this closes them and their connections.
-#[derive(Default)]
-pub(super) struct Doors {
-    pub proxy_port: Option<u16>,
-    pub tasks: JoinSet<io::Result<()>>,
-    pub refused: Refused,
-}
-
-pub(super) type Refused = Arc<Mutex<Vec<String>>>;
-
-impl Doors {
-    pub fn variables(&self) -> Vec<(String, String)> {
-        let Some(port) = self.proxy_port else { return Vec::new() };
-        let address = format!("http://127.0.0.1:{port}");
-        let proxies =
-            [("http_proxy", address.as_str()), ("https_proxy", &address), ("no_proxy", "localhost,127.0.0.1,::1")];
-        let both_cases = proxies
-            .into_iter()
-            .flat_map(|(name, value)| [name.to_owned(), name.to_uppercase()].map(|name| (name, value.to_owned())));
-        both_cases.chain([("NODE_USE_ENV_PROXY".to_owned(), "1".to_owned())]).collect()
-    }
-
-    pub fn refused(&self) -> Vec<String> {
-        self.refused.lock().clone()
-    }
+/// Serves the command's proxy on `listener`, and gives the variables that lead programs to it.
+pub(super) fn start(
+    listener: std::net::TcpListener,
+    command: &Arc<Confinement>,
+    servers: &mut Servers,
+) -> io::Result<Variables> {
+    let (local, command) = (listener.local_addr()?, command.clone());
+    let _ = command.proxy_port.set(local.port());
+    servers.spawn(listen(listener, move |stream| proxy(stream, command.clone())));
+    let address = format!("http://{local}");
+    let proxies =
+        [("http_proxy", address.as_str()), ("https_proxy", &address), ("no_proxy", "localhost,127.0.0.1,::1")];
+    let both_cases = proxies
+        .into_iter()
+        .flat_map(|(name, value)| [name.to_owned(), name.to_uppercase()].map(|name| (name, value.to_owned())));
+    Ok(both_cases.chain([("NODE_USE_ENV_PROXY".to_owned(), "1".to_owned())]).collect())
 }
 
 /// Serves each connection to `listener` with `serve`.
@@ -74,29 +55,18 @@ where
     }
 }
 
-#[cfg(target_os = "linux")]
-pub(super) async fn relay(mut inside: TcpStream, port: u16) -> io::Result<()> {
-    let addresses = [SocketAddr::from(([127, 0, 0, 1], port)), SocketAddr::from((std::net::Ipv6Addr::LOCALHOST, port))];
-    copy_bidirectional(&mut inside, &mut TcpStream::connect(&addresses[..]).await?).await.map(drop)
-}
-
 /// Serves one `CONNECT`, or one plain request with a whole URL.
-pub(super) async fn proxy(inside: TcpStream, reach: Reach, refused: Refused) -> io::Result<()> {
+async fn proxy(inside: TcpStream, command: Arc<Confinement>) -> io::Result<()> {
     let mut inside = BufReader::new(inside);
     let head = read_head(&mut inside).await?;
     let Some((host, port, forwarded)) = target(&head) else {
         return inside.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n").await;
     };
-    let mut outside = match connect(&host, port, &reach).await {
+    let mut outside = match connect(&host, port, &command.hosts).await {
         Ok(Some(outside)) => outside,
         Ok(None) => {
             let authority = if [80, 443].contains(&port) { host } else { format!("{host}:{port}") };
-            {
-                let mut refused = refused.lock();
-                if refused.len() < MOST_HOSTS_NAMED && !refused.contains(&authority) {
-                    refused.push(authority);
-                }
-            }
+            command.note(Cause::Host, authority);
             return inside.write_all(b"HTTP/1.1 403 Blocked by the sandbox\r\ncontent-length: 0\r\n\r\n").await;
         }
         Err(_) => return inside.write_all(b"HTTP/1.1 502 Host not reached\r\ncontent-length: 0\r\n\r\n").await,
@@ -131,13 +101,13 @@ fn target(head: &str) -> Option<(String, u16, Option<String>)> {
 }
 
 /// `None` if the host is not granted. That is decided before its name is looked up, which could itself carry data out.
-async fn connect(host: &str, port: u16, reach: &Reach) -> io::Result<Option<BufReader<TcpStream>>> {
-    if !reach.has_internet && !reach.hosts.cover(host, port) {
+async fn connect(host: &str, port: u16, hosts: &Hosts) -> io::Result<Option<BufReader<TcpStream>>> {
+    if !hosts.cover(host, port) {
         return Ok(None);
     }
     let authority = format!("{host}:{port}");
     let addresses: Vec<SocketAddr> = lookup_host(&authority).await.into_iter().flatten().collect();
-    if !reach.hosts.name(host, port) && !addresses.iter().all(|address| is_public(address.ip())) {
+    if !hosts.name(host, port) && !addresses.iter().all(|address| is_public(address.ip())) {
         return Ok(None);
     }
     let url =

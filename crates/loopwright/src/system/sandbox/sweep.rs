@@ -1,107 +1,170 @@
-//! A path that does not exist cannot be made read-only. So when a command has made one that is guarded, it is
-//! moved aside before anything can run it.
+//! Some changes can be judged only when they are whole, such as a copied repository or a new `.env`. When the command
+//! has ended, whatever in them would take effect outside the sandbox is set aside.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::git;
-use crate::system::bounds::{Bounds, PROJECT_SETTINGS};
+use super::Confinement;
+use crate::base::text::wildcard;
+use crate::system::git::{self, Status, programs};
 
-/// What `git init` and `git clone` put in a new repository's settings. None of it names a program.
-const PLAIN_GIT_SETTINGS: &str = "bare compatobjectformat defaultbranch email fetch filemode gpgsign ignorecase logallrefupdates \
-                                  merge name objectformat precomposeunicode refstorage remote repositoryformatversion \
-                                  symlinks tagopt url active";
+const KNOWN_COMMIT: &str = "commit ";
 
-/// The guarded paths that were there before a command.
-pub(super) struct Watch {
-    known: BTreeSet<PathBuf>,
-    outer_git: Vec<PathBuf>,
-    /// What the user approved for this command.
-    approved: Vec<PathBuf>,
+/// What a command has touched that must be looked at.
+#[derive(Default)]
+pub(super) struct Suspects {
+    /// New `.git` entries.
+    pub repositories: BTreeSet<PathBuf>,
+    /// Files of settings, each with its text before.
+    pub settings: BTreeMap<PathBuf, String>,
+    /// Guarded programs that git has changed, each with what it was before.
+    pub programs: BTreeMap<PathBuf, Option<(Vec<u8>, fs::Permissions)>>,
+    /// Guarded paths that did not exist.
+    pub absent: Vec<PathBuf>,
 }
 
-impl Watch {
-    pub fn new(bounds: &Bounds, found: &[PathBuf], outer_git: &[PathBuf], approved: &[PathBuf]) -> Self {
-        let approved = approved.iter().filter(|path| bounds.is_guarded(path)).cloned().collect();
-        let watch = Self { known: BTreeSet::new(), outer_git: outer_git.to_vec(), approved };
-        Self { known: watch.guarded_now(bounds, found), ..watch }
+impl Suspects {
+    /// For when there is no guard to tell what a command touches.
+    pub fn at_usual_places(command: &Confinement) -> Self {
+        let root = command.bounds.workspace.root();
+        let is_new = |path: &PathBuf| command.layout.at(path).is_writable() && path.symlink_metadata().is_err();
+        let in_git = ["commondir", "config.worktree", "hooks"].map(|name| command.git_folder.join(name));
+        let in_git = in_git.into_iter().filter(|_| command.git_folder.exists());
+        Self {
+            repositories: Some(root.join(".git")).filter(is_new).into_iter().collect(),
+            settings: BTreeMap::from([(root.join(".env"), git::text_of(&root.join(".env")).unwrap_or_default())]),
+            programs: BTreeMap::new(),
+            absent: command.bounds.guarded.iter().cloned().chain(in_git).filter(is_new).collect(),
+        }
     }
+}
 
-    fn guarded_now(&self, bounds: &Bounds, found: &[PathBuf]) -> BTreeSet<PathBuf> {
-        let git_entries = found.iter().filter(|path| path.ends_with(".git")).chain(&self.outer_git);
-        let mut paths: BTreeSet<PathBuf> = git_entries.flat_map(|entry| git::guarded_paths(entry)).collect();
-        paths.extend(PROJECT_SETTINGS.iter().chain(&[".env"]).map(|name| bounds.workspace.root().join(name)));
-        paths.extend(bounds.guarded.iter().cloned());
-        paths.extend(found.iter().filter(|path| bounds.unwritable.iter().any(|pattern| pattern.names(path))).cloned());
-        let could_be_written =
-            |path: &Path| bounds.is_inside(path) || self.outer_git.iter().any(|git| path.starts_with(git));
-        paths.retain(|path| could_be_written(path) && path.symlink_metadata().is_ok());
-        paths
+/// Notes the commits that there are before the run's first command. Their programs are the user's own.
+pub(super) fn remember_history(command: &Confinement) {
+    let scratch = &command.sandbox.scratch;
+    if !scratch.knows("history") {
+        let tips = git::run(command.bounds.workspace.root(), ["rev-parse", "HEAD", "--all"], "").unwrap_or_default();
+        tips.lines().for_each(|tip| scratch.remember(format!("{KNOWN_COMMIT}{tip}")));
+        scratch.remember("history".to_owned());
     }
+}
 
-    /// Deals with the guarded paths that are new, and says what it did.
-    pub fn sweep(&self, bounds: &Bounds, found: &[PathBuf]) -> Vec<String> {
-        let now = self.guarded_now(bounds, found);
-        let new =
-            now.difference(&self.known).filter(|path| !self.approved.iter().any(|approved| path.starts_with(approved)));
-        let note = |path: &PathBuf| {
-            let shown = bounds.workspace.show(path);
-            match disarm(path, bounds) {
-                Ok(false) => None,
-                Ok(true) => Some(format!(
-                    "The sandbox blocked the new {shown}, which could take effect outside it, and set it aside as {shown}.blocked. \
-                     If the task needs it, use write_file, which asks the user."
-                )),
-                Err(error) => Some(format!(
-                    "The command made {shown}, which it may not, and it could not be set aside ({error}). Tell the user."
-                )),
-            }
+/// Says what was set aside.
+pub(super) fn sweep(command: &Confinement) -> Vec<String> {
+    let Suspects { repositories, settings, programs, absent } = std::mem::take(&mut *command.suspects.lock());
+    let mut found: Vec<(PathBuf, Option<Vec<u8>>)> = Vec::new();
+    found.extend(absent.into_iter().filter(|path| path.symlink_metadata().is_ok()).map(|path| (path, None)));
+    repositories.iter().for_each(|entry| in_repository(entry, command, &mut found));
+    for (path, before) in &settings {
+        found.extend(without_our_variables(path, before, command).map(|kept| (path.clone(), kept)));
+        command.sandbox.masks.adopt(path, &command.sandbox.scratch);
+    }
+    let changed =
+        programs.iter().filter(|(path, _)| path.symlink_metadata().is_ok() && !is_from_history(path, command));
+    found.extend(changed.map(|(path, before)| (path.clone(), before.as_ref().map(|(content, _)| content.clone()))));
+
+    let note = |(path, kept): (PathBuf, Option<Vec<u8>>)| {
+        let shown = command.show(&path);
+        let mode = programs.get(&path).and_then(Option::as_ref).map(|(_, mode)| mode.clone());
+        let replace = || {
+            set_aside(&path)?;
+            kept.map_or(Ok(()), |kept| fs::write(&path, kept))?;
+            mode.map_or(Ok(()), |mode| fs::set_permissions(&path, mode))
         };
-        new.filter_map(note).collect()
+        match replace() {
+            Ok(()) => format!(
+                "The sandbox undid the part of {shown} that would take effect outside it, and kept the whole as {shown}.blocked. \
+                 To ask the user, move it back in a call with \"folder\": \"{shown}\"."
+            ),
+            Err(error) => format!(
+                "The command changed {shown}, which it may not, and the sandbox could not undo that ({error}). Tell the user."
+            ),
+        }
+    };
+    found.into_iter().filter(|(path, _)| !command.is_approved(path)).map(note).collect()
+}
+
+/// A new repository is ordinary work, and so is a copy with the hooks and settings of the workspace's own.
+fn in_repository(entry: &Path, command: &Confinement, found: &mut Vec<(PathBuf, Option<Vec<u8>>)>) {
+    let own = &command.git_folder;
+    let is_new = |folder: &PathBuf| folder == entry || !folder.iter().any(|name| name == ".git");
+    let Some(folder) = git::folder_of(entry).filter(|folder| is_new(folder) && command.layout.at(folder).is_writable())
+    else {
+        return;
+    };
+    let is_like_ours = |name: &Path| {
+        folder != *own
+            && fs::read(own.join(name))
+                .ok()
+                .is_some_and(|ours| git::text_of(&folder.join(name)).is_some_and(|text| text.as_bytes() == ours))
+    };
+
+    let hooks = folder.join("hooks").read_dir().into_iter().flatten().flatten();
+    for name in hooks.map(|hook| hook.file_name().to_string_lossy().into_owned()).filter(|name| !name.contains('.')) {
+        let hook = Path::new("hooks").join(&name);
+        if !is_like_ours(&hook)
+            && !git::text_of(&folder.join(&hook)).is_some_and(|text| programs::is_lfs_hook(&name, &text))
+        {
+            found.push((folder.join(hook), None));
+        }
+    }
+    found.extend(Some(folder.join("commondir")).filter(|pointer| pointer.exists()).map(|pointer| (pointer, None)));
+    let ours = git::text_of(&own.join("config")).filter(|_| folder != *own).unwrap_or_default();
+    for config in
+        ["config", "config.worktree"].map(|name| folder.join(name)).into_iter().filter(|config| config.exists())
+    {
+        let text = git::text_of(&config).filter(|_| !config.is_symlink());
+        let added = text
+            .as_ref()
+            .and_then(|text| programs::added(&ours, text, &folder, |path| command.layout.at(path).is_writable()));
+        match text.zip(added) {
+            Some((_, added)) if added.is_empty() => {}
+            Some((text, added)) => found.push((config, programs::without(&text, &added).map(String::into_bytes))),
+            None => found.push((config, None)),
+        }
     }
 }
 
-/// Tells whether anything was set aside. A new repository, work tree or submodule is ordinary work.
-fn disarm(path: &Path, bounds: &Bounds) -> io::Result<bool> {
-    let is_plain = !path.is_symlink() && bounds.rule_against(path, true).is_none();
-    let is_harmless = match path.file_name().and_then(|name| name.to_str()).filter(|_| is_plain) {
-        Some("hooks") => {
-            path.read_dir()?.flatten().all(|hook| hook.path().extension().is_some_and(|end| end == "sample"))
-        }
-        Some("commondir") => {
-            git::text_of(path).is_some_and(|text| text.trim() == "../..")
-                && path.ancestors().nth(2).is_some_and(|nest| nest.ends_with("worktrees"))
-        }
-        // What it points to is judged by itself.
-        Some(".git") => path.parent() != Some(bounds.workspace.root()),
-        // A Python environment.
-        Some(".env") => path.is_dir(),
-        Some("config") if path.is_file() => return disarm_git_settings(path),
-        _ => false,
+/// What to keep of a `.env` in which the command has set one of loopwright's own variables.
+fn without_our_variables(path: &Path, before: &str, command: &Confinement) -> Option<Option<Vec<u8>>> {
+    let is_new_and_ours = |line: &&str| {
+        let bare = line.trim().trim_start_matches('\u{feff}');
+        let bare =
+            bare.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t'])).unwrap_or(bare).trim_start();
+        let (name, value) =
+            bare.split_at(bare.find(|letter: char| !letter.is_alphanumeric() && letter != '_').unwrap_or(bare.len()));
+        command.bounds.guarded_variables.iter().any(|ours| wildcard(ours, &name.to_uppercase()))
+            && !value.trim_matches([' ', '=']).is_empty()
+            && !before.lines().any(|old| old.trim() == line.trim())
     };
-    if is_harmless { Ok(false) } else { set_aside(path).map(|()| true) }
+    if !path.ends_with(".env") || !path.is_file() {
+        return None;
+    }
+    // Behind a link to a file of another name, the variables could be set later, unseen.
+    let is_plain = path.canonicalize().is_ok_and(|real| real.ends_with(".env"));
+    let text = git::text_of(path).filter(|text| !text.contains('\0'));
+    if text.as_deref() == Some(before) && (is_plain || !before.is_empty()) {
+        return None;
+    }
+    let (Some(text), true) = (text, is_plain) else { return Some(None) };
+    let (ours, others): (Vec<&str>, Vec<&str>) = text.split_inclusive(['\n', '\r']).partition(is_new_and_ours);
+    // A `.env` that git tracks is not trusted anyway.
+    (!ours.is_empty() && git::status(path) != Status::Tracked).then(|| Some(others.concat().into_bytes()))
 }
 
-fn disarm_git_settings(path: &Path) -> io::Result<bool> {
-    let is_plain = |line: &&str| match line.split_once('=') {
-        Some((name, value)) => {
-            PLAIN_GIT_SETTINGS.split_whitespace().any(|plain| name.trim().eq_ignore_ascii_case(plain))
-                && !value.contains(['!', '\\'])
-                && !value.contains("::")
-        }
-        None => true,
-    };
-    let text = git::text_of(path);
-    let kept: String = text.iter().flat_map(|text| text.split_inclusive('\n')).filter(is_plain).collect();
-    // An alias can have any name.
-    let kept = if kept.to_lowercase().contains("[alias") { String::new() } else { kept };
-    if text.as_ref() == Some(&kept) {
-        return Ok(false);
-    }
-    set_aside(path)?;
-    fs::write(path, kept).map(|()| true)
+fn is_from_history(path: &Path, command: &Confinement) -> bool {
+    let root = command.bounds.workspace.root();
+    let hashing = ["hash-object", "--no-filters", "--"].map(OsStr::new).into_iter().chain([path.as_os_str()]);
+    let Some(content) = path.is_file().then(|| git::run(root, hashing, "")).flatten() else { return path.is_dir() };
+    let wanted = format!("--find-object={}", content.trim());
+    let search = ["log", "-1", "--format=%H", "--no-patch", "--full-history", "--stdin", &wanted, "--"];
+    let tips = command.sandbox.scratch.recall(KNOWN_COMMIT).join("\n");
+    !tips.is_empty()
+        && git::run(root, search.map(OsStr::new).into_iter().chain([path.as_os_str()]), &tips)
+            .is_some_and(|commit| !commit.is_empty())
 }
 
 fn set_aside(path: &Path) -> io::Result<()> {

@@ -16,6 +16,8 @@ use std::time::Duration;
 
 #[cfg(target_os = "linux")]
 use linux as system;
+#[cfg(target_os = "linux")]
+pub(crate) use linux::guard;
 pub(crate) use system::{Syscall, Watch, can_watch_sudo, is_open_for_writing};
 #[cfg(not(target_os = "linux"))]
 use unsupported as system;

@@ -83,6 +83,9 @@ fn read_page(
     path: &Path,
     take: impl Fn(&mut dyn BufRead) -> io::Result<Page>,
 ) -> io::Result<Option<(Page, Option<usize>)>> {
+    if let Some(text) = scope.masked(path) {
+        return Ok(Some((take(&mut text.as_bytes())?, Some(text.lines().count()))));
+    }
     let file = disk::open(path)?;
     let is_huge = file.metadata()?.len() > disk::MOST_BYTES;
     let mut reader = BufReader::with_capacity(64 << 10, Stoppable(file, scope));

@@ -130,6 +130,9 @@ struct Found<'a> {
 
 impl Found<'_> {
     fn search(&mut self, searcher: &mut Searcher) -> io::Result<()> {
+        if let Some(text) = self.scope.masked(self.entry.path()) {
+            return searcher.search_slice(self.matcher, text.as_bytes(), self);
+        }
         // The walk has just seen an ordinary file here, so a link or a pipe has been swapped in since.
         let file =
             File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(self.entry.path())?;

@@ -10,6 +10,7 @@ use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W,
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 
 use super::calls::{OPENS, WATCHED, WRITING};
+use super::guard::GUARDED;
 
 /// `AUDIT_ARCH_*` of `linux/audit.h`: the machine's number in ELF, marked as 64-bit and little-endian.
 pub(super) const ARCH: u32 = 0xc000_0000
@@ -21,12 +22,12 @@ pub(super) const ARCH: u32 = 0xc000_0000
 /// From here on, numbers are those of x86-64's 32-bit flavour.
 pub(super) const X32: u32 = 0x4000_0000;
 
-pub(super) fn program() -> &'static [sock_filter] {
-    static PROGRAM: LazyLock<Vec<sock_filter>> = LazyLock::new(compile);
-    &PROGRAM
+pub(super) fn program(has_guard: bool) -> &'static [sock_filter] {
+    static PROGRAMS: LazyLock<[Vec<sock_filter>; 2]> = LazyLock::new(|| [false, true].map(compile));
+    &PROGRAMS[usize::from(has_guard)]
 }
 
-fn compile() -> Vec<sock_filter> {
+fn compile(has_guard: bool) -> Vec<sock_filter> {
     let step = |code: u32, k, jt, jf| sock_filter { code: code as u16, k, jt, jf };
     let load = |offset: usize| step(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
     let test = |how, value, skipped_if_so, skipped_if_not| step(BPF_JMP | how, value, skipped_if_so, skipped_if_not);
@@ -35,12 +36,12 @@ fn compile() -> Vec<sock_filter> {
 
     let mut program = vec![load(offset_of!(seccomp_data, arch)), test(BPF_JEQ, ARCH, 1, 0), notify];
     program.extend([load(offset_of!(seccomp_data, nr)), test(BPF_JGE, X32, 0, 1), notify]);
-    for (number, place_of_flags) in OPENS {
+    for (number, place_of_flags) in OPENS.iter().filter(|_| !has_guard) {
         program
             .extend([test(BPF_JEQ, *number as u32, 0, 4), load(offset_of!(seccomp_data, args) + 8 * place_of_flags)]);
         program.extend([test(BPF_JSET, WRITING as u32, 0, 1), notify, allow]);
     }
-    for (number, _) in WATCHED {
+    for number in WATCHED.iter().map(|(number, _)| number).chain(GUARDED.iter().filter(|_| has_guard)) {
         program.extend([test(BPF_JEQ, *number as u32, 0, 1), notify]);
     }
     // No filter sees what goes through io_uring. Programs use plain calls where it is missing, as in Docker.

@@ -2,6 +2,7 @@
 
 mod calls;
 mod filter;
+pub(crate) mod guard;
 mod supervisor;
 mod thread;
 
@@ -29,11 +30,19 @@ pub(crate) struct Watch {
 impl Watch {
     /// The function must be the last thing that the command's first process does before `exec`.
     pub fn start(observers: Vec<Box<dyn Observer>>) -> io::Result<(Self, Confine)> {
+        Self::guarded(None, observers)
+    }
+
+    /// As [`start`](Self::start), with a guard that rules on each call first.
+    pub fn guarded(
+        guard: Option<Box<dyn guard::Guard>>,
+        observers: Vec<Box<dyn Observer>>,
+    ) -> io::Result<(Self, Confine)> {
         let ((ours, theirs), (stopped, stop)) = (UnixStream::pair()?, io::pipe()?);
-        let program = filter::program();
+        let program = filter::program(guard.is_some());
         let supervisor = std::thread::Builder::new()
             .name("loopwright-watch".to_owned())
-            .spawn(move || supervisor::run(&ours, &stopped, observers))?;
+            .spawn(move || supervisor::run(&ours, &stopped, guard, observers))?;
         Ok((Self { stop, supervisor: Some(supervisor) }, Box::new(move || filter::install(program, &theirs))))
     }
 }

@@ -11,27 +11,34 @@ use std::time::{Duration, Instant};
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
 
 use super::calls::action_of;
+use super::guard::{self, Guard, Reply, Ruling};
 use super::thread::{Syscall, Thread};
-use crate::system::watch::{Attempt, Observer, Verdict};
+use crate::system::watch::{Action, Attempt, Observer, Verdict};
 
 const FIRST_TICK: Duration = Duration::from_millis(5);
 /// `SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP`: the command and the supervisor take turns on one processor.
 const SYNC_WAKE_UP: u64 = 1;
 
 struct Supervisor {
-    listener: OwnedFd,
+    listener: Arc<OwnedFd>,
+    guard: Option<Box<dyn Guard>>,
     observers: Vec<Box<dyn Observer>>,
     latest_calls: HashMap<Thread, Weak<Syscall>>,
 }
 
 /// Returns when the command's processes are gone, or when `stopped` can be read.
-pub(super) fn run(command: &UnixStream, stopped: &PipeReader, observers: Vec<Box<dyn Observer>>) {
+pub(super) fn run(
+    command: &UnixStream,
+    stopped: &PipeReader,
+    guard: Option<Box<dyn Guard>>,
+    observers: Vec<Box<dyn Observer>>,
+) {
     let Some(listener) = wait_for(command.as_fd(), stopped, None).and_then(|_| receive_listener(command)) else {
         return;
     };
     // SAFETY: the flags are passed by value. Before Linux 6.6 this fails, which only costs time.
     unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
-    let mut supervisor = Supervisor { listener, observers, latest_calls: HashMap::new() };
+    let mut supervisor = Supervisor { listener: Arc::new(listener), guard, observers, latest_calls: HashMap::new() };
     let mut next_tick = None;
     while let Some(is_ready) = wait_for(supervisor.listener.as_fd(), stopped, next_tick) {
         if is_ready {
@@ -76,7 +83,15 @@ impl Supervisor {
         if unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_RECV, &raw mut request) } < 0 {
             return;
         }
-        let (error, flags) = match self.verdict(Thread(request.pid), &request.data) {
+        let (thread, call) = (Thread(request.pid), &request.data);
+        let action = action_of(thread, call);
+        let ruling = self.guard.as_deref_mut().map(|guard| guard::ruling(guard, thread, call, action.as_ref()));
+        let verdict = match ruling.unwrap_or(Ruling::Allow) {
+            Ruling::Allow => self.verdict(thread, call, action),
+            Ruling::Refuse(errno) => Verdict::Refuse(errno),
+            Ruling::Answer(answer) => return answer(Reply { listener: self.listener.clone(), id: request.id }),
+        };
+        let (error, flags) = match verdict {
             Verdict::Allow => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
             Verdict::Refuse(errno) => (-errno, 0),
         };
@@ -85,11 +100,11 @@ impl Supervisor {
         unsafe { libc::ioctl(self.listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw mut reply) };
     }
 
-    fn verdict(&mut self, thread: Thread, call: &libc::seccomp_data) -> Verdict {
+    fn verdict(&mut self, thread: Thread, call: &libc::seccomp_data, action: Option<Action>) -> Verdict {
         let syscall = Arc::new(Syscall::new(thread, call.nr));
         let earlier = self.latest_calls.insert(thread, Arc::downgrade(&syscall));
         earlier.and_then(|earlier| earlier.upgrade()).inspect(|earlier| earlier.mark_as_returned());
-        let Some(attempt) = action_of(thread, call).map(|action| Attempt { action, syscall }) else {
+        let Some(attempt) = action.map(|action| Attempt { action, syscall }) else {
             return Verdict::Allow;
         };
         let mut verdicts = self.observers.iter_mut().map(|observer| observer.before(&attempt));

@@ -19,7 +19,7 @@ const PIECE: u64 = 256;
 pub(super) struct Thread(pub u32);
 
 impl Thread {
-    fn read(self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
+    pub fn read(self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
         let ours = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
         let theirs = libc::iovec { iov_base: address as *mut _, iov_len: buffer.len() };
         // SAFETY: the call writes only to `buffer`, and no more than its length.

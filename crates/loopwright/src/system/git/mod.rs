@@ -1,0 +1,126 @@
+//! What the sandbox must know of git: where a repository lies, what it tracks, and what makes it run programs.
+
+pub(crate) mod programs;
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+/// The id of the empty file in SHA-1 and SHA-256, which `git add --intent-to-add` puts in the index.
+const EMPTY: [&str; 2] =
+    ["e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813"];
+
+/// The repository that a workspace lies in.
+#[derive(Debug, Clone)]
+pub(crate) struct Repository {
+    /// The top of its work tree.
+    pub top: PathBuf,
+    /// The folder with its objects, settings and hooks.
+    pub git_folder: PathBuf,
+}
+
+impl Repository {
+    pub fn around(workspace: &Path) -> Option<Self> {
+        // A repository of dotfiles does not make every folder under the home folder its own.
+        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+        let mut folders =
+            workspace.ancestors().take_while(|folder| *folder == workspace || Some(*folder) != home.as_deref());
+        let top = folders.find(|folder| folder.join(".git").exists())?;
+        let entry = top.join(".git");
+        let own = folder_of(&entry).filter(|folder| {
+            // A `.git` file is believed only if the folder that it names points back.
+            let points_back = || pointed_to(&folder.join("gitdir"), "").as_ref() == Some(&entry);
+            let work_tree =
+                || setting(&folder.join("config"), "worktree").and_then(|tree| folder.join(tree).canonicalize().ok());
+            *folder == entry || points_back() || work_tree().as_deref() == Some(top)
+        })?;
+        let common = pointed_to(&own.join("commondir"), "").filter(|common| own.starts_with(common));
+        Some(Self { top: top.to_owned(), git_folder: common.unwrap_or(own) })
+    }
+
+    /// Where it keeps its hooks, if not in the usual place.
+    pub fn hooks_path(&self) -> Option<PathBuf> {
+        setting(&self.git_folder.join("config"), "hooksPath")
+            .map(|path| if path.starts_with('~') { path.into() } else { self.top.join(path) })
+    }
+}
+
+/// The git folder that a `.git` entry is, or points to.
+pub(crate) fn folder_of(entry: &Path) -> Option<PathBuf> {
+    if entry.is_dir() { entry.canonicalize().ok() } else { pointed_to(entry, "gitdir:") }
+}
+
+fn pointed_to(file: &Path, prefix: &str) -> Option<PathBuf> {
+    file.parent()?.join(text_of(file)?.strip_prefix(prefix)?.trim()).canonicalize().ok()
+}
+
+/// A small file's text. Reading a pipe that a command left there would hang.
+pub(crate) fn text_of(file: &Path) -> Option<String> {
+    file.metadata().ok().filter(|metadata| metadata.is_file() && metadata.len() < 1 << 20)?;
+    fs::read(file).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn setting(config: &Path, name: &str) -> Option<String> {
+    settings(config, &[name]).pop()
+}
+
+/// The values of these names, in whatever section. Starting git for this would cost more than the whole sandbox.
+pub(crate) fn settings(config: &Path, names: &[&str]) -> Vec<String> {
+    let text = text_of(config).unwrap_or_default();
+    let named = text.lines().filter_map(|line| line.rsplit(']').next()?.split_once('='));
+    let wanted = named.filter(|(key, _)| names.iter().any(|name| key.trim().eq_ignore_ascii_case(name)));
+    wanted.map(|(_, value)| value.trim().trim_matches('"').to_owned()).collect()
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Status {
+    /// For a folder: something in it is.
+    Tracked,
+    /// `git add` would take it, if need be after `git init`.
+    Untracked,
+    Ignored,
+}
+
+pub(crate) fn status(path: &Path) -> Status {
+    let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return Status::Ignored };
+    let options =
+        ["--literal-pathspecs", "ls-files", "-t", "--stage", "--cached", "--others", "--exclude-standard", "--"];
+    let Some(listed) = run(folder, options.map(OsStr::new).into_iter().chain([name]), "") else {
+        return Status::Untracked;
+    };
+    let is_tracked = |row: &str| !row.starts_with('?') && !EMPTY.iter().any(|empty| row.contains(empty));
+    let is_committed = || {
+        run(folder, [OsStr::new("ls-tree"), OsStr::new("HEAD"), OsStr::new("--"), name], "")
+            .is_some_and(|row| !row.is_empty())
+    };
+    match () {
+        () if listed.is_empty() => Status::Ignored,
+        () if listed.lines().any(is_tracked) || (!listed.starts_with('?') && is_committed()) => Status::Tracked,
+        () => Status::Untracked,
+    }
+}
+
+/// What git prints, if it succeeds. It runs outside the sandbox, so only what starts no other program may be asked.
+pub(crate) fn run(
+    folder: &Path,
+    arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    input: &str,
+) -> Option<String> {
+    let mut given = tempfile::tempfile().ok()?;
+    given.write_all(input.as_bytes()).and_then(|()| given.rewind()).ok()?;
+    let mut git = Command::new("git");
+    git.args([
+        "-c",
+        "core.fsmonitor=false",
+        "-c",
+        "protocol.allow=never",
+        "-c",
+        "log.showSignature=false",
+        "-c",
+        "safe.directory=*",
+    ]);
+    let output = git.args(arguments).current_dir(folder).stdin(given).stderr(Stdio::null()).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+}
