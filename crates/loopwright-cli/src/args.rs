@@ -1,5 +1,7 @@
 //! The commands and their arguments.
 
+use std::convert::Infallible;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -17,7 +19,7 @@ Examples:
   loopwright resume
   loopwright mcp add files -- npx -y @modelcontextprotocol/server-filesystem .
 
-Exit codes: 0 answered, 1 failed, 2 wrong usage or settings, 3 limit, 4 waiting for approval, 130 interrupted";
+Exit codes: 0 answered, 1 failed, 2 wrong usage or settings, 3 limit, 4 waiting for the user, 130 interrupted";
 
 /// An agent loop that you can read and trust. With no command, it starts a chat.
 #[derive(Parser)]
@@ -34,6 +36,7 @@ pub enum Command {
     /// Start a chat
     Chat {
         /// Its first message, or a command such as '/resume ID'
+        #[arg(value_parser = unshielded)]
         prompt: Vec<String>,
         #[command(flatten)]
         agent: AgentArgs,
@@ -41,7 +44,7 @@ pub enum Command {
     /// Do one task: the answer goes to stdout, the trace to stderr
     Run {
         /// The task, or - to read it from stdin. Data that is piped in beside it is attached
-        #[arg(required = true)]
+        #[arg(required = true, value_parser = unshielded)]
         prompt: Vec<String>,
         /// Name the new run
         #[arg(long, value_name = "NAME")]
@@ -52,8 +55,10 @@ pub enum Command {
     /// Go on with a run, with the settings that it had
     Resume {
         /// The run [default: this folder's latest]
+        #[arg(value_parser = unshielded)]
         id: Option<String>,
-        /// The next task
+        /// The next task, or the answer to the model's question
+        #[arg(value_parser = unshielded)]
         prompt: Vec<String>,
         #[command(flatten)]
         args: RunArgs,
@@ -119,6 +124,7 @@ pub enum Command {
         #[arg(long, value_name = "STEP")]
         at: u64,
         /// A task for the new run. Without one, its id is printed and nothing runs
+        #[arg(value_parser = unshielded)]
         prompt: Vec<String>,
         /// Name the new run
         #[arg(long, value_name = "NAME")]
@@ -329,7 +335,7 @@ pub enum Schedule {
         /// When: minute, hour, day, month and weekday, as in '0 9 * * MON-FRI'
         cron: String,
         /// The task
-        #[arg(required = true)]
+        #[arg(required = true, value_parser = unshielded)]
         prompt: Vec<String>,
         /// The time zone, as in Europe/Berlin [default: this machine's]
         #[arg(long, alias = "tz", value_name = "ZONE")]
@@ -385,4 +391,16 @@ fn size(text: &str) -> Result<ByteSize, String> {
 
 fn age(text: &str) -> Result<Duration, String> {
     humantime::parse_duration(text).map_err(|_| "write an age such as 12h, 30d or 8weeks".to_owned())
+}
+
+/// A task such as "- fix the test" is no option, because an option's name has no space. This keeps the parser off it.
+pub fn shield_words(argument: OsString) -> OsString {
+    let is_words = |text: &&str| {
+        text.starts_with('-') && text.split('=').next().is_some_and(|name| name.contains(char::is_whitespace))
+    };
+    argument.to_str().filter(is_words).map(|words| format!(" {words}").into()).unwrap_or(argument)
+}
+
+fn unshielded(words: &str) -> Result<String, Infallible> {
+    Ok(words.strip_prefix(' ').filter(|rest| rest.starts_with('-')).unwrap_or(words).to_owned())
 }

@@ -1,19 +1,18 @@
 //! Text that the user brings: the prompt, files and stdin.
 
 use std::fs::File;
-use std::io::{self, BufRead, IsTerminal, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use loopwright::core::Image;
+use loopwright::text::notice;
 use loopwright::{Prompt, Schema, image};
 use loopwright_config::files::{self, MAX_TEXT_MB};
 use loopwright_config::{Error, Options, Resources, Result};
 
-use crate::terminal;
+use crate::pipe::{self, Piped};
 
-/// Many launchers leave stdin open and never write to it.
-const SILENT_PIPE: Duration = Duration::from_secs(3);
+const NO_DATA: &str = "Stdin was open and silent. If the task is about piped data, say that none arrived.";
 
 /// A prompt that has been read, before a skill or an MCP prompt named `/NAME` is expanded.
 pub struct UserInput {
@@ -79,10 +78,17 @@ impl UserInput {
         for path in attach {
             input.attachments.push(if is_stdin(path) { Attachment::of_stdin()? } else { Attachment::of_file(path)? });
         }
-        if !reads_prompt && !attaches_stdin && has_piped_data() {
-            input.attachments.push(Attachment::of_stdin()?);
+        match if reads_prompt || attaches_stdin { Piped::Nothing } else { pipe::wait_for_data() } {
+            Piped::Data => input.attachments.push(Attachment::of_stdin()?),
+            Piped::Silence => input.text += &format!("\n\n{}", notice(NO_DATA)),
+            Piped::Nothing => {}
         }
         Ok(input)
+    }
+
+    /// The text, unless something is attached to it.
+    pub fn bare_words(&self) -> Option<String> {
+        self.attachments.is_empty().then(|| self.text.clone())
     }
 
     pub async fn into_prompt(self, resources: &Resources) -> Result<Prompt> {
@@ -90,17 +96,4 @@ impl UserInput {
         let prompt = self.attachments.into_iter().fold(prompt, Attachment::add_to);
         Ok(self.answer_schema.into_iter().fold(prompt, Prompt::answer_schema))
     }
-}
-
-fn has_piped_data() -> bool {
-    if io::stdin().is_terminal() {
-        return false;
-    }
-    let (sender, first_bytes) = std::sync::mpsc::channel();
-    // Only a peek: the bytes stay in stdin's buffer.
-    std::thread::spawn(move || sender.send(io::stdin().lock().fill_buf().is_ok_and(|bytes| !bytes.is_empty())));
-    first_bytes.recv_timeout(SILENT_PIPE).unwrap_or_else(|_| {
-        terminal::note("stdin stayed silent for 3 seconds and is skipped; to wait for it, add --attach -");
-        false
-    })
 }

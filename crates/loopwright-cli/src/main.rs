@@ -9,6 +9,7 @@ mod eval;
 mod follow;
 mod input;
 mod loopback;
+mod pipe;
 mod question;
 mod report;
 mod setup;
@@ -16,6 +17,7 @@ mod signals;
 mod telemetry;
 mod terminal;
 mod trace;
+mod work;
 
 use std::process::ExitCode;
 
@@ -27,7 +29,7 @@ use args::{Cli, Command};
 use commands::{doctor, mcp, replay, rewind, run, schedule, stored, tools, trust};
 
 fn main() -> ExitCode {
-    let Cli { command, agent } = Cli::parse();
+    let Cli { command, agent } = Cli::parse_from(std::env::args_os().map(args::shield_words));
     let command = command.unwrap_or(Command::Chat { prompt: Vec::new(), agent });
     // The loop runs on the worker, so a slow reader of this thread's output cannot keep Ctrl-C from it.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 
-use loopwright::{Approval, Approver, Call, Question, async_trait};
+use loopwright::{Approval, Approver, Call, Ending, Mode, Outcome, Question, Update, async_trait};
 use loopwright_config::AllowedRules;
 use tokio::sync::{mpsc, oneshot};
 
@@ -49,15 +49,26 @@ impl PendingQuestion {
             answer = ask(&shown) => answer,
             () = self.reply.closed() => return terminal::to_stderr("\n"),
         };
-        let _ = self.reply.send(match answer.map_or(Approval::Later, |answer| parse_answer(&answer)) {
+        let _ = self.reply.send(match answer.map_or(Approval::Later, |answer| parse_answer(&answer, &self.question)) {
             Approval::Always => allow_always(&self.question, &self.always),
             approval => approval,
         });
     }
 }
 
-pub fn parse_answer(answer: &str) -> Approval {
+/// Whether the task has stopped at a question of the model's own, which the user's next words answer.
+pub fn awaits_a_reply(outcome: &Outcome) -> bool {
+    matches!(&outcome.ending, Ending::Waiting { question, .. } if question.is_open)
+}
+
+/// The mode that the user has switched to by accepting a plan, if `update` says so.
+pub fn switched_mode(update: &Update) -> Option<Mode> {
+    if let Update::Event(record) = update { Mode::switched_by(&record.event) } else { None }
+}
+
+pub fn parse_answer(answer: &str, question: &Question) -> Approval {
     match answer.trim().to_lowercase().as_str() {
+        words if question.is_open && !words.is_empty() => Approval::Reply(answer.trim().to_owned()),
         "y" | "yes" | "once" => Approval::Yes,
         "a" | "always" => Approval::Always,
         "" | "n" | "no" => Approval::No(None),
@@ -81,8 +92,11 @@ pub fn shown(question: &Question, screen: Screen) -> String {
     // Indented, so that no line of a command can pass for one of ours.
     let action: Vec<String> = question.action.split('\n').map(|line| screen.paint(style(line), line)).collect();
     let who = question.asker.as_ref().map_or("The agent".to_owned(), |asker| format!("The sub-agent {}", asker.agent));
-    let mut text =
-        format!("{} {}\n", screen.paint(terminal::WARN.bold(), &format!("{who} wants to")), action.join("\n    "));
+    let heading = format!("{who} {}", if question.is_open { "asks:" } else { "wants to" });
+    let mut text = format!("{} {}\n", screen.paint(terminal::WARN.bold(), &heading), action.join("\n    "));
+    for (option, number) in question.options.iter().zip(1..) {
+        text += &format!("    {number}. {}\n", terminal::one_line(option, 500));
+    }
     for reason in &question.reasons {
         text += &(screen.paint(terminal::DIM, &format!("Asked because {reason}.")) + "\n");
     }
@@ -90,6 +104,9 @@ pub fn shown(question: &Question, screen: Screen) -> String {
 }
 
 pub fn choices(question: &Question) -> String {
+    if question.is_open {
+        return if question.options.is_empty() { "Your answer: " } else { "A number, or your own answer: " }.to_owned();
+    }
     let always =
         if question.rules.is_empty() { String::new() } else { format!("a: always {}, ", question.rules.join(" and ")) };
     format!("Allow? [y: once, {always}N: no, or say what to do instead] ")

@@ -6,22 +6,19 @@ use serde_json::json;
 
 use crate::terminal;
 use crate::trace::figures;
+use crate::work::Work;
 
-/// `changed` are the files that the task changed, where those are to be listed.
-pub fn conclude(outcome: &Outcome, is_typed: bool, changed: Option<Vec<String>>, json: bool) -> Result<Exit> {
-    let list = |files: &Vec<String>| {
-        if files.is_empty() { "no files".to_owned() } else { terminal::one_line(&files.join(", "), 2_000) }
-    };
-    changed.iter().for_each(|files| terminal::note(&format!("changed: {}", list(files))));
+pub fn conclude(outcome: &Outcome, is_typed: bool, work: &Work, json: bool) -> Result<Exit> {
+    work.lines().iter().for_each(|line| terminal::note(line));
     to_stderr(outcome);
-    to_stdout(outcome, is_typed, changed, json)?;
+    to_stdout(outcome, is_typed, work, json)?;
     Ok(outcome.status().into())
 }
 
 /// The answer and nothing else; at a limit, what was done so far.
-pub fn to_stdout(outcome: &Outcome, is_typed: bool, changed: Option<Vec<String>>, json: bool) -> Result<()> {
+pub fn to_stdout(outcome: &Outcome, is_typed: bool, work: &Work, json: bool) -> Result<()> {
     match outcome.status() {
-        _ if json => terminal::print_json(&result_line(outcome, changed)),
+        _ if json => terminal::print_json(&result_line(outcome, work)),
         Status::Answered if is_typed => terminal::print(&terminal::escape_json(&outcome.text)),
         Status::Answered => terminal::print_escaped(&outcome.text),
         Status::Limit if !is_typed && !outcome.text.is_empty() => terminal::print_escaped(&outcome.text),
@@ -29,7 +26,7 @@ pub fn to_stdout(outcome: &Outcome, is_typed: bool, changed: Option<Vec<String>>
     }
 }
 
-fn result_line(outcome: &Outcome, changed: Option<Vec<String>>) -> serde_json::Value {
+fn result_line(outcome: &Outcome, work: &Work) -> serde_json::Value {
     let tokens = outcome.bill.tokens();
     let by_model = outcome.bill.lines().iter().map(|line| {
         json!({
@@ -52,7 +49,8 @@ fn result_line(outcome: &Outcome, changed: Option<Vec<String>>) -> serde_json::V
         "seconds": outcome.millis as f64 / 1000.0,
         "denied": denied.collect::<Vec<_>>(),
         "problem": outcome.problem(),
-        "changed_files": changed,
+        "changed_files": work.changed,
+        "last_check": work.last_check,
     })
 }
 
@@ -75,6 +73,7 @@ fn to_stderr(outcome: &Outcome) {
 fn resume_command(Outcome { run, ending, limits, bill, steps, millis, .. }: &Outcome) -> String {
     // The new limit adds to what is spent, because one reply can overshoot a limit by far.
     let more = match ending {
+        Ending::Waiting { question, .. } if question.is_open => " 'your answer'".to_owned(),
         Ending::Waiting { .. } => return format!("loopwright approve {run}, or loopwright deny {run} --reason TEXT"),
         Ending::Stuck { .. } => " 'a hint for the model'".to_owned(),
         Ending::Limit { limit: Limit::Steps } => format!(" --max-steps {}", steps.max(&limits.steps) + limits.steps),
@@ -84,6 +83,7 @@ fn resume_command(Outcome { run, ending, limits, bill, steps, millis, .. }: &Out
         Ending::Limit { limit: Limit::Tokens } => format!(" --max-tokens {}", bill.tokens().total().saturating_mul(2)),
         Ending::Limit { limit: Limit::Cost } => match bill.cost_usd() {
             Some(spent) => format!(" --max-cost {:.2}", (spent * 200.0).ceil().max(1.0) / 100.0),
+            None if limits.skips_unpriced => " 'go on'".to_owned(),
             None => " 'the task again' --price MODEL=IN,OUT".to_owned(),
         },
         _ => String::new(),

@@ -6,10 +6,11 @@ use std::time::Duration;
 use loopwright::hook::CommandHook;
 use loopwright::knowledge::{NestedInstructions, Skill};
 use loopwright::model::Model;
-use loopwright::{Agent, AgentBuilder, Approval, Call, Policy, Question, Staff, Until, Workspace, prompt};
+use loopwright::{Agent, AgentBuilder, Approval, Call, Policy, Question, Staff, Until, Workspace};
 
 use crate::error::{Error, Result, Warn};
 use crate::options::{OnAsk, Options};
+use crate::profile::Profile;
 use crate::resources::Resources;
 use crate::settings::Settings;
 use crate::{models, tools, variables};
@@ -29,17 +30,19 @@ pub async fn agent(
         models::require_prices([&model].into_iter().chain(&fallbacks).chain(&expert).cloned().collect()).await?;
     }
 
+    let profile = Profile::of(&*model, options).await;
     let shared = tools::shared(settings, resources, expert);
     let roles = models::roles(&resources.own_roles, &resources.project_roles, name, settings, warn);
-    let staff = Staff::new(tools::suited_to(name, shared.clone()), roles);
-    let tools = tools::offered(settings, resources, name, shared, &staff)?;
-    let (hooks, instructions) = (hooks(settings)?, resources.instructions(settings, name, warn));
+    let staff = Staff::new(profile.suited(shared.clone()), roles);
+    let tools = tools::offered(settings, resources, profile, shared, &staff)?;
+    let (hooks, instructions) = (hooks(settings)?, resources.instructions(settings, profile, warn));
+    let policy = policy(settings, resources, &hooks)?;
     let mut builder = Agent::builder(model)
         .workspace(&settings.workspace)
-        .system(system_prompt(options))
+        .system(profile.system_prompt(options))
         .surroundings(move |_| instructions.clone())
-        .policy(policy(settings, resources, &hooks)?)
-        .limits(options.limits())
+        .policy(policy.clone())
+        .limits(options.limits(profile.class))
         .toolbox(tools::McpTools::new(resources.servers.clone(), &options.tools));
     if resources.project.is_some() {
         let saved = serde_json::to_value(settings.to_save(name));
@@ -50,11 +53,12 @@ pub async fn agent(
         builder = builder.surroundings(move |_| memory.index());
     }
     if !tools.is_empty() {
-        builder = builder.tools(tools).surroundings(prompt::surroundings);
+        builder = profile.orient(builder.tools(tools), policy);
     }
-    if options.plain == Some(true) {
-        builder = builder.plain();
-    }
+    builder = match options.plain {
+        Some(true) => builder.plain(),
+        _ => profile.remind(builder, options, resources.project.is_some()),
+    };
     if options.team == Some(true) {
         builder = builder.team(staff);
     }
@@ -81,15 +85,6 @@ fn goal(options: &Options) -> Result<Option<Until>> {
         )));
     }
     Ok(Some(options.until_timeout.map(Duration::from_secs).into_iter().fold(Until::new(command), Until::timeout)))
-}
-
-/// The system prompt that the options ask for.
-pub fn system_prompt(options: &Options) -> String {
-    let has_tools =
-        options.tools.is_empty() || options.tools.iter().any(|name| !name.trim().eq_ignore_ascii_case("none"));
-    let usual = if has_tools { prompt::STANDARD } else { "Answer briefly, in the user's language." };
-    let sections = [options.system.as_deref().unwrap_or(usual), options.append_system.as_deref().unwrap_or_default()];
-    sections.map(str::trim).into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 fn hooks(settings: &Settings) -> Result<Vec<CommandHook>> {

@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use loopwright::Tool;
 use loopwright::knowledge::Memory;
 use loopwright::model::Absent;
 use loopwright::tools::{self, SearchService, WeatherService};
+use loopwright::{Mode, Tool};
 
 /// Those that are offered only at times, or whose description depends on the project.
 const OTHER_NAMES: &str = "delegate job load_skill recall find_tools start_teammate review_plan stop_teammate wait_for_team \
@@ -22,7 +22,8 @@ pub(crate) fn tools(weather: WeatherService, search: Option<SearchService>) -> V
 pub fn with_fixed_specs() -> &'static [Tool] {
     static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         let usual = tools(WeatherService::default(), Some(SearchService::searxng("")));
-        [usual, vec![tools::ask_cloud_expert(Absent), Memory::at("").remember()]].concat()
+        let asking = vec![tools::ask_cloud_expert(Absent), tools::ask_user(), tools::propose_plan(Mode::Auto)];
+        [usual, asking, vec![Memory::at("").remember()]].concat()
     });
     &ALL
 }

@@ -102,11 +102,6 @@ pub(crate) fn roles(own: &[Role], project: &[Role], main: &str, settings: &Setti
     project.iter().map(|role| (role, false)).chain(own).map(with_model).collect()
 }
 
-/// Whether the prompt and the tools must be kept small for this model.
-pub(crate) fn is_small(model: &str) -> bool {
-    matches!(Name::parse(model), Ok(Name::Local(_)))
-}
-
 fn latest_claude(family: &str) -> String {
     format!("anthropic:claude-{family}-{}", if family == "haiku" { "5-5" } else { "5-6" })
 }

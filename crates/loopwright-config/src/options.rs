@@ -4,7 +4,13 @@ use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
 use loopwright::model::{Effort, Price};
+use loopwright::prompt::ModelClass;
 use loopwright::{CallPattern, Limits, Mode};
+
+/// What one task may cost unless the user says otherwise.
+const USUAL_DOLLARS: f64 = 20.0;
+/// Enough for hours of work. A small model that needs more than the library's default is lost.
+const STEPS_OF_A_STRONG_MODEL: u64 = 1_000;
 
 /// The options of an agent.
 #[derive(Debug, Default, Parser)]
@@ -32,6 +38,9 @@ pub struct Options {
     #[arg(long, value_name = "MODEL=IN,OUT[,CACHED]", value_parser = price, help_heading = "Model")]
     pub price: Vec<(String, Price)>,
 
+    /// The prompt, tools and reminders for a strong or a small model [default: by the model's name and window]
+    #[arg(long, value_name = "strong|small", help_heading = "Prompt")]
+    pub profile: Option<ModelClass>,
     /// Replace the system prompt; @FILE reads it from a file
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = "Prompt")]
     pub system: Option<String>,
@@ -87,13 +96,13 @@ pub struct Options {
     #[arg(long, value_name = "WHAT", ignore_case = true, help_heading = "Permissions")]
     pub on_ask: Option<OnAsk>,
 
-    /// Model replies for one task, sub-agents included [default: 100]
+    /// Model replies for one task, sub-agents included [default: 1000, or 100 for a small model]
     #[arg(long, value_name = "N", value_parser = at_least_one, help_heading = "Limits")]
     pub max_steps: Option<u64>,
     /// Input and output tokens for one task
     #[arg(long, value_name = "N", value_parser = at_least_one, help_heading = "Limits")]
     pub max_tokens: Option<u64>,
-    /// US dollars for one task
+    /// US dollars for one task [default: 20, where the price is known]
     #[arg(long, value_name = "USD", value_parser = dollars, help_heading = "Limits")]
     pub max_cost: Option<f64>,
     /// Seconds for one task, leaving out pauses
@@ -123,12 +132,14 @@ pub enum OnAsk {
 }
 
 impl Options {
-    pub(crate) fn limits(&self) -> Limits {
+    pub(crate) fn limits(&self, class: ModelClass) -> Limits {
         let usual = Limits::default();
+        let usual_steps = if class == ModelClass::Strong { STEPS_OF_A_STRONG_MODEL } else { usual.steps };
         Limits {
-            steps: self.max_steps.unwrap_or(usual.steps),
+            steps: self.max_steps.unwrap_or(usual_steps),
             tokens: self.max_tokens,
-            cost_usd: self.max_cost,
+            cost_usd: self.max_cost.or(Some(USUAL_DOLLARS)),
+            skips_unpriced: self.max_cost.is_none(),
             seconds: self.max_seconds,
             retries: self.max_retries.unwrap_or(usual.retries),
         }

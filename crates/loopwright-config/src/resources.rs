@@ -7,7 +7,7 @@ use loopwright::mcp::{Entry, Servers};
 use loopwright::{Prompt, Role, Workspace};
 
 use crate::error::{Result, Warn};
-use crate::models::is_small;
+use crate::profile::Profile;
 use crate::servers;
 use crate::settings::Settings;
 
@@ -22,6 +22,8 @@ pub struct Resources {
     pub servers: Servers,
     /// More paths that tools must not read.
     pub private_paths: Vec<PathBuf>,
+    /// Whether somebody is there to answer the model's own questions.
+    pub is_attended: bool,
     /// The workspace whose `AGENTS.md` files are read.
     pub(crate) project: Option<Workspace>,
     pub(crate) own_roles: Vec<Role>,
@@ -69,12 +71,12 @@ impl Resources {
         Ok(resources)
     }
 
-    /// The text of the `AGENTS.md` files, cut to what `model` has room for.
-    pub fn instructions(&self, settings: &Settings, model: &str, warn: Warn) -> String {
+    /// The text of the `AGENTS.md` files, cut to what the model has room for.
+    pub fn instructions(&self, settings: &Settings, profile: Profile, warn: Warn) -> String {
         let Some(workspace) = &self.project else { return String::new() };
-        let window = settings.options.context_window.unwrap_or(if is_small(model) { 8_192 } else { u32::MAX.into() });
         let mut problems = Vec::new();
-        let text = knowledge::instructions(workspace, Some(settings.home.config_folder()), window, &mut problems);
+        let text =
+            knowledge::instructions(workspace, Some(settings.home.config_folder()), profile.window, &mut problems);
         problems.iter().for_each(|problem| warn(problem));
         text
     }

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use loopwright::Workspace;
+use loopwright::{Mode, Workspace};
 
 use loopwright::secrets::Secrets;
 
@@ -107,6 +107,13 @@ impl Settings {
     /// The settings that no better source outranks.
     pub fn in_force(&self) -> impl Iterator<Item = &Setting> {
         in_force(&self.all)
+    }
+
+    /// The mode that an accepted plan is carried out in: `auto`, unless the user's usual one is `ask`.
+    pub(crate) fn mode_after_planning(&self) -> Mode {
+        let modes = self.all.iter().filter(|setting| setting.name == "mode");
+        let usual = modes.filter_map(|setting| setting.value().parse().ok()).find(|mode| *mode != Mode::Plan);
+        usual.unwrap_or(Mode::Auto).min(Mode::Auto)
     }
 
     /// An address from an untrusted file gets only a key from that same file.

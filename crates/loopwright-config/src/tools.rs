@@ -10,13 +10,11 @@ use loopwright::{CallPattern, Staff, Tool, Toolbox, async_trait};
 
 use crate::built_in;
 use crate::error::{Error, Result};
-use crate::models::is_small;
+use crate::options::OnAsk;
+use crate::profile::Profile;
 use crate::resources::Resources;
 use crate::settings::Settings;
 use crate::variables::{BRAVE, GEOCODING, SEARXNG, Service, TAVILY, WEATHER};
-
-/// A small model calls these instead of doing the work. `--tools` can still name them.
-const NOT_FOR_SMALL_MODELS: [&str; 2] = ["update_plan", "delegate"];
 
 /// The tools that do the work, for the agent and its sub-agents alike.
 pub fn shared(settings: &Settings, resources: &Resources, expert: Option<Arc<dyn Model>>) -> Vec<Tool> {
@@ -26,21 +24,24 @@ pub fn shared(settings: &Settings, resources: &Resources, expert: Option<Arc<dyn
     tools
 }
 
-pub fn suited_to(model: &str, mut tools: Vec<Tool>) -> Vec<Tool> {
-    tools.retain(|tool| !(is_small(model) && NOT_FOR_SMALL_MODELS.contains(&tool.name())));
-    tools
-}
-
 /// The main agent's tools: the usual ones, or those that `--tools` names.
 pub fn offered(
     settings: &Settings,
     resources: &Resources,
-    model: &str,
+    profile: Profile,
     mut tools: Vec<Tool>,
     staff: &Staff,
 ) -> Result<Vec<Tool>> {
     tools.extend(resources.memory.iter().map(Memory::remember).chain([staff.delegate()]));
-    if settings.options.tools.is_empty() { Ok(suited_to(model, tools)) } else { only(tools, &settings.options.tools) }
+    let (options, asking) =
+        (&settings.options, [tools::ask_user(), tools::propose_plan(settings.mode_after_planning())]);
+    if !options.tools.is_empty() {
+        return only([tools, asking.into()].concat(), &options.tools);
+    }
+    // An unlisted tool still works, so a question that was asked in a terminal can be answered from anywhere.
+    let is_listed = profile.is_strong() && (resources.is_attended || options.on_ask == Some(OnAsk::Pause));
+    tools.extend(asking.map(|tool| if is_listed { tool } else { tool.unlisted() }));
+    Ok(profile.suited(tools))
 }
 
 fn only(mut usable: Vec<Tool>, wanted: &[String]) -> Result<Vec<Tool>> {

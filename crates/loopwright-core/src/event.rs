@@ -102,6 +102,9 @@ pub enum Event {
     Summarized {
         /// The summary, or `None` if what came back was of no use.
         summary: Option<String>,
+        /// The model gets it marked as loopwright's words, with what is pinned. Format 1 did neither.
+        #[serde(default)]
+        is_marked: bool,
         /// The model, and what it cost.
         #[serde(flatten)]
         charge: Charge,
@@ -227,6 +230,12 @@ pub struct Question {
     /// The narrow allow rules that would let it through from now on. Empty if no rule can.
     #[serde(skip_serializing_if = "is_default")]
     pub rules: Vec<String>,
+    /// It asks for words, not for a yes or no. `action` is then the question itself.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_open: bool,
+    /// Answers to choose from. The user may give another.
+    #[serde(skip_serializing_if = "is_default")]
+    pub options: Vec<String>,
     /// Whose call it is, if not the main agent's.
     #[serde(skip_serializing_if = "is_default")]
     pub asker: Option<Asker>,
@@ -235,6 +244,7 @@ pub struct Question {
 impl std::fmt::Display for Question {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.write_str(&self.action)?;
+        self.options.iter().zip(1..).try_for_each(|(option, number)| write!(formatter, "\n{number}. {option}"))?;
         self.asker.iter().try_for_each(|asker| write!(formatter, "\n(for the sub-agent {})", asker.agent))?;
         self.reasons.iter().try_for_each(|reason| write!(formatter, "\n(asked because {reason})"))
     }
@@ -331,6 +341,9 @@ pub struct Compaction {
     /// Results before this position are replaced by a short mark.
     #[serde(skip_serializing_if = "is_default")]
     pub mask_before: usize,
+    /// The calls whose results are not masked, wherever they stand.
+    #[serde(skip_serializing_if = "is_default")]
+    pub keep: Vec<String>,
     /// Messages before this position are replaced by a summary.
     #[serde(skip_serializing_if = "is_default")]
     pub summarize_before: Option<usize>,

@@ -14,6 +14,9 @@ pub struct Limits {
     pub tokens: Option<u64>,
     /// US dollars.
     pub cost_usd: Option<f64>,
+    /// Whether models with no known price are left out of that sum. If not, using one ends the task.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skips_unpriced: bool,
     /// Seconds, leaving out the time spent paused or waiting for an approval.
     pub seconds: Option<u64>,
     /// How often one model is tried again after a transient failure, for one request.
@@ -22,7 +25,7 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { steps: 100, tokens: None, cost_usd: None, seconds: None, retries: 5 }
+        Self { steps: 100, tokens: None, cost_usd: None, skips_unpriced: false, seconds: None, retries: 5 }
     }
 }
 
@@ -43,7 +46,9 @@ pub enum Limit {
 impl Limits {
     /// What is left after `steps` and `bill`. An unknown cost could be any amount, so it leaves no money.
     pub fn less(&self, steps: u64, bill: &Bill) -> Self {
-        let money_left = |cap: f64| bill.cost_usd().map_or(0.0, |cost| (cap - cost).max(0.0));
+        let priced = || bill.lines().iter().filter_map(|line| line.cost_usd).sum();
+        let cost = if self.skips_unpriced { Some(priced()) } else { bill.cost_usd() };
+        let money_left = |cap: f64| cost.map_or(0.0, |cost| (cap - cost).max(0.0));
         Self {
             steps: self.steps.saturating_sub(steps),
             tokens: self.tokens.map(|cap| cap.saturating_sub(bill.tokens().total())),

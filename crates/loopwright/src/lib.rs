@@ -89,12 +89,13 @@ pub use tokio_util::sync::CancellationToken;
 /// [`Window`](context::Window) turns it into tokens at a rate that the server's own counts correct.
 pub mod context {
     pub use crate::records::spill::SpillStore;
-    pub use crate::records::transcript::estimate::{LOWEST_RATE, message_weight, text_weight, tokens};
-    pub use crate::records::transcript::{History, Window};
+    pub use crate::records::transcript::estimate::{LOWEST_RATE, message_weight, result_weight, text_weight, tokens};
+    pub use crate::records::transcript::{History, Pin, Window, is_worth_masking};
 }
 
 /// Reading stored runs.
 pub mod journal {
+    pub use crate::features::evidence::{Evidence, LastCheck};
     pub use crate::records::calls::{CallRecord, Calls};
     pub use crate::records::changes::{FileChange, Rewound};
     pub use crate::records::journal::{FORMAT, Journal, RewindPlan, RunInfo, check_id};
@@ -107,7 +108,7 @@ pub mod sandbox {
     pub use crate::seams::shell::{Background, Output};
     pub use crate::system::hosts::INTERNET;
     pub use crate::system::sandbox::{BRIEF, Tier, problem, tier};
-    pub use crate::system::shell::editor_in;
+    pub use crate::system::shell::{commands_in, editor_in};
 }
 
 /// What goes with a [`Spawner`], which starts sub-agents.

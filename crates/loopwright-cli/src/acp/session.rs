@@ -8,13 +8,13 @@ use agent_client_protocol::v1::{ConnectionTo, schema as acp};
 use loopwright::mcp::{Entry, OAuthClient, Transport};
 use loopwright::model::Model;
 use loopwright::{Approval, Approver, Call, CancellationToken, Conversation, Ending, Limit, Mode, Question, Record};
-use loopwright::{Journal, async_trait, image};
+use loopwright::{Journal, Outcome, async_trait, image};
 use loopwright_config::{AllowedRules, Error, Resources, Result, SavedSettings, Setting, Settings, Source, models};
 use parking_lot::Mutex;
 
 use super::updates::{self, Updates};
 use crate::input::{Attachment, UserInput};
-use crate::question::allow_always;
+use crate::question::{allow_always, awaits_a_reply, switched_mode};
 use crate::{setup, terminal};
 
 pub type Editor = ConnectionTo<Client>;
@@ -25,6 +25,9 @@ const MODES: [(&str, &str); 4] = [
     ("auto", "Ask for what is risky"),
     ("full", "No sandbox and no questions"),
 ];
+
+/// Starts the id of a choice that answers a question of the model's own.
+const OPTION: &str = "answer:";
 
 pub struct Session {
     channel: Channel,
@@ -41,6 +44,7 @@ struct State {
     flags: Vec<Setting>,
     mode: Mode,
     cancelled: CancellationToken,
+    awaits_a_reply: bool,
 }
 
 /// One session's connection to the editor.
@@ -64,19 +68,36 @@ impl Channel {
 impl Approver for Channel {
     async fn approve(&self, call: &Call, question: &Question) -> Approval {
         use acp::PermissionOptionKind::{AllowAlways, AllowOnce, RejectOnce};
-        let mut options = vec![acp::PermissionOption::new("allow_once", "Allow", AllowOnce)];
+        // The protocol has no field for free text, so the turn ends and the next prompt is the answer.
+        if question.is_open && question.options.is_empty() {
+            return Approval::Later;
+        }
+        let mut options = match question.is_open {
+            true => Vec::from_iter(
+                question
+                    .options
+                    .iter()
+                    .map(|option| acp::PermissionOption::new(format!("{OPTION}{option}"), option, AllowOnce)),
+            ),
+            false => vec![acp::PermissionOption::new("allow_once", "Allow", AllowOnce)],
+        };
         if !question.rules.is_empty() {
             let name = format!("Always allow {}", question.rules.join(" and "));
             options.push(acp::PermissionOption::new("allow_always", name, AllowAlways));
         }
-        options.push(acp::PermissionOption::new("reject_once", "Reject", RejectOnce));
+        let no = if question.is_open { "Answer in my own words" } else { "Reject" };
+        options.push(acp::PermissionOption::new("reject_once", no, RejectOnce));
         let request =
             acp::RequestPermissionRequest::new(self.id.clone(), updates::in_question(call, question), options);
         match self.editor.send_request(request).block_task().await.map(|response| response.outcome) {
             Ok(acp::RequestPermissionOutcome::Selected(selected)) => match &*selected.option_id.0 {
                 "allow_once" => Approval::Yes,
                 "allow_always" => allow_always(question, &self.always),
-                _ => Approval::No(None),
+                chosen => match chosen.strip_prefix(OPTION) {
+                    Some(option) => Approval::Reply(option.to_owned()),
+                    None if question.is_open => Approval::Later,
+                    None => Approval::No(None),
+                },
             },
             _ => Approval::Later,
         }
@@ -97,18 +118,24 @@ impl Session {
         let settings = Settings::load(flags.clone(), None, Some(&saved))?;
         settings.warnings().iter().for_each(|warning| terminal::warning(warning));
         let (journal, model) = (settings.home.journal()?, models::connect_chosen(&settings, &terminal::warning).await?);
-        let resources = setup::resources(&settings, servers.into_iter().filter_map(server).collect()).await?;
+        let mut resources = setup::resources(&settings, servers.into_iter().filter_map(server).collect()).await?;
+        resources.is_attended = true;
 
         let channel = Channel { editor, id: id.clone(), always: settings.allowed_rules() };
         let mut updates = Updates::new(journal.clone(), settings.workspace);
         records.iter().for_each(|record| channel.send(updates.of_stored(record)));
-        let state = State { flags, mode: settings.options.mode.unwrap_or_default(), cancelled: Default::default() };
+        let state = State {
+            flags,
+            mode: settings.options.mode.unwrap_or_default(),
+            cancelled: Default::default(),
+            awaits_a_reply: Outcome::of_records(records).is_some_and(|last| awaits_a_reply(&last)),
+        };
         Ok(Self { channel, saved, resources, model, journal, state: state.into(), turn: (None, updates).into() })
     }
 
     pub fn modes(&self) -> acp::SessionModeState {
         let modes = MODES.map(|(id, description)| acp::SessionMode::new(id, id).description(description));
-        acp::SessionModeState::new(format!("{:?}", self.state.lock().mode).to_lowercase(), modes.into())
+        acp::SessionModeState::new(self.state.lock().mode.to_string(), modes.into())
     }
 
     /// It holds from the next prompt on.
@@ -134,18 +161,32 @@ impl Session {
     ) -> Result<acp::StopReason> {
         let (latest, updates) = &mut *self.turn.lock().await;
         let settings = Settings::load(self.state.lock().flags.clone(), None, Some(&self.saved))?;
-        let prompt = input(blocks, &settings)?.into_prompt(&self.resources).await?;
+        let input = input(blocks, &settings)?;
+        let reply = input.bare_words().filter(|_| self.state.lock().awaits_a_reply);
+        let prompt = input.into_prompt(&self.resources).await?;
         let builder = setup::agent(&settings, &self.resources, self.model.clone()).await?;
         let agent = builder.approver(self.channel.clone()).build()?;
         let conversation =
             latest.take().map_or_else(|| agent.conversation(&*self.channel.id.0), |earlier| earlier.with_agent(&agent));
 
-        let mut task = latest.insert(conversation).send(prompt).stopped_by(cancelled.clone());
+        let conversation = latest.insert(conversation);
+        let task = reply.map_or_else(|| conversation.send(prompt), |words| conversation.answer(Approval::Reply(words)));
+        let mut task = task.stopped_by(cancelled.clone());
         while let Some(update) = task.update().await {
             self.channel.send(updates.of(&update));
+            if let Some(mode) = switched_mode(&update).map(|mode| mode.to_string()) {
+                self.set_mode(&mode)?;
+                self.channel.send(vec![acp::SessionUpdate::CurrentModeUpdate(acp::CurrentModeUpdate::new(mode))]);
+            }
         }
-        Ok(match task.await?.ending {
+        let outcome = task.await?;
+        self.state.lock().awaits_a_reply = awaits_a_reply(&outcome);
+        Ok(match outcome.ending {
             _ if cancelled.is_cancelled() => acp::StopReason::Cancelled,
+            Ending::Waiting { question, .. } if question.is_open => {
+                self.channel.send(updates::chunk(acp::SessionUpdate::AgentMessageChunk, &question.to_string()));
+                acp::StopReason::EndTurn
+            }
             Ending::Answered => acp::StopReason::EndTurn,
             Ending::Limit { limit: Limit::Tokens | Limit::Cost } => acp::StopReason::MaxTokens,
             Ending::Limit { .. } | Ending::Stuck { .. } => acp::StopReason::MaxTurnRequests,

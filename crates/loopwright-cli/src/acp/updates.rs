@@ -140,7 +140,7 @@ fn id_of(call: &str, child: Option<&str>) -> String {
     child.map_or_else(|| call.to_owned(), |run| format!("{run}/{call}"))
 }
 
-fn chunk(kind: fn(acp::ContentChunk) -> SessionUpdate, text: &str) -> Vec<SessionUpdate> {
+pub fn chunk(kind: fn(acp::ContentChunk) -> SessionUpdate, text: &str) -> Vec<SessionUpdate> {
     Vec::from_iter((!text.is_empty()).then(|| kind(acp::ContentChunk::new(text.into()))))
 }
 

@@ -68,9 +68,7 @@ impl Chat {
                 self.console.say(PLAIN, &format!("\n{KEYS}"));
             }
             ("/model", "") => self.console.say(PLAIN, self.model.name()),
-            ("/mode", "") => {
-                self.console.say(PLAIN, &format!("{:?}", self.settings.options.mode.unwrap_or_default()).to_lowercase())
-            }
+            ("/mode", "") => self.console.say(PLAIN, &self.settings.options.mode.unwrap_or_default().to_string()),
             ("/model" | "/mode", value) => {
                 let setting = Setting::new(&name[1..], value, Source::Flag);
                 setting.check()?;
@@ -115,8 +113,12 @@ impl Chat {
             }
             ("/compact", _) => self.follow(self.conversation.compact()).await?,
             ("/retry", _) => self.follow(self.conversation.resume()).await?,
-            ("/rewind", step) => self.rewind(&journal, &id, step)?,
+            ("/rewind", step) => {
+                self.rewind(&journal, &id, step)?;
+                self.stopped = None;
+            }
             ("/fork", step) => {
+                self.stopped = None;
                 let fork = journal.fork(&id, parsed(step)?.unwrap_or(journal.run(&id)?.steps), None)?;
                 self.conversation = self.agent.conversation(&fork);
                 self.view.load(&journal.records(&fork)?);
@@ -134,6 +136,7 @@ impl Chat {
 
     fn open(&mut self, id: String, records: &[loopwright::Record]) {
         self.conversation = self.agent.conversation(id);
+        self.stopped = loopwright::Outcome::of_records(records).filter(crate::question::awaits_a_reply);
         self.view.workspace.clone_from(&self.settings.workspace);
         self.console.print(self.view.load(records));
     }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use loopwright::model::Model;
-use loopwright::{Agent, Approval, Conversation, Journal, Prompt, Task};
+use loopwright::{Agent, Approval, Conversation, Ending, Journal, Outcome, Prompt, Question, Task};
 use loopwright_config::{Exit, Resources, Result, SavedSettings, Setting, Settings, Source, Warn, models};
 use tokio::signal::unix::{Signal, SignalKind};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -23,6 +23,7 @@ use crate::args::AgentArgs;
 use crate::input::{Attachment, UserInput};
 use crate::question::{self, AskUser, PendingQuestion};
 use crate::terminal::{self, BAD, DIM, WARN};
+use crate::work::Work;
 use crate::{setup, signals, telemetry};
 use console::Console;
 use editor::Input;
@@ -45,6 +46,8 @@ struct Chat {
     signals: [Signal; 3],
     resized: Signal,
     is_leaving: bool,
+    /// How the latest task ended, while the next message could be the answer to that.
+    stopped: Option<Outcome>,
     /// How the latest task ended, for a script that pipes its messages in.
     exit: Exit,
 }
@@ -81,6 +84,7 @@ pub async fn chat(first: String, mut args: AgentArgs) -> Result<Exit> {
         signals,
         resized: listen(SignalKind::window_change())?,
         is_leaving: false,
+        stopped: None,
         exit: Exit::Done,
     };
     chat.greet();
@@ -100,7 +104,9 @@ async fn build(
     questions: &UnboundedSender<PendingQuestion>,
     warn: Warn<'_>,
 ) -> Result<Agent> {
-    let mut builder = telemetry::watch(loopwright_config::agent(settings, resources, model.clone(), warn).await?);
+    let mut resources = resources.clone();
+    resources.is_attended = terminal::is_interactive();
+    let mut builder = telemetry::watch(loopwright_config::agent(settings, &resources, model.clone(), warn).await?);
     if terminal::is_interactive() {
         builder = builder.approver(AskUser(questions.clone(), settings.allowed_rules()));
     }
@@ -155,11 +161,23 @@ impl Chat {
     }
 
     async fn handle(&mut self, text: &str) -> Result<()> {
-        if !self.command(text).await? {
-            let prompt = self.prompt(text).await?;
-            self.follow(self.conversation.send(prompt)).await?;
+        if self.command(text).await? {
+            return Ok(());
         }
-        Ok(())
+        let prompt = self.prompt(text).await?;
+        let task = match (
+            self.stopped.take().map(|outcome| outcome.ending),
+            question::parse_answer(text, &Question::default()),
+        ) {
+            (Some(Ending::Waiting { question, .. }), _) if question.is_open => {
+                self.conversation.answer(Approval::Reply(text.to_owned()))
+            }
+            // Each task has the limits afresh.
+            (Some(Ending::Limit { .. }), Approval::Yes) => self.conversation.send("Go on."),
+            (Some(Ending::Limit { .. }), Approval::No(None)) => return Ok(()),
+            _ => self.conversation.send(prompt),
+        };
+        self.follow(task).await
     }
 
     /// `@FILE` attaches that file.
@@ -177,6 +195,7 @@ impl Chat {
 
     async fn follow(&mut self, mut task: Task) -> Result<()> {
         let (mut asked, mut frames): (Option<PendingQuestion>, _) = (None, tokio::time::interval(FRAME));
+        let (mode, mut has_worked) = (self.settings.options.mode, false);
         loop {
             tokio::select! {
                 biased;
@@ -186,7 +205,11 @@ impl Chat {
                 }
                 input = listen(&mut self.console, &mut self.signals, false) => self.while_working(input, &task, &mut asked),
                 update = task.update() => match update {
-                    Some(update) => self.console.print(self.view.show(&update)),
+                    Some(update) => {
+                        has_worked |= Work::is_begun_by(&update);
+                        self.settings.options.mode = question::switched_mode(&update).or(self.settings.options.mode);
+                        self.console.print(self.view.show(&update));
+                    }
                     None => break,
                 },
                 Some(question) = self.questions.1.recv(), if asked.is_none() => {
@@ -201,13 +224,21 @@ impl Chat {
         let outcome = task.await?;
         self.exit = outcome.status().into();
         self.console.print(self.view.ended(&outcome));
-        Ok(())
+        if has_worked {
+            let work = Work::of(self.agent.journal(), &outcome, self.settings.options.until.as_ref());
+            work.lines().iter().for_each(|line| self.console.say(DIM, line));
+        }
+        self.stopped = Some(outcome);
+        match self.settings.options.mode.filter(|_| self.settings.options.mode != mode) {
+            Some(switched) => self.rebuild(Some(Setting::new("mode", switched.to_string(), Source::Flag)), None).await,
+            None => Ok(()),
+        }
     }
 
     fn while_working(&mut self, input: Input, task: &Task, asked: &mut Option<PendingQuestion>) {
         match (input, asked.take()) {
             (Input::Line(answer), Some(PendingQuestion { question, always, reply })) => {
-                let mut approval = question::parse_answer(&answer);
+                let mut approval = question::parse_answer(&answer, &question);
                 if approval == Approval::Always {
                     let said;
                     (approval, said) = always.save(&question);

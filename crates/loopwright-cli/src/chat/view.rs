@@ -174,8 +174,10 @@ impl View {
         let mut lines = self.markdown.finish();
         let advice = match outcome.ending {
             Ending::Answered => return lines,
+            Ending::Waiting { ref question, .. } if question.is_open => "Type your answer.".to_owned(),
+            Ending::Limit { .. } => "Go on for as much again? [y/N, or say how to go on]".to_owned(),
             Ending::Waiting { .. } => format!("To go on: loopwright approve {}", outcome.run),
-            Ending::Limit { .. } | Ending::Stuck { .. } => "Say how to go on.".to_owned(),
+            Ending::Stuck { .. } => "Say how to go on.".to_owned(),
             _ => "Say how to go on, or /retry.".to_owned(),
         };
         let problem = format!("Stopped: {}. {advice}", outcome.problem().unwrap_or_default().trim_end_matches('.'));

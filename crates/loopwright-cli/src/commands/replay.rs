@@ -8,12 +8,13 @@ use std::sync::Arc;
 use loopwright::core::Epoch;
 use loopwright::{Record, Replay, Tool, Update};
 use loopwright_config::{
-    Error, Exit, Home, Options, Result, SavedSettings, Setting, built_in, files, recorded_options,
+    Error, Exit, Home, Options, Profile, Result, SavedSettings, Setting, built_in, files, recorded_options,
 };
 
 use crate::report;
 use crate::terminal::{self, Screen};
 use crate::trace::{Detail, Trace};
+use crate::work::Work;
 
 const MAX_EXPORT_MB: u64 = 2_048;
 
@@ -37,11 +38,11 @@ pub fn replay(source: &str, json: bool, flags: &[Setting]) -> Result<Exit> {
         }
     }
     let problem = match (replay.divergence, replay.outcome) {
-        (None, Some(outcome)) => return report::conclude(&outcome, trace.is_typed(), None, json),
+        (None, Some(outcome)) => return report::conclude(&outcome, trace.is_typed(), &Work::default(), json),
         (Some(divergence), _) => divergence.to_string(),
         (None, None) => "the recording ends before its task does; resume the run to finish it".to_owned(),
     };
-    report::to_stdout(&trace.failure(source.to_owned(), problem.clone()), false, None, json)?;
+    report::to_stdout(&trace.failure(source.to_owned(), problem.clone()), false, &Work::default(), json)?;
     Err(Error::failed(problem))
 }
 
@@ -72,5 +73,7 @@ fn bring_up_to_date(epoch: &mut Epoch, options: &Options) {
         }
     }
     epoch.tools.retain(|tool| !options.deny.iter().any(|rule| rule.covers_all_of(&tool.name)));
-    epoch.system = loopwright_config::system_prompt(options);
+    if let Some(model) = epoch.models.first() {
+        epoch.system = Profile::known(&model.name, model.window, options).system_prompt(options);
+    }
 }

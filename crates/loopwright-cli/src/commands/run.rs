@@ -1,8 +1,9 @@
 //! The commands that run an agent: `run`, `resume`, `approve`, `deny` and `fork`.
 
 use std::io;
-use std::path::PathBuf;
-use std::sync::Once;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Once};
 
 use futures::future::OptionFuture;
 use loopwright::{Agent, Approval, Ending, Event, Journal, Mode, Outcome, Record, Task, Update, Workspace};
@@ -12,11 +13,12 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use crate::args::RunArgs;
 use crate::follow::follow;
 use crate::input::UserInput;
-use crate::question::{AskUser, PendingQuestion, allow_always, has_terminal};
+use crate::question::{AskUser, PendingQuestion, allow_always, awaits_a_reply, has_terminal};
 use crate::report::conclude;
 use crate::setup;
 use crate::terminal::{self, Screen, warning};
 use crate::trace::{Detail, Trace};
+use crate::work::Work;
 
 pub async fn run(words: &[String], id: Option<String>, args: &RunArgs) -> Result<Exit> {
     let settings = setup::settings(&args.agent, None)?;
@@ -40,9 +42,15 @@ pub async fn resume(id: Option<String>, words: Vec<String>, args: &RunArgs) -> R
     let records = journal.records(&id)?;
     if words.is_empty() {
         without_attachments(args)?;
-        if let Some(exit) = answer_again(&records, args) {
+        if let Some(exit) = answer_again(&journal, &records, args) {
             return exit;
         }
+    }
+    if !words.is_empty()
+        && args.attach.is_empty()
+        && Outcome::of_records(&records).is_some_and(|last| awaits_a_reply(&last))
+    {
+        return answer(&id, Approval::Reply(words.join(" ")), args).await;
     }
     let settings = setup::settings(&args.agent, Some(&records))?;
     let prompt = (!words.is_empty()).then(|| UserInput::read(&words, &args.attach, &settings.options)).transpose()?;
@@ -106,7 +114,8 @@ struct Runner {
     agent: Agent,
     resources: Resources,
     questions: UnboundedReceiver<PendingQuestion>,
-    lists_changes: bool,
+    until: Option<String>,
+    has_worked: Arc<AtomicBool>,
 }
 
 impl Runner {
@@ -114,29 +123,33 @@ impl Runner {
         let choice = setup::choose_model(settings).await?;
         let model = models::connect(&choice.name, settings, &warning)?;
         let heading = format!("run {id} · {} ({})", model.name(), choice.reason);
-        let resources = setup::resources(settings, Vec::new()).await?;
+        let mut resources = setup::resources(settings, Vec::new()).await?;
+        resources.is_attended = has_terminal();
         let mut builder = setup::agent(settings, &resources, model).await?;
         let (sender, questions) = unbounded_channel();
         if has_terminal() {
             builder = builder.approver(AskUser(sender, settings.allowed_rules()));
         }
+        let has_worked = Arc::new(AtomicBool::new(false));
+        let seen = has_worked.clone();
+        let builder = builder.watch(move |_, update| _ = seen.fetch_or(Work::is_begun_by(update), Relaxed));
         let agent = builder.watch(warning_of_no_sandbox(settings)).build()?;
         terminal::note(&heading);
         if agent.tools().any(|tool| tool.name == "bash") {
             check_the_shell(settings)?;
         }
-        Ok(Self { agent, resources, questions, lists_changes: settings.options.until.is_some() })
+        Ok(Self { agent, resources, questions, until: settings.options.until.clone(), has_worked })
     }
 
     async fn follow(self, earlier: &[Record], args: &RunArgs, start: impl FnOnce(&Agent) -> Task) -> Result<Exit> {
         let followed = follow(|| start(&self.agent), trace_after(earlier), self.questions, args.json).await;
         self.resources.servers.close().await;
         let (outcome, is_typed) = followed?;
-        let journal = self.agent.journal();
-        let changed = self.lists_changes.then(|| journal.changed_files(&outcome.run).ok()).flatten();
-        let workspace = journal.run(&outcome.run).map(|run| run.workspace).unwrap_or_default();
-        let shown = |path: PathBuf| path.strip_prefix(&workspace).unwrap_or(&path).display().to_string();
-        conclude(&outcome, is_typed, changed.map(|paths| paths.into_iter().map(shown).collect()), args.json)
+        let work = match self.has_worked.load(Relaxed) || self.until.is_some() || !earlier.is_empty() {
+            true => Work::of(self.agent.journal(), &outcome, self.until.as_ref()),
+            false => Work::none(),
+        };
+        conclude(&outcome, is_typed, &work, args.json)
     }
 }
 
@@ -183,9 +196,9 @@ fn trace_after(earlier: &[Record]) -> Trace {
 }
 
 /// A finished run needs no model, key or workspace to give its answer.
-fn answer_again(records: &[Record], args: &RunArgs) -> Option<Result<Exit>> {
+fn answer_again(journal: &Journal, records: &[Record], args: &RunArgs) -> Option<Result<Exit>> {
     let outcome = Outcome::of_records(records).filter(|outcome| outcome.ending == Ending::Answered)?;
-    Some(conclude(&outcome, trace_after(records).is_typed(), None, args.json))
+    Some(conclude(&outcome, trace_after(records).is_typed(), &Work::of(journal, &outcome, None), args.json))
 }
 
 fn latest_here(journal: &Journal, args: &RunArgs) -> Result<String> {

@@ -15,11 +15,13 @@ use crate::trace::figures;
 
 pub async fn tools(json: bool, prompt: bool, args: &AgentArgs) -> Result<()> {
     let settings = setup::settings(args, None)?;
-    let resources = setup::resources(&settings, Vec::new()).await?;
+    let mut resources = setup::resources(&settings, Vec::new()).await?;
+    resources.is_attended = crate::question::has_terminal();
     // Listing tools needs no key.
     let model = settings.options.model.as_ref().and_then(|name| models::connect(name, &settings, &warning).ok());
     let model: Arc<dyn Model> = model.unwrap_or(Arc::new(Absent));
-    let instructions = resources.instructions(&settings, model.name(), &|_| {});
+    let instructions =
+        resources.instructions(&settings, loopwright_config::Profile::of(&*model, &settings.options).await, &|_| {});
     let memory = resources.memory.iter().map(Memory::index).collect();
     let epoch = loopwright_config::agent(&settings, &resources, model, &warning).await?.build()?.epoch().await;
     resources.servers.close().await;

@@ -138,7 +138,7 @@ async fn resume(dashboard: Arc<Dashboard>, id: String, given: Answer) -> Result<
         _ => return Err(Error::usage("that question is no longer waiting")),
     };
     let settings = Settings::load(Vec::new(), None, Some(&SavedSettings::of(&records)))?;
-    let approval = match parse_answer(&given.answer) {
+    let approval = match parse_answer(&given.answer, &question) {
         Approval::Always => allow_always(&question, &settings.allowed_rules()),
         approval => approval,
     };

@@ -78,7 +78,7 @@ impl Trace {
             Event::Checked { verdict: Verdict::Compact(compaction), .. } => {
                 self.item(WARN, "~", &compacted(compaction))
             }
-            Event::Summarized { summary, charge } => {
+            Event::Summarized { summary, charge, .. } => {
                 let what = if summary.is_some() { "summarised" } else { "the summary was of no use" };
                 self.item(WARN, "~", &format!("{what} · {}", figures::charge(charge)));
             }

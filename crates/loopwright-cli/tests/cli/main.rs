@@ -1,8 +1,10 @@
 //! The binary, run as a user runs it, in a scratch home against servers that each test starts.
 
 mod acp;
+mod asking;
 mod bad_input;
 mod big_jobs;
+mod bill;
 mod chat;
 #[cfg(target_os = "linux")]
 mod conformance;
@@ -19,6 +21,7 @@ mod mcp_client;
 mod mcp_server;
 mod output;
 mod peers;
+mod profiles;
 mod pty;
 mod real_model;
 #[cfg(target_os = "linux")]
@@ -32,3 +35,5 @@ mod server;
 mod settings;
 mod stored;
 mod terminal;
+#[cfg(target_os = "linux")]
+mod verifying;

@@ -80,7 +80,27 @@ fn stdin_is_the_prompt_or_an_attachment_or_skipped() {
     let mut child = desk.command(&["run", "Alone"]).stdin(Stdio::piped()).spawn().unwrap();
     let _silent_and_open = child.stdin.take();
     finish(child).exits(0).says("--attach -");
-    assert_eq!(sent(), "Alone");
+    assert!(sent().starts_with("Alone\n\n<loopwright>\nStdin was open and silent."));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_slow_command_in_a_pipeline_is_waited_for() {
+    let desk = Desk::new([say("Done.")]);
+    let pipeline = ["sh", "-c", r#"(sleep 4; echo three failed) | "$@""#, "sh"];
+    through(&pipeline, &desk.command(&["run", "Summarise"])).done().exits(0).says("waiting for the output of");
+    assert!(desk.server.last().said_by("user")[0].contains("three failed"));
+}
+
+#[test]
+fn a_prompt_may_start_with_a_dash() {
+    let desk = Desk::new([say("Done.")]);
+    for prompt in ["- fix it\n- say x=1", "--- a title", "-5 is wrong", "--verbose does nothing"] {
+        desk.run(&["run", prompt, "--max-steps", "2"]).exits(0);
+        desk.run(&["resume", prompt]).exits(0);
+        assert_eq!(desk.server.last().said_by("user"), [prompt, prompt]);
+    }
+    desk.run(&["run", "--mdoe", "plan", "Go"]).exits(2).says("--mode");
 }
 
 #[test]
@@ -124,7 +144,7 @@ fn the_expert_gets_only_the_question_and_the_fallback_is_named() {
     let done =
         command.env("GROQ_BASE_URL", expert.url()).env("GROQ_API_KEY", "other").done().exits(0).prints("Because.\n");
     done.says("falling back to groq:spare")
-        .says("  groq:big · 1,000 tokens")
+        .says("  expert-1 · groq:big · 1,000 tokens")
         .says("  openai-chat:scripted · 1,000 tokens");
     assert_eq!(expert.requests()[0].body["messages"], json!([{"role": "user", "content": "Why?"}]));
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use loopwright::model::Name;
+use loopwright::prompt::ModelClass;
 use loopwright::{Mode, Workspace};
 
 use super::{dotenv, toml_file};
@@ -53,7 +54,7 @@ impl ProjectFile {
     /// Whether a setting could widen what the `user`'s own settings allow, or send something elsewhere.
     pub(crate) fn needs_trust(&self, setting: &Setting, user: &Options) -> bool {
         let given = Setting::parse([setting]).unwrap_or_default();
-        let (limits, usual) = (given.limits(), user.limits());
+        let (limits, usual) = (given.limits(ModelClass::Small), user.limits(ModelClass::Small));
         let raises = |cap: Option<f64>, usual: Option<f64>| cap > usual && usual.is_some();
         let count = |cap: Option<u64>| cap.map(|cap| cap as f64);
         match setting.name.as_str() {
@@ -68,9 +69,10 @@ impl ProjectFile {
             "max_steps" => !self.is_own && limits.steps > usual.steps,
             "max_tokens" => raises(count(limits.tokens), count(usual.tokens)),
             "max_seconds" => raises(count(limits.seconds), count(usual.seconds)),
+            "max_cost" if user.max_cost.is_none() && self.is_own => false,
             "max_cost" => raises(limits.cost_usd, usual.cost_usd),
             "deny" | "effort" | "max_output_tokens" | "context_window" | "system" | "append_system" | "on_ask"
-            | "max_retries" | "first_byte_timeout" | "idle_timeout" | "team" | "until_timeout" => false,
+            | "max_retries" | "first_byte_timeout" | "idle_timeout" | "team" | "profile" | "until_timeout" => false,
             _ => true,
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use loopwright::{Event, Record};
+use loopwright::{Event, Mode, Record};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -24,12 +24,16 @@ pub struct SavedSettings {
 impl SavedSettings {
     /// The latest settings among a run's events. A run that another program made has only its workspace.
     pub fn of(records: &[Record]) -> Self {
-        records.iter().fold(Self::default(), |saved, record| match &record.event {
+        records.iter().fold(Self::default(), |mut saved, record| match &record.event {
             Event::RunStarted { workspace, .. } if saved.folder.is_none() => {
                 Self { workspace: workspace.clone(), ..saved }
             }
             Event::SettingsSaved { settings } => Self::read(settings).unwrap_or(saved),
-            _ => saved,
+            event => {
+                let switched = Mode::switched_by(event).map(|mode| ("mode".to_owned(), vec![mode.to_string()]));
+                saved.settings.extend(switched);
+                saved
+            }
         })
     }
 

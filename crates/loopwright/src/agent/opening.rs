@@ -19,6 +19,7 @@ use crate::run::invocation::{Invocation, RunSpec};
 use crate::run::tree::Tree;
 use crate::run::update::Update;
 use crate::seams::gate::Approval;
+use crate::seams::policy::Mode;
 
 /// Why a run is opened.
 pub(crate) enum Opening {
@@ -107,8 +108,10 @@ pub(crate) fn preamble(
         }),
         (_, Some(_)) => {}
     }
-    let saved =
-        records.iter().rev().map(|record| &record.event).find(|event| matches!(event, Event::SettingsSaved { .. }));
+    // A switch of mode outdates the settings before it.
+    let has_settings =
+        |event: &&Event| matches!(event, Event::SettingsSaved { .. }) || Mode::switched_by(event).is_some();
+    let saved = records.iter().rev().map(|record| &record.event).find(has_settings);
     let current = agent.config.settings.clone().map(|settings| Event::SettingsSaved { settings });
     events.extend(current.filter(|current| Some(current) != saved));
     Ok(events)

@@ -89,7 +89,8 @@ impl Spawner {
     /// finds its child and takes it up.
     pub async fn delegate<C>(&self, agent: &Agent<C>, role: &str, task: String) -> Result<String, ToolError> {
         let scope = &self.scope;
-        if self.depth() >= DEEPEST {
+        // An agent with no tools can go no deeper itself.
+        if self.depth() >= DEEPEST && !agent.0.config.gate.tools.is_empty() {
             return Err(ToolError::new("Sub-agents cannot be nested any deeper. Do this yourself."));
         }
         if self.parent.spec.session.is_remote {

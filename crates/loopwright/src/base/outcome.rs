@@ -36,6 +36,9 @@ impl Outcome {
         let limit = match &self.ending {
             Ending::Answered => return None,
             Ending::Failed { reason } | Ending::Stuck { reason } => return Some(reason.clone()),
+            Ending::Waiting { question, .. } if question.is_open => {
+                return Some(format!("waiting for an answer: {question}"));
+            }
             Ending::Waiting { question, .. } => return Some(format!("waiting for approval to {question}")),
             Ending::Limit { limit } => limit,
             _ => return Some("interrupted".to_owned()),
@@ -46,7 +49,7 @@ impl Outcome {
             Limit::Seconds => {
                 format!("reached the time limit of {} seconds", seconds.unwrap_or_default())
             }
-            Limit::Cost if self.bill.cost_usd().is_none() => {
+            Limit::Cost if self.bill.cost_usd().is_none() && !self.limits.skips_unpriced => {
                 "cannot keep to the cost limit, because a model's price is unknown".to_owned()
             }
             Limit::Cost => format!("reached the cost limit of ${}", cost_usd.unwrap_or_default()),

@@ -2,6 +2,7 @@
 
 pub mod checks;
 pub(crate) mod defaults;
+pub(crate) mod evidence;
 mod front_matter;
 pub(crate) mod goal;
 pub mod hook;

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::agent::Agent;
 use crate::base::error::{Error, Result};
 use crate::base::outcome::Outcome;
-use crate::base::text::one_line;
+use crate::base::text::{NOTICE, one_line};
 use crate::features::checks::{REPLY_CHECKS, compaction};
 use crate::records::journal::FORMAT;
 use crate::records::spill::SpillStore;
@@ -124,6 +124,8 @@ fn difference(event: &Event, state: &State, transcript: &Transcript, recorded: &
         Event::ModelReplied { request, .. } if *request != transcript.fingerprint() => {
             Some(format!("the request has {}", what_changed(recorded, transcript.epoch())))
         }
+        // A reminder of format 1, which was not marked as ours. Like a program's own, it is taken as recorded.
+        Event::Checked { verdict: Verdict::Say { text, .. }, .. } if !text.starts_with(NOTICE) => None,
         Event::Checked { verdict, by_program: false, .. } => {
             let folder =
                 if let Verdict::Compact(compaction) = verdict { compaction.spill_folder.clone() } else { None };

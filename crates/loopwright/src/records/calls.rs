@@ -43,11 +43,11 @@ impl CallRecord {
                  Check its effects before you repeat it.",
             ),
         };
-        self.refused(status, text.to_owned())
+        self.closed(status, text.to_owned())
     }
 
-    /// The event that closes it because the gate or the user said no.
-    pub(crate) fn refused(&self, status: CallStatus, text: String) -> Event {
+    /// The event that closes it with the word of the gate or the user.
+    pub(crate) fn closed(&self, status: CallStatus, text: String) -> Event {
         Event::CallFinished {
             result: self.result_of(status, text),
             memo: Memo::new(),

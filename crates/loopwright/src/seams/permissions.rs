@@ -79,6 +79,11 @@ impl Permissions {
         )
     }
 
+    pub fn set_mode(&self, mode: Mode) {
+        let mut policy = self.policy.write();
+        *policy = Arc::new((Policy { mode, ..policy.0.clone() }, OnceLock::new()));
+    }
+
     pub fn allow_from_now_on(&self, rules: &[String]) {
         let mut policy = self.policy.write();
         let widened = rules.iter().filter_map(|rule| rule.parse().ok()).fold(policy.0.clone(), Policy::allow);

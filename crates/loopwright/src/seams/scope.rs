@@ -12,15 +12,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::inbox::{Inbox, Message};
 use super::permissions::Permissions;
-use super::policy::Policy;
+use super::policy::{Mode, Policy};
 use crate::base::error::Error;
 use crate::base::extensions::Extensions;
 use crate::base::secrets::Secrets;
 use crate::base::workspace::Workspace;
-use crate::model::{Delta, Deltas};
+use crate::model::{Delta, Deltas, Price};
 use crate::records::changes::CallRecorder;
 use crate::records::journal::{BRANCH_BARRIER, Journal};
 use crate::records::spill::SpillStore;
+use crate::records::transcript::PINNED;
 
 /// The most bytes that are added to one prompt or result.
 const LONGEST_CONTEXT: usize = 10_000;
@@ -56,6 +57,8 @@ pub(crate) struct RunContext {
     /// The program has rules or guardrails beside its policy.
     pub has_own_rules: bool,
     pub journal: Journal,
+    /// By model.
+    pub prices: Vec<(String, Option<Price>)>,
     pub stop: CancellationToken,
     pub deltas: Deltas,
     /// What runs the task. Only a higher floor knows its type, and starts sub-agents with it.
@@ -169,6 +172,21 @@ impl Scope {
         self.outputs().memo.insert(key.into(), value.into());
     }
 
+    /// Keeps a text before the model for the rest of the run: this call's result is not masked, and `text` is repeated
+    /// after each summary. It replaces the one with the same `name`, which reads as in `the skill release`.
+    pub fn pin(&self, name: &str, text: &str) {
+        self.note(format!("{PINNED}{name}"), text);
+    }
+
+    /// Changes the mode until the task ends or pauses, and notes that under [`Mode::SWITCH`] so that a
+    /// program can keep it. Call it only with the user's consent. A sub-agent's mode stays as it is.
+    pub fn switch_mode(&self, mode: Mode) {
+        if self.parent().is_none() {
+            self.run().permissions.set_mode(mode);
+            self.note(Mode::SWITCH, mode.to_string());
+        }
+    }
+
     /// Has a fork or rewind to this step or a later one refused, for this reason.
     pub fn forbid_branching(&self, why: &str) {
         self.note(BRANCH_BARRIER, why);
@@ -259,7 +277,12 @@ impl Scope {
             && self.run().permissions.ruling(redirect, access, approved).is_ok_and(|concerns| concerns.is_empty())
     }
 
-    /// The steps, tokens and money that the task has left, for a tool that calls a model.
+    /// The price of one of the agent's models, if that is known.
+    pub fn price_of(&self, model: &str) -> Option<Price> {
+        self.run().prices.iter().find(|(name, _)| name == model)?.1
+    }
+
+    /// The steps, tokens, money and time that the task has left.
     pub fn budget(&self) -> Limits {
         self.step().budget
     }

@@ -89,7 +89,7 @@ async fn mail_arrives_once_whether_its_reader_is_busy_going_idle_or_idle() {
     ];
     let ears = heard.clone();
     let work = move |_: &str, news: &str| {
-        news.split("Message from lead: ").skip(1).for_each(|letter| ears.push(letter.trim()));
+        news.split("Message from lead: ").skip(1).for_each(|letter| ears.push(letter.lines().next().unwrap()));
         Ok(if news.ends_with("m0") { call("read_notes", json!({"path": "x"})) } else { says("Heard.") })
     };
     assert_eq!(team(lead, &Log::default(), work).await.0.status(), Status::Answered);

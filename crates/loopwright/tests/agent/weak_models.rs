@@ -1,3 +1,4 @@
+use loopwright::checks;
 use loopwright::core::Finish;
 use loopwright::model::{Profile, Reply};
 use loopwright::testing::{self, Scripted};
@@ -162,11 +163,22 @@ async fn talk_of_a_call_is_sent_back_a_bounded_number_of_times() {
         "I don't have access to your files.",
         "我来查看这个文件。",
     ] {
-        let ran = run(Scripted::new().afterwards(move |_| Ok(testing::says(talk)))).await;
+        let talker = || Scripted::new().afterwards(move |_| Ok(testing::says(talk)));
+        assert_eq!(run(talker()).await.reminders(), [""; 0], "it did not ask for reminders");
+        let ran = run_with(talker(), |builder| builder.check(checks::idle_talk)).await;
         assert_eq!((ran.reminders(), ran.outcome.text.as_str()), (vec!["talk without a call"; 2], talk));
     }
-    for answer in ["I read the file. It is empty.", "Let me know if I should read more.", "I will not run that."] {
-        assert_eq!(run(Scripted::new().say(answer)).await.outcome.text, answer);
+    for answer in [
+        "I read the file. It is empty.",
+        "Let me know if I should read more.",
+        "I will not run that.",
+        "This drops the orders table. Say the word and I'll run the migration.",
+        "I'll run the script once you confirm.",
+        "I will delete the files and run the tests. Shall I go ahead?",
+        "With your approval, I'll run the deployment.",
+    ] {
+        let ran = run_with(Scripted::new().say(answer), |builder| builder.check(checks::idle_talk)).await;
+        assert_eq!(ran.outcome.text, answer);
     }
 }
 
@@ -178,6 +190,8 @@ async fn repeats_are_warned_of_then_stopped_and_progress_is_left_alone() {
     };
     for period in [1, 2] {
         let ran = run(cycle(period, 30)).await;
+        assert!(matches!(ran.outcome.ending, Ending::Stuck { .. }) && ran.reminders().is_empty());
+        let ran = run_with(cycle(period, 30), |builder| builder.check(checks::repetition_warning)).await;
         assert!(matches!(ran.outcome.ending, Ending::Stuck { .. }) && ran.reminders().contains(&"no progress"));
     }
     assert_eq!(run(cycle(30, 30)).await.reminders(), [""; 0]);

@@ -92,10 +92,9 @@ async fn a_compaction_of_ones_own_takes_the_place_of_the_standard_one() {
 #[tokio::test]
 async fn each_standard_check_can_be_removed_and_a_misspelt_name_is_refused() {
     let repeating = || (0..8).fold(Scripted::new(), |model, _| model.call("echo", json!({"text": "x"}))).say("Done.");
-    let cases: [(&str, &dyn Fn() -> Scripted, &str); 4] = [
+    let cases: [(&str, &dyn Fn() -> Scripted, &str); 3] = [
         (checks::REPETITION, &repeating, "Done."),
         (checks::UNFINISHED_REPLY, &|| Scripted::new().say(""), ""),
-        (checks::IDLE_TALK, &|| Scripted::new().say("I will run it."), "I will run it."),
         (checks::ANSWER_SCHEMA, &|| Scripted::new().say("No JSON."), "No JSON."),
     ];
     for (name, model, answer) in cases {

@@ -28,23 +28,24 @@ export function runsTable(runs) {
  * @param {((answer: string, question: Json) => void) | null} send
  */
 function approval(question, send) {
-  const reason = /** @type {HTMLInputElement} */ (element("input", { id: "reason", "aria-label": "Reason", placeholder: "Reason for a no (optional)" }));
+  const [label, placeholder] = question.is_open ? ["Answer", "Your own answer"] : ["Reason", "Reason for a no (optional)"];
+  const reason = /** @type {HTMLInputElement} */ (element("input", { id: "reason", "aria-label": label, placeholder }));
   const button = (/** @type {string} */ label, /** @type {() => string} */ answer) => element("button", { onclick: () => send?.(answer(), question) }, label);
-  return element(
-    "section.card.question",
-    {},
-    element("h2", {}, `${question.asker?.agent ?? "The agent"} wants to`),
-    element("pre", {}, question.action),
-    (question.reasons ?? []).map((/** @type {string} */ why) => element("small", {}, `Asked because ${why}.`)),
-    send &&
-      element(
-        "div.choices",
-        {},
+  const choices = question.is_open
+    ? [(question.options ?? []).map((/** @type {string} */ option) => button(option, () => option)), reason, button("Answer", () => reason.value)]
+    : [
         button("Allow once", () => "yes"),
         question.rules && button(`Always allow ${question.rules.join(" and ")}`, () => "always"),
         button("Deny", () => (reason.value.trim() ? `No. ${reason.value}` : "no")),
         reason,
-      ),
+      ];
+  return element(
+    "section.card.question",
+    {},
+    element("h2", {}, `${question.asker?.agent ?? "The agent"} ${question.is_open ? "asks" : "wants to"}`),
+    element("pre", {}, question.action),
+    (question.reasons ?? []).map((/** @type {string} */ why) => element("small", {}, `Asked because ${why}.`)),
+    send && element("div.choices", {}, ...choices),
   );
 }
 

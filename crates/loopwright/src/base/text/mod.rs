@@ -37,6 +37,14 @@ pub fn clip(text: &str, limit: usize, gap: impl FnOnce(usize) -> String) -> Stri
     format!("{head}\n[{}]\n{tail}", gap(text.len() - head.len() - tail.len()))
 }
 
+/// How a [`notice`] begins.
+pub const NOTICE: &str = "<loopwright>";
+
+/// `text`, marked as loopwright's words. It reaches the model in the user's turn, and must not pass for the user's.
+pub fn notice(text: &str) -> String {
+    format!("{NOTICE}\n{}\n</loopwright>", text.trim_end().replace("</loopwright", "<\\/loopwright"))
+}
+
 /// A short, stable fingerprint.
 pub fn fingerprint(bytes: &[u8]) -> String {
     blake3::hash(bytes).to_hex()[..16].to_owned()

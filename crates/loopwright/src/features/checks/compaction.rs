@@ -37,7 +37,7 @@ pub(crate) fn verdict(transcript: &Transcript, spill: &SpillStore) -> Verdict {
     }
     let (size, room) = (window.tokens(history.weight()), window.room());
     // What no compaction can remove.
-    let floor = window.tokens(history.head_weight() + text_weight(transcript.task())).min(size);
+    let floor = window.tokens(fixed_weight(transcript)).min(size);
     let free = room.saturating_sub(floor);
     let fits = size <= room && !window.must_shrink;
     if fits && (size <= floor + free * 9 / 10 || window.compactions > 0) {
@@ -56,11 +56,22 @@ pub(crate) fn verdict(transcript: &Transcript, spill: &SpillStore) -> Verdict {
     }
 }
 
+/// The system text, the tools, the task and what is pinned.
+fn fixed_weight(transcript: &Transcript) -> usize {
+    let pinned: usize = transcript.pins().iter().map(|pin| text_weight(&pin.text)).sum();
+    transcript.history().head_weight() + text_weight(transcript.task()) + pinned
+}
+
+/// The calls whose results hold what is pinned.
+pub(super) fn pinned_calls(transcript: &Transcript) -> Vec<String> {
+    transcript.pins().iter().filter_map(|pin| pin.call.clone()).collect()
+}
+
 /// The mildest compaction that leaves at most `wanted` tokens of conversation, of the `free` that there are.
 fn plan(transcript: &Transcript, spill: &SpillStore, wanted: u64, free: u64) -> Option<Compaction> {
     let (history, window) = (transcript.history(), transcript.window());
     let last = history.messages().len().checked_sub(1)?;
-    let fixed = history.head_weight() + text_weight(transcript.task());
+    let fixed = fixed_weight(transcript);
     let target = window.tokens(fixed) + wanted;
     let is_enough = |compaction: &Compaction| {
         let weight = history.weight_after(compaction);
@@ -77,7 +88,9 @@ fn plan(transcript: &Transcript, spill: &SpillStore, wanted: u64, free: u64) -> 
     }
     let latest_only = compaction.clone();
 
-    compaction.offload.extend(offloaded(history, 0..last, BIG_RESULT, PREVIEW, spill));
+    compaction.keep = pinned_calls(transcript);
+    let old = offloaded(history, 0..last, BIG_RESULT, PREVIEW, spill);
+    compaction.offload.extend(old.into_iter().filter(|(call, _)| !compaction.keep.contains(call)));
     if is_enough(&compaction) {
         return Some(compaction);
     }

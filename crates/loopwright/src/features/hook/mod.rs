@@ -13,6 +13,8 @@ use serde_json::Value;
 
 pub use command::CommandHook;
 
+use super::checks::say;
+
 const SENT_BACK: &str = "a hook sent the answer back";
 const MOST_DENIALS: usize = 8;
 const LONGEST_REASON: usize = 10_000;
@@ -129,7 +131,7 @@ impl Check for Hooked {
         let denials = transcript.times_said(SENT_BACK);
         let ending = match self.ask(Moment::TaskEnd { answer: &answer, was_denied: denials > 0 }, scope).await {
             Ok((Decision::Deny(why), _)) if denials < MOST_DENIALS => {
-                return Verdict::Say { about: SENT_BACK.to_owned(), text: scope.bound(why, LONGEST_REASON) };
+                return say(SENT_BACK, scope.bound(why, LONGEST_REASON));
             }
             Ok((Decision::Deny(why), _)) => {
                 Ending::Stuck { reason: scope.bound(format!("the answer keeps being sent back. {why}"), 1_000) }

@@ -61,6 +61,7 @@ impl Check for NestedInstructions {
                 if let Some(text) =
                     place.read(&file).ok().and_then(|text| section(&workspace.show(&file), &text, limit))
                 {
+                    scope.pin(&format!("the {seen}"), &text);
                     return say(&seen, text);
                 }
             }

@@ -110,7 +110,11 @@ impl Skills {
         let unknown =
             || ToolError::new(format!("There is no skill named {name}. Use one from this tool's description."));
         let skill = self.get(&name).ok_or_else(unknown)?;
-        let Some(file) = file.filter(|file| !file.trim().is_empty()) else { return Ok(skill.text()) };
+        let Some(file) = file.filter(|file| !file.trim().is_empty()) else {
+            let text = skill.text();
+            scope.pin(&format!("the skill {}", skill.name), &text);
+            return Ok(text);
+        };
         let folder = skill.place.folder.canonicalize()?;
         let path = folder.join(&file).canonicalize().ok().filter(|path| path.starts_with(&folder));
         let path = path.filter(|path| skill.place.fence.is_none() || scope.may_read(path));

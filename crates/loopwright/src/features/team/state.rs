@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
+use loopwright::text::notice;
 use loopwright::{Ending, Event, Inbox, Result, Scope, Spawner};
 use parking_lot::Mutex;
 use serde_json::json;
@@ -42,7 +43,7 @@ impl TeamState {
         for (name, inbox) in &self.inboxes {
             let letters = self.board.next_letters(name);
             let receipt = || Change::Take { letters: letters.len(), task: None }.as_memo();
-            inbox.set_pending(MAIL, (!letters.is_empty()).then(|| (letters.join("\n\n"), receipt())));
+            inbox.set_pending(MAIL, (!letters.is_empty()).then(|| (notice(&letters.join("\n\n")), receipt())));
         }
     }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use loopwright::model::Model;
-use loopwright::{Limits, Scope, Tool, ToolError};
+use loopwright::{Limits, Scope, Spawner, Tool, ToolError};
 
 use crate::features::defaults::standard;
 
@@ -29,18 +29,10 @@ pub fn ask_cloud_expert(expert: impl Model) -> Tool {
     keys.into_iter().fold(tool.read_only(), Tool::secret)
 }
 
-/// The expert is an agent with no tools, so it gets the same retries and the same budget check.
+/// The expert is a sub-agent with no tools, so its requests are retried, stored and counted like any others.
 async fn ask(expert: Arc<dyn Model>, question: String, scope: Scope) -> Result<String, ToolError> {
-    let limits = Limits { steps: 3, seconds: None, ..scope.budget() };
-    let agent = standard(expert).workspace(scope.workspace().root()).limits(limits).build()?;
-    let task = agent.run(scope.secrets().redact(question)).into_future();
-    let outcome =
-        scope.stop().run_until_cancelled(task).await.ok_or(ToolError::new("The expert had not answered."))??;
-    outcome.bill.lines().iter().for_each(|charge| scope.charge(charge.clone()));
-    match outcome.problem() {
-        None => Ok(outcome.text),
-        Some(problem) => {
-            Err(ToolError::new(format!("The expert gave no answer: {problem}. Go on without it, and say so.")))
-        }
-    }
+    let builder = standard(expert).workspace(scope.workspace().root()).journal(scope.journal().clone());
+    let agent = builder.limits(Limits { steps: 3, ..Limits::default() }).build()?;
+    let answer = Spawner::of(&scope).delegate(&agent, "expert", question).await;
+    answer.map_err(|error| ToolError::new(format!("The expert gave no answer. Go on without it, and say so. {error}")))
 }

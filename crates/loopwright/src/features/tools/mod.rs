@@ -1,5 +1,6 @@
 //! The built-in tools. Each function makes one, and [`standard`] makes all that need no network.
 
+mod ask;
 mod bash;
 mod blocking;
 mod calculate;
@@ -12,6 +13,7 @@ mod plan;
 #[cfg(feature = "web")]
 mod web;
 
+pub use ask::{ask_user, propose_plan};
 pub use bash::bash;
 pub use calculate::calculate;
 pub use date::get_current_date;

@@ -18,7 +18,7 @@ struct Item {
     status: String,
 }
 
-/// Replaces the model's checklist. The latest one is noted under the key `plan`.
+/// Replaces the model's checklist. The latest one is noted under the key `plan`, which outlasts compaction.
 pub fn update_plan() -> Tool {
     let description = "Set your whole checklist, for a task with many steps.";
     Tool::scoped("update_plan", description, async |arguments: Arguments, scope: Scope| {

@@ -17,7 +17,8 @@ pub fn text_weight(text: &str) -> usize {
     text.len() + text.bytes().filter(|byte| matches!(byte, b'\n' | b'\t' | b'"' | b'\\')).count()
 }
 
-pub(crate) fn result_weight(result: &ToolResult) -> usize {
+/// The weight of a result.
+pub fn result_weight(result: &ToolResult) -> usize {
     FRAMING + text_weight(&result.text) + result.images.len() * IMAGE
 }
 

@@ -92,7 +92,8 @@ impl History {
         for (position, message) in self.messages.iter_mut().enumerate() {
             let Message::User { results, .. } = Arc::make_mut(message) else { continue };
             for result in results {
-                let mask = (position < compaction.mask_before && is_worth_masking(result)).then_some(MASK);
+                let is_old = position < compaction.mask_before && !compaction.keep.contains(&result.call);
+                let mask = (is_old && is_worth_masking(result)).then_some(MASK);
                 if let Some(text) = compaction.offload.get(&result.call).map(String::as_str).or(mask) {
                     (result.text, result.images) = (text.to_owned(), Vec::new());
                     changed = true;
@@ -117,16 +118,10 @@ impl History {
         self.start_epoch();
     }
 
-    /// The task is repeated word for word, because a summary cannot be trusted to keep its conditions.
-    pub(super) fn replace_by_summary(&mut self, summary: &str, plan: Option<&str>, task: &str) {
+    /// `text` makes the message that takes their place. It is told whether the task is among them.
+    pub(super) fn replace_by_summary(&mut self, text: impl FnOnce(bool) -> String) {
         let cut = std::mem::take(&mut self.summary_cut);
-        let mut text = format!("Notes on the conversation so far, which was shortened to save room:\n{summary}");
-        if let Some(plan) = plan {
-            text += &format!("\n\nYour plan:\n{plan}");
-        }
-        if self.task_at < cut {
-            text += &format!("\n\nYour current task, word for word. Go on with it from where the notes end:\n{task}");
-        }
+        let text = text(self.task_at < cut);
         self.messages.splice(..cut, [Arc::new(Message::user(text))]);
         self.task_at = (self.task_at + 1).saturating_sub(cut);
         self.start_epoch();
@@ -207,6 +202,7 @@ impl History {
     }
 }
 
-fn is_worth_masking(result: &ToolResult) -> bool {
+/// Whether masking `result` would make it shorter.
+pub fn is_worth_masking(result: &ToolResult) -> bool {
     result.text.len() > 2 * MASK.len() || !result.images.is_empty()
 }

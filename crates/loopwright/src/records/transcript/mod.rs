@@ -3,6 +3,7 @@
 pub(crate) mod estimate;
 mod history;
 mod outcome;
+mod pins;
 mod progress;
 mod summary;
 mod window;
@@ -15,7 +16,10 @@ use loopwright_core::{
 };
 use serde_json::Value;
 
-pub use history::History;
+pub use history::{History, is_worth_masking};
+pub(crate) use pins::PINNED;
+pub use pins::Pin;
+use pins::Pins;
 use progress::Progress;
 pub use window::Window;
 pub(crate) use window::too_big;
@@ -34,6 +38,7 @@ pub struct Transcript {
     ending: Option<(Ending, String)>,
     call_ids: HashSet<String>,
     calls: Calls,
+    pins: Pins,
     /// What the user has agreed to for the whole run.
     grants: Vec<String>,
     memo: Arc<Memo>,
@@ -42,6 +47,7 @@ pub struct Transcript {
     steps: u64,
     started_at: Option<Millis>,
     replied_at: Millis,
+    worked: Millis,
 }
 
 #[derive(Debug, Default)]
@@ -78,6 +84,7 @@ impl Transcript {
     pub(crate) fn apply(&mut self, record: &Record, state: &State) {
         let event = &record.event;
         self.calls.apply(record);
+        self.pins.apply(event);
         self.progress.apply(event, &self.calls);
         match event {
             Event::EpochStarted(epoch) => {
@@ -93,8 +100,16 @@ impl Transcript {
             Event::TaskResumed { .. } => self.ending = None,
             Event::Checked { verdict: Verdict::Say { text, .. }, .. } => self.history.say(text),
             Event::Checked { verdict: Verdict::Compact(compaction), .. } => self.history.compact(compaction),
-            Event::Summarized { summary: Some(summary), .. } => {
-                self.history.replace_by_summary(summary, self.plan().as_deref(), &self.task.text);
+            Event::Summarized { summary: Some(notes), is_marked, .. } => {
+                let (pinned, plan) = (self.carried_over(), self.memo.get("plan").and_then(Value::as_str));
+                self.history.replace_by_summary(|has_task| {
+                    let task = has_task.then_some(&*self.task.text);
+                    if *is_marked {
+                        summary::message(notes, pinned, task)
+                    } else {
+                        summary::in_format_1(notes, plan, task)
+                    }
+                });
             }
             Event::ModelReplied { parts, charge, .. } => {
                 self.window.measured(charge.tokens, &self.history);
@@ -119,7 +134,7 @@ impl Transcript {
             Arc::make_mut(&mut self.memo).extend(memo.clone());
         }
         self.window.apply(event, self.epoch.models.get(state.model()), &self.history);
-        self.steps = state.steps();
+        (self.steps, self.worked) = (state.steps(), state.worked());
     }
 
     /// The messages of the next request.
@@ -145,6 +160,16 @@ impl Transcript {
     /// The calls of the latest reply, as guardrails left them.
     pub fn latest_calls(&self) -> impl Iterator<Item = &Call> {
         self.calls.latest().iter().map(CallRecord::call)
+    }
+
+    /// The pinned texts that compaction keeps: as many as fit in a quarter of the window, the latest preferred.
+    pub fn pins(&self) -> Vec<&Pin> {
+        self.pins.within(self.window.weight(self.window.room() / 4)).0
+    }
+
+    /// The text that is pinned under this name, whether or not it fits.
+    pub fn pinned(&self, name: &str) -> Option<&str> {
+        self.pins.get(name).map(|pin| &*pin.text)
     }
 
     /// How often a check has said something under this label since the task was started or resumed.
@@ -210,8 +235,14 @@ impl Transcript {
         self.progress.account()
     }
 
-    pub(crate) fn plan(&self) -> Option<String> {
-        self.memo.get("plan").and_then(Value::as_str).map(str::to_owned)
+    /// What follows a summary, word for word.
+    fn carried_over(&self) -> Vec<String> {
+        let (kept, dropped) = self.pins.within(self.window.weight(self.window.room() / 4));
+        let lost = dropped
+            .iter()
+            .take(20)
+            .map(|pin| format!("There was no room for {}. Read it again if you need it.", pin.name));
+        kept.iter().map(|pin| format!("Still in force, {}:\n{}", pin.name, pin.text)).chain(lost).collect()
     }
 
     pub(crate) fn memo(&self) -> Arc<Memo> {
@@ -255,6 +286,11 @@ impl Transcript {
     /// When the first reply came, before which the run had changed nothing.
     pub(crate) fn started_at(&self) -> Millis {
         self.started_at.unwrap_or_default()
+    }
+
+    /// How long the task has worked.
+    pub(crate) fn worked(&self) -> Millis {
+        self.worked
     }
 
     /// When the latest reply came.

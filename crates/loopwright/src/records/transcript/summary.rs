@@ -6,7 +6,7 @@ use loopwright_core::{Message, Part};
 
 use super::estimate::text_weight;
 use super::{History, Window};
-use crate::base::text::clip;
+use crate::base::text::{clip, notice};
 use crate::model::Request;
 
 const SYSTEM: &str = "You write the notes from which an agent goes on with its work once its log is gone.";
@@ -17,9 +17,9 @@ const SHORTEST_PIECE: usize = 160;
 pub(super) fn request(history: &History, window: &Window) -> Request {
     let cap = window.summary_cap();
     let ask = format!(
-        "Summarize the log above in at most {} words: what the user asked for, what is done, what was found \
+        "Summarize the log above in at most {} words: what the user asked for or forbade, what is done, what was found \
          (with exact names, paths and numbers), what failed, and what is left to do. Write only the summary.",
-        (cap / 4).clamp(20, 800)
+        (cap / 4).max(20)
     );
     // A quarter is held back for a wrong estimate, and more after each overflow.
     let room =
@@ -77,4 +77,22 @@ fn fitted(pieces: &[Piece], room: usize) -> String {
         }
         longest = longest * 2 / 3;
     }
+}
+
+const HEADING: &str = "Notes on the conversation so far, which was shortened to save room:";
+
+/// The task is repeated word for word, because a summary cannot be trusted to keep its conditions.
+pub(super) fn message(notes: &str, pinned: Vec<String>, task: Option<&str>) -> String {
+    let go_on =
+        task.map(|_| "Your current task follows, word for word. Go on with it from where the notes end.".into());
+    let sections: Vec<String> = [format!("{HEADING}\n{notes}")].into_iter().chain(pinned).chain(go_on).collect();
+    notice(&sections.join("\n\n")) + &task.map(|task| format!("\n\n{task}")).unwrap_or_default()
+}
+
+/// A stored run shows what its model really saw.
+pub(super) fn in_format_1(notes: &str, plan: Option<&str>, task: Option<&str>) -> String {
+    let plan = plan.map(|plan| format!("\n\nYour plan:\n{plan}"));
+    let task = task
+        .map(|task| format!("\n\nYour current task, word for word. Go on with it from where the notes end:\n{task}"));
+    format!("{HEADING}\n{notes}{}{}", plan.unwrap_or_default(), task.unwrap_or_default())
 }

@@ -106,7 +106,7 @@ impl Window {
 
     /// The cap on a summary.
     pub(super) fn summary_cap(&self) -> u64 {
-        (self.size() / 8).clamp(1, 8_192)
+        (self.size() / 8).min(self.max_output()).clamp(1, 16_384)
     }
 
     fn rate(&self) -> f64 {

@@ -57,7 +57,11 @@ impl Executor {
             }
             Purpose::Summary => {
                 let text = Part::text_of(&parts).trim().to_owned();
-                Event::Summarized { summary: (finish == Finish::Complete && !text.is_empty()).then_some(text), charge }
+                Event::Summarized {
+                    summary: (finish == Finish::Complete && !text.is_empty()).then_some(text),
+                    is_marked: true,
+                    charge,
+                }
             }
         }
     }

@@ -20,7 +20,7 @@ impl Executor {
     pub(super) async fn judge(&self, call: &CallRecord, transcript: &Transcript) -> Event {
         let scope = self.scope(&call.requested.id, Access::default(), transcript);
         let judged = self.gate.judge(&call.requested, transcript.grants(), &scope).await;
-        judged.unwrap_or_else(|refusal| self.refused(call, refusal, transcript))
+        judged.unwrap_or_else(|refusal| self.close(call, refusal, transcript))
     }
 
     pub(super) async fn approve(&self, call: &CallRecord, transcript: &Transcript) -> Event {
@@ -52,6 +52,20 @@ impl Executor {
                 self.permissions.allow_from_now_on(&question.rules);
                 Event::CallApproved { call: id }
             }
+            Approval::Reply(words) if question.is_open => {
+                let by_number =
+                    words.trim().parse::<usize>().ok().and_then(|number| question.options.get(number.checked_sub(1)?));
+                let words = by_number
+                    .filter(|_| !question.options.iter().any(|option| option == words.trim()))
+                    .unwrap_or(&words);
+                self.close(call, Refusal(CallStatus::Ok, format!("The user answered: {words}")), transcript)
+            }
+            Approval::Reply(words) => self.answered(call, Approval::No(Some(words)), transcript),
+            Approval::No(reason) if question.is_open => {
+                let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
+                let text = format!("No answer{reason}. Take the safest course, and say what you assumed.");
+                self.close(call, Refusal(CallStatus::Denied, text), transcript)
+            }
             Approval::No(reason) => {
                 let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
                 let causes: String =
@@ -59,14 +73,15 @@ impl Executor {
                 let text = format!(
                     "Not approved{reason}.{causes} Do not repeat this call; find another way or say what you need."
                 );
-                self.refused(call, Refusal(CallStatus::Denied, text), transcript)
+                self.close(call, Refusal(CallStatus::Denied, text), transcript)
             }
             Approval::Later => super::ended(Ending::Waiting { call: id, question }, transcript),
         }
     }
 
-    fn refused(&self, call: &CallRecord, Refusal(status, text): Refusal, transcript: &Transcript) -> Event {
-        call.refused(status, self.permissions.bound(text, transcript.output_limit()))
+    /// Gives a call its result without running it.
+    fn close(&self, call: &CallRecord, Refusal(status, text): Refusal, transcript: &Transcript) -> Event {
+        call.closed(status, self.permissions.bound(text, transcript.output_limit()))
     }
 
     pub(super) async fn run(&self, judged: &CallRecord, transcript: &Transcript) -> Result<Event> {
@@ -76,11 +91,11 @@ impl Executor {
         }
         let (tool, call, access) = match self.gate.admit(judged, &self.scope(id, Access::default(), transcript)).await {
             Ok(admitted) => admitted,
-            Err(refusal) => return Ok(self.refused(judged, refusal, transcript)),
+            Err(refusal) => return Ok(self.close(judged, refusal, transcript)),
         };
         let recorder = match self.begin_recording(judged, tool.uses_sandbox, transcript).await {
             Ok(recorder) => recorder,
-            Err(text) => return Ok(self.refused(judged, Refusal(CallStatus::Failed, text), transcript)),
+            Err(text) => return Ok(self.close(judged, Refusal(CallStatus::Failed, text), transcript)),
         };
         let scope = self.recorded_scope(id, access.clone(), recorder.clone(), transcript);
         // A task of its own, so that a tool that panics or blocks takes nothing else with it.

@@ -56,6 +56,7 @@ impl Executor {
         let permissions = Arc::new(if gate.runs_commands() { permissions.with_own_tmp() } else { permissions });
         // The conversation's next task has the same namespaces, and knows the same secrets.
         *spec.session.state.get::<Mutex<Option<Arc<Sandbox>>>>().lock() = Some(permissions.sandbox.clone());
+        let models = config.wrapped_models().await;
         // Weak, so that a model's thread that lingers keeps nothing alive.
         let listener = Arc::downgrade(&invocation);
         let context = RunContext {
@@ -66,12 +67,13 @@ impl Executor {
             permissions: permissions.clone(),
             has_own_rules: !gate.rules.is_empty() || !gate.guardrails.is_empty(),
             journal: journal.clone(),
+            prices: models.iter().map(|(model, profile)| (model.name().to_owned(), profile.price)).collect(),
             stop,
             deltas: Deltas::new(move |delta| listener.upgrade().map_or((), |live| live.announce(Update::Delta(delta)))),
             invocation: invocation.clone(),
         };
         Ok(Self {
-            models: config.wrapped_models().await,
+            models,
             recorder: config.takes_snapshots.then(|| log.recorder()).transpose()?,
             gate: Gate::new(gate, permissions.clone()),
             // A call that no model asked for takes none of the task's steps.
@@ -131,15 +133,10 @@ impl Executor {
         recorder: Option<Arc<CallRecorder>>,
         transcript: &Transcript,
     ) -> Scope {
+        let mut budget = self.budget.left();
+        budget.seconds = budget.seconds.map(|seconds| seconds.saturating_sub(transcript.worked() / 1000));
         let (call, memo) = ((call.to_owned(), transcript.replied_at()), transcript.memo());
-        let step = StepContext {
-            call,
-            access,
-            output_limit: transcript.output_limit(),
-            budget: self.budget.left(),
-            memo,
-            recorder,
-        };
+        let step = StepContext { call, access, output_limit: transcript.output_limit(), budget, memo, recorder };
         Scope::new(self.context.clone(), step)
     }
 

@@ -54,6 +54,8 @@ pub enum Approval {
     Always,
     /// Do not, with a reason for the model.
     No(Option<String>),
+    /// The answer to an [open](Question::is_open) question: words, or the number of an option. To any other it is a no.
+    Reply(String),
     /// Pause the task until [`Conversation::answer`](crate::Conversation::answer).
     Later,
 }

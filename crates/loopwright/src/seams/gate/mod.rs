@@ -20,6 +20,7 @@ use super::scope::Scope;
 use super::tool::toolbox::Catalogue;
 use super::tool::{Tool, Toolbox};
 use crate::base::secrets::{MARK, Secrets};
+use crate::base::text::notice;
 use crate::records::calls::CallRecord;
 use crate::records::transcript::Transcript;
 
@@ -37,7 +38,7 @@ pub(crate) struct GateConfig {
 impl GateConfig {
     /// The agent's own tools, but for those that are denied whole.
     pub fn offered(&self) -> impl Iterator<Item = &Tool> {
-        self.tools.iter().filter(|tool| self.policy.rule_against(tool.name()).is_none())
+        self.tools.iter().filter(|tool| tool.is_listed && self.policy.rule_against(tool.name()).is_none())
     }
 
     /// Whether a tool runs commands in the sandbox.
@@ -90,7 +91,7 @@ impl Gate {
         for guardrail in &self.config.guardrails {
             guardrail.on_prompt(&mut text, earlier, scope).await.map_err(|why| secrets.redact(why))?;
         }
-        Ok(scope.take_context().into_iter().fold(secrets.redact(text), paragraph))
+        Ok(scope.take_context().map(|context| notice(&context)).into_iter().fold(secrets.redact(text), paragraph))
     }
 
     /// The event that lets a call through, or that has a question about it. `approved` is what the user has
@@ -107,6 +108,7 @@ impl Gate {
         }
         concerns.extend(doubts);
         let question = (!concerns.is_empty()).then(|| question::about(call, &access, &tool, scope, concerns));
+        let question = question.or_else(|| tool.question.as_ref()?(&call.arguments, scope));
         let arguments = (call != requested).then(|| call.arguments.clone());
         Ok(Event::CallJudged { call: call.id.clone(), access, question, arguments, context: scope.take_context() })
     }

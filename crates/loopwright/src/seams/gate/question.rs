@@ -33,5 +33,5 @@ pub(super) fn about(call: &Call, access: &Access, tool: &Tool, scope: &Scope, co
     reasons.dedup();
     let reason = call.arguments["reason"].as_str().filter(|reason| access.runs.is_some() && !reason.trim().is_empty());
     reasons.extend(reason.map(|reason| format!("the model says: {}", one_line(reason, LONGEST_REASON))));
-    Question { action, reasons, rules, asker: None }
+    Question { action, reasons, rules, ..Question::default() }
 }

@@ -31,6 +31,22 @@ pub enum Mode {
     Full,
 }
 
+impl Mode {
+    /// The key of the note with which a call records that the user has switched the mode.
+    pub const SWITCH: &str = "mode switch";
+
+    /// The mode that `event` switches to, if it does.
+    pub fn switched_by(event: &loopwright_core::Event) -> Option<Self> {
+        event.memo()?.get(Self::SWITCH)?.as_str()?.parse().ok()
+    }
+}
+
+impl std::fmt::Display for Mode {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
 impl FromStr for Mode {
     type Err = serde::de::value::Error;
 

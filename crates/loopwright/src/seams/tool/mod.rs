@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use loopwright_core::{Access, ToolSpec};
+use loopwright_core::{Access, Question, ToolSpec};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -22,6 +22,7 @@ use crate::seams::scope::Scope;
 
 type Declare = dyn Fn(&Value, &Workspace) -> Result<Access, ToolError> + Send + Sync;
 type Preview = dyn Fn(&Value, &Workspace) -> Option<String> + Send + Sync;
+type Ask = dyn Fn(&Value, &Scope) -> Option<Question> + Send + Sync;
 type Run = dyn Fn(Value, Scope) -> BoxFuture<'static, Result<String, ToolError>> + Send + Sync;
 
 /// Something that a model can call.
@@ -48,7 +49,9 @@ pub struct Tool {
     pub(crate) declare: Arc<Declare>,
     pub(crate) run: Arc<Run>,
     pub(crate) preview: Option<Arc<Preview>>,
+    pub(crate) question: Option<Arc<Ask>>,
     pub(crate) uses_sandbox: bool,
+    pub(crate) is_listed: bool,
     secrets: Vec<String>,
     pub(crate) companions: Vec<Tool>,
 }
@@ -97,7 +100,9 @@ impl Tool {
             declare: Arc::new(|_, _| Ok(Access::unlisted())),
             run: Arc::new(run),
             preview: None,
+            question: None,
             uses_sandbox: false,
+            is_listed: true,
             secrets: Vec::new(),
             companions: Vec::new(),
         }
@@ -137,6 +142,17 @@ impl Tool {
         diff: impl Fn(A, &Workspace) -> Option<String> + Send + Sync + 'static,
     ) -> Self {
         Self { preview: Some(Arc::new(move |arguments, workspace| diff(parse(arguments).ok()?, workspace))), ..self }
+    }
+
+    /// Has each call put a question to the user first, in every mode. It pauses the task as any approval does. On a
+    /// yes the tool runs; words in answer to an [open](Question::is_open) question are the call's result.
+    pub fn asks<A: DeserializeOwned>(self, question: impl Fn(A, &Scope) -> Question + Send + Sync + 'static) -> Self {
+        Self { question: Some(Arc::new(move |arguments, scope| Some(question(parse(arguments).ok()?, scope)))), ..self }
+    }
+
+    /// Keeps it from the model's list. The gate still knows it, so a call that was made earlier can be finished.
+    pub fn unlisted(self) -> Self {
+        Self { is_listed: false, ..self }
     }
 
     /// Promises that all it does is to give the command that it declares to [`Scope::shell`]. The gate then counts on

@@ -51,7 +51,7 @@ impl Catalogue {
         let (mut catalogue, mut boxed) = (Self::default(), Vec::new());
         let is_loaded = |tool: &Tool| memo.contains_key(&loaded_key(tool.name()));
         let is_denied = |tool: &Tool| policy.rule_against(tool.name()).is_some();
-        own.iter().for_each(|tool| catalogue.add(tool.clone(), !is_denied(tool)));
+        own.iter().for_each(|tool| catalogue.add(tool.clone(), tool.is_listed && !is_denied(tool)));
         let companions = own.iter().flat_map(|tool| &tool.companions);
         companions.for_each(|companion| catalogue.add(companion.clone(), is_loaded(companion)));
         for toolbox in toolboxes {

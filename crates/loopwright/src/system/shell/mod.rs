@@ -129,3 +129,8 @@ impl<'a> Invocation<'a> {
 fn is_among(word: &str, list: &str) -> bool {
     list.split_whitespace().any(|listed| listed == word)
 }
+
+/// The words of each simple command in `script`, however deep in lists and pipelines. `None` if it cannot be parsed.
+pub fn commands_in(script: &str) -> Option<Vec<Vec<String>>> {
+    Some(Script::parse(script)?.commands.into_iter().map(|command| command.words).collect())
+}

@@ -1,0 +1,49 @@
+//! Done means checked.
+
+use serde_json::{Value, json};
+
+use crate::desk::*;
+use crate::server::*;
+
+fn write(path: &str) -> Reply {
+    call("write_file", json!({"path": path, "content": "exit 3\n"}))
+}
+
+/// The result, and how often the model was asked to verify.
+fn after(replies: impl IntoIterator<Item = Reply>, options: &[&str]) -> (Value, usize) {
+    let desk = Desk::new(replies);
+    let result = desk.command(&["run", "Go", "--json"]).args(options).done().exits(0).result();
+    (result, desk.server.last().said_by("user").concat().matches("Nothing has run since").count())
+}
+
+#[test]
+fn code_that_has_not_run_is_sent_back_once() {
+    for change in [write("app.sh"), bash("echo 'exit 3' > app.sh")] {
+        let (result, asked) = after([change, bash("cat app.sh | wc -l"), say("All tests pass.")], &[]);
+        assert_eq!((asked, &result["changed_files"], &result["last_check"]), (1, &json!(["app.sh"]), &Value::Null));
+    }
+}
+
+#[test]
+fn prose_code_that_ran_and_a_request_for_consent_are_not() {
+    assert_eq!(after([write("notes.md"), say("Done.")], &[]).1, 0);
+    assert_eq!(after([write("app.sh"), bash("sh app.sh"), say("Done.")], &[]).1, 0);
+    assert_eq!(after([write("drop.sql"), say("It drops the table. Say the word and I'll run it.")], &[]).1, 0);
+    assert_eq!(after([write("app.sh"), say("Done.")], &["--profile", "small"]).1, 0);
+    let (result, asked) = after([write("app.sh"), say("Done.")], &["--until", "true"]);
+    assert_eq!((asked, &result["last_check"]["command"]), (0, &json!("true")));
+}
+
+#[test]
+fn the_result_has_the_journals_account_and_not_the_models() {
+    let replies = [write("test.sh"), bash("sh test.sh"), bash("sh -c true"), write("app.sh"), say("All tests pass.")];
+    let (result, _) = after(replies.clone(), &[]);
+    assert_eq!(result["changed_files"], json!(["app.sh", "test.sh"]));
+    assert_eq!(
+        result["last_check"],
+        json!({"command": "sh test.sh", "ending": "exit code 3", "passed": false, "outdated": true})
+    );
+    let done = Desk::new(replies).run(&["run", "Go"]);
+    done.says("changed: app.sh, test.sh").says("last check: sh test.sh (exit code 3), but code has changed since");
+    assert_eq!(after([say("I changed everything.")], &[]).0["changed_files"], json!([]));
+}

@@ -1,0 +1,127 @@
+//! What the journal says of a task's work, whatever the model claims: what was checked, and what has changed since.
+
+use std::path::{Path, PathBuf};
+
+use loopwright::journal::{CallRecord, Calls};
+use loopwright::sandbox::commands_in;
+use loopwright::{CallStatus, Event, Journal, Result};
+use serde::Serialize;
+
+const CODE: &str = "c cc cjs clj cpp cs css cxx dart erl ex exs go h hpp hs java jl js jsx kt lua m ml mjs php pl py pyi r rb rs \
+                    scala sh sql svelte swift ts tsx vue zig";
+
+/// Programs that look at files or move them about, and run none of them.
+const HOUSEKEEPING: &str = "[ awk cat cd chmod cp cut date diff echo false file find git grep head ln ls mkdir mv nl patch perl \
+                            printf pwd rg rm rmdir sed sleep sort stat tail tee test touch tr tree true uniq wc which xargs";
+
+/// Words that mark a command as a test, a build or a linter.
+const CHECKS: &str = "build check clippy ctest eslint jest lint make mocha mypy nextest nox phpunit pyright pytest rspec ruff \
+                      test tests tox tsc typecheck unittest vet vitest";
+
+/// The checks of a run's latest task, its sub-agents' included.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// The last test, build or linter that ran; failing that, the last command that ran any code.
+    pub last_check: Option<LastCheck>,
+    /// The source files that have changed since any code last ran.
+    pub unchecked: Vec<PathBuf>,
+    /// The number of the event that began the task.
+    pub(crate) task: i64,
+}
+
+/// A command, and how it ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct LastCheck {
+    /// The command.
+    pub command: String,
+    /// The first line of its result, such as `exit code 1`.
+    pub ending: String,
+    /// It exited with 0.
+    pub passed: bool,
+    /// Source files have changed since.
+    pub outdated: bool,
+}
+
+impl Evidence {
+    /// Reads it from the journal.
+    pub fn of(journal: &Journal, run: &str) -> Result<Self> {
+        let (mut evidence, mut calls) = (Self::default(), Vec::new());
+        finished_calls(journal, run, &mut evidence.task, &mut calls)?;
+        calls.sort_by_key(|(number, _)| *number);
+
+        // Backwards, so that only the changes after the last check are looked up.
+        let (mut has_run_since, mut is_outdated) = (false, false);
+        for (_, call) in calls.iter().rev() {
+            let words = call.access.runs.as_deref().map(code_that_runs).unwrap_or_default();
+            let is_check =
+                words.iter().flat_map(|word| word.split(['/', ':', '_', '-', '.'])).any(|word| is_among(word, CHECKS));
+            if !words.is_empty() && (is_check || evidence.last_check.is_none()) {
+                evidence.last_check = last_check(call, is_outdated);
+            }
+            if is_check {
+                break;
+            }
+            let mut code = changed_by(call, journal)?;
+            code.retain(|path| is_code(path));
+            is_outdated |= !code.is_empty();
+            has_run_since |= !words.is_empty();
+            evidence.unchecked.extend(code.into_iter().filter(|_| !has_run_since));
+        }
+        evidence.unchecked.sort();
+        evidence.unchecked.dedup();
+        Ok(evidence)
+    }
+}
+
+/// Gathers the calls that ran a command or could change something, with the numbers of their results' events. The
+/// first run that is looked at sets `task`, and only what follows that counts.
+fn finished_calls(journal: &Journal, run: &str, task: &mut i64, found: &mut Vec<(i64, CallRecord)>) -> Result<()> {
+    let (events, mut calls) = (journal.numbered(run)?, Calls::default());
+    if *task == 0 {
+        let start = events.iter().rfind(|(_, record)| matches!(record.event, Event::TaskStarted { .. }));
+        *task = start.map_or(i64::MAX, |(number, _)| *number);
+    }
+    for (number, record) in events.iter().filter(|(number, _)| number > task) {
+        let call = calls.apply(record).filter(|call| call.result.is_some() && call.started.is_some());
+        found.extend(
+            call.filter(|call| call.access.runs.is_some() || call.access.changes_things())
+                .map(|call| (*number, call.clone())),
+        );
+    }
+    journal.children(run)?.iter().try_for_each(|child| finished_calls(journal, &child.id, task, found))
+}
+
+/// The words of those commands in `script` that do more than housekeeping.
+fn code_that_runs(script: &str) -> Vec<String> {
+    let commands = commands_in(script).unwrap_or_default().into_iter();
+    let installs = |words: &[String]| words.iter().take(4).any(|word| is_among(word, "install add venv"));
+    commands
+        .filter(|words| words.first().is_some_and(|program| !is_among(program, HOUSEKEEPING)) && !installs(words))
+        .flatten()
+        .collect()
+}
+
+fn last_check(call: &CallRecord, outdated: bool) -> Option<LastCheck> {
+    let (command, result) = call.access.runs.clone().zip(call.result.as_ref())?;
+    let ending = result.text.lines().next().unwrap_or_default().to_owned();
+    Some(LastCheck { command, passed: result.status == CallStatus::Ok && ending == "exit code 0", ending, outdated })
+}
+
+fn changed_by(call: &CallRecord, journal: &Journal) -> Result<Vec<PathBuf>> {
+    Ok(match (&call.before, &call.after, &call.result) {
+        (Some(before), Some(after), _) => {
+            journal.file_changes(before, after)?.into_iter().map(|change| change.path).collect()
+        }
+        (.., Some(result)) if result.status == CallStatus::Ok => call.access.writes.clone(),
+        _ => Vec::new(),
+    })
+}
+
+fn is_code(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| is_among(&extension.to_string_lossy().to_lowercase(), CODE))
+}
+
+fn is_among(word: &str, list: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == word)
+}
