@@ -31,7 +31,7 @@ pub async fn agent(
     }
 
     let profile = Profile::of(&*model, options).await;
-    let shared = tools::shared(settings, resources, expert);
+    let shared = tools::shared(settings, resources, profile, expert);
     let roles = models::roles(&resources.own_roles, &resources.project_roles, name, settings, warn);
     let staff = Staff::new(profile.suited(shared.clone()), roles);
     let tools = tools::offered(settings, resources, profile, shared, &staff)?;

@@ -17,8 +17,13 @@ use crate::settings::Settings;
 use crate::variables::{BRAVE, GEOCODING, SEARXNG, Service, TAVILY, WEATHER};
 
 /// The tools that do the work, for the agent and its sub-agents alike.
-pub fn shared(settings: &Settings, resources: &Resources, expert: Option<Arc<dyn Model>>) -> Vec<Tool> {
-    let mut tools = built_in::tools(weather(settings), search(settings));
+pub fn shared(
+    settings: &Settings,
+    resources: &Resources,
+    profile: Profile,
+    expert: Option<Arc<dyn Model>>,
+) -> Vec<Tool> {
+    let mut tools = built_in::tools(profile.class, weather(settings), search(settings));
     tools.extend(expert.map(tools::ask_cloud_expert));
     tools.extend(resources.memory.iter().filter_map(Memory::recall).chain(resources.skills.tool()));
     tools

@@ -1,5 +1,6 @@
 //! What loopwright itself costs, with a scripted model: `cargo bench -p loopwright-cli [-- NAME]`.
 
+mod bill;
 mod children;
 mod dashboard;
 mod rewind;
@@ -18,6 +19,9 @@ async fn main() {
     let is_wanted = |name: &str| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name);
     if is_wanted("steps") {
         steps::measure().await;
+    }
+    if is_wanted("bill") {
+        bill::measure().await;
     }
     if is_wanted("children") {
         children::measure().await;

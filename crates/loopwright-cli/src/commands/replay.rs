@@ -64,8 +64,11 @@ fn read(source: &str) -> Result<Vec<Record>> {
 
 /// Puts today's system prompt and today's words for the built-in tools in place of the recorded ones.
 fn bring_up_to_date(epoch: &mut Epoch, options: &Options) {
+    let Some(profile) = epoch.models.first().map(|model| Profile::known(&model.name, model.window, options)) else {
+        return;
+    };
     let is_named = |name: &str| options.tools.iter().any(|named| named.trim().eq_ignore_ascii_case(name));
-    for today in built_in::with_fixed_specs().iter().map(Tool::spec) {
+    for today in built_in::with_fixed_specs(profile.class).iter().map(Tool::spec) {
         match epoch.tools.iter().position(|recorded| recorded.name == today.name) {
             Some(place) if options.tools.is_empty() || is_named(&today.name) => epoch.tools[place] = today.clone(),
             Some(place) => drop(epoch.tools.remove(place)),
@@ -73,7 +76,5 @@ fn bring_up_to_date(epoch: &mut Epoch, options: &Options) {
         }
     }
     epoch.tools.retain(|tool| !options.deny.iter().any(|rule| rule.covers_all_of(&tool.name)));
-    if let Some(model) = epoch.models.first() {
-        epoch.system = Profile::known(&model.name, model.window, options).system_prompt(options);
-    }
+    epoch.system = profile.system_prompt(options);
 }

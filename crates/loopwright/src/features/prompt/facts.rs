@@ -1,5 +1,6 @@
 //! Where a strong model works. The facts head each request unchanged, so one that changes comes as a message.
 
+use loopwright::sandbox::BRIEF;
 use loopwright::text::one_line;
 use loopwright::{Check, Mode, Policy, Scope, Transcript, Verdict, Workspace, async_trait};
 
@@ -33,13 +34,12 @@ fn mode(mode: Mode) -> String {
             "You can read, and run commands that only read. Change nothing: investigate, then give a plan, through \
              propose_plan if you have it."
         }
-        Mode::Ask => "The user is asked before each change. Commands run in a sandbox.",
-        Mode::Auto => {
-            "Work freely in the workspace; the user is asked when a call needs it. Commands run in a sandbox."
-        }
+        Mode::Ask => "The user is asked before each change.",
+        Mode::Auto => "Work freely in the workspace; the user is asked when a call needs it.",
         Mode::Full => "There is no sandbox, and nobody is asked: take care.",
     };
-    format!("{MODE}{mode}. {meaning}")
+    let sandbox = if matches!(mode, Mode::Ask | Mode::Auto) { BRIEF } else { "" };
+    format!("{MODE}{mode}. {meaning} {sandbox}").trim_end().to_owned()
 }
 
 /// A check that tells the model when the mode or the date is no longer what it was told. It is always told of plan mode.
