@@ -38,7 +38,7 @@ impl Work {
         let shown = |path: PathBuf| path.strip_prefix(&workspace).unwrap_or(&path).display().to_string();
         let changed = journal.changed_files(&outcome.run).ok().map(|paths| paths.into_iter().map(shown).collect());
         if let Some(command) = until.filter(|_| outcome.ending == Ending::Answered).cloned() {
-            let passed = LastCheck { command, ending: "exit code 0".to_owned(), passed: true, outdated: false };
+            let passed = LastCheck { command, ending: "exit code 0".to_owned(), passed: Some(true), outdated: false };
             return Self { changed, last_check: Some(passed), has_unchecked_code: false };
         }
         let evidence = Evidence::of(journal, &outcome.run).unwrap_or_default();
@@ -49,9 +49,14 @@ impl Work {
     pub fn lines(&self) -> Vec<String> {
         let Some(files) = self.changed.as_ref().filter(|files| !files.is_empty()) else { return Vec::new() };
         let check = match &self.last_check {
-            Some(LastCheck { command, ending, outdated, .. }) => {
+            Some(LastCheck { command, ending, outdated, passed }) => {
                 let since = if *outdated { ", but code has changed since" } else { "" };
-                Some(format!("last check: {} ({}){since}", one_line(command, 200), one_line(ending, 100)))
+                let doubt = if passed.is_none() && ending.starts_with("exit") {
+                    ", which may be another command's"
+                } else {
+                    ""
+                };
+                Some(format!("last check: {} ({}{doubt}){since}", one_line(command, 200), one_line(ending, 100)))
             }
             None => self.has_unchecked_code.then(|| "last check: none".to_owned()),
         };

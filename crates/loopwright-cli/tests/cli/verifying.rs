@@ -47,3 +47,21 @@ fn the_result_has_the_journals_account_and_not_the_models() {
     done.says("changed: app.sh, test.sh").says("last check: sh test.sh (exit code 3), but code has changed since");
     assert_eq!(after([say("I changed everything.")], &[]).0["changed_files"], json!([]));
 }
+
+#[test]
+fn a_check_whose_exit_code_is_hidden_is_not_said_to_pass() {
+    for (command, passed) in [
+        ("sh test.sh 2>&1 | tail -5", json!(null)),
+        ("sh test.sh || true", json!(null)),
+        ("sh test.sh; echo done", json!(null)),
+        ("set -x; sh test.sh", json!(false)),
+        ("sh test.sh && echo done", json!(false)),
+        ("cd . && sh -n test.sh && echo done", json!(true)),
+    ] {
+        assert_eq!(
+            after([write("test.sh"), bash(command), say("Done.")], &[]).0["last_check"]["passed"],
+            passed,
+            "{command}"
+        );
+    }
+}

@@ -37,8 +37,8 @@ pub struct LastCheck {
     pub command: String,
     /// The first line of its result, such as `exit code 1`.
     pub ending: String,
-    /// It exited with 0.
-    pub passed: bool,
+    /// Whether it exited with 0. `None` if it had not ended, or if a later command hides that, as in `pytest | tail`.
+    pub passed: Option<bool>,
     /// Source files have changed since.
     pub outdated: bool,
 }
@@ -53,10 +53,10 @@ impl Evidence {
         // Backwards, so that only the changes after the last check are looked up.
         let (mut has_run_since, mut is_outdated) = (false, false);
         for (_, call) in calls.iter().rev() {
-            let words = call.access.runs.as_deref().map(code_that_runs).unwrap_or_default();
-            let is_check =
-                words.iter().flat_map(|word| word.split(['/', ':', '_', '-', '.'])).any(|word| is_among(word, CHECKS));
-            if !words.is_empty() && (is_check || evidence.last_check.is_none()) {
+            let commands = call.access.runs.as_deref().and_then(commands_in).unwrap_or_default();
+            let has_run = commands.iter().any(|words| runs_code(words));
+            let is_check = commands.iter().any(|words| is_a_check(words));
+            if has_run && (is_check || evidence.last_check.is_none()) {
                 evidence.last_check = last_check(call, is_outdated);
             }
             if is_check {
@@ -65,7 +65,7 @@ impl Evidence {
             let mut code = changed_by(call, journal)?;
             code.retain(|path| is_code(path));
             is_outdated |= !code.is_empty();
-            has_run_since |= !words.is_empty();
+            has_run_since |= has_run;
             evidence.unchecked.extend(code.into_iter().filter(|_| !has_run_since));
         }
         evidence.unchecked.sort();
@@ -92,20 +92,33 @@ fn finished_calls(journal: &Journal, run: &str, task: &mut i64, found: &mut Vec<
     journal.children(run)?.iter().try_for_each(|child| finished_calls(journal, &child.id, task, found))
 }
 
-/// The words of those commands in `script` that do more than housekeeping.
-fn code_that_runs(script: &str) -> Vec<String> {
-    let commands = commands_in(script).unwrap_or_default().into_iter();
-    let installs = |words: &[String]| words.iter().take(4).any(|word| is_among(word, "install add venv"));
-    commands
-        .filter(|words| words.first().is_some_and(|program| !is_among(program, HOUSEKEEPING)) && !installs(words))
-        .flatten()
-        .collect()
+/// Whether a command does more than housekeeping or an install.
+fn runs_code(words: &[String]) -> bool {
+    let installs = words.iter().take(4).any(|word| is_among(word, "install add venv"));
+    words.first().is_some_and(|program| !is_among(program, HOUSEKEEPING)) && !installs
+}
+
+fn is_a_check(words: &[String]) -> bool {
+    let mut parts = words.iter().flat_map(|word| word.split(['/', ':', '_', '-', '.']));
+    runs_code(words) && parts.any(|part| is_among(part, CHECKS))
 }
 
 fn last_check(call: &CallRecord, outdated: bool) -> Option<LastCheck> {
     let (command, result) = call.access.runs.clone().zip(call.result.as_ref())?;
     let ending = result.text.lines().next().unwrap_or_default().to_owned();
-    Some(LastCheck { command, passed: result.status == CallStatus::Ok && ending == "exit code 0", ending, outdated })
+    let code = ending.strip_prefix("exit code ").filter(|_| gives_its_own_exit_code(&command));
+    Some(LastCheck { passed: code.map(|code| code == "0"), command, ending, outdated })
+}
+
+/// A script ends with the code of its last command, or with that of the first to fail in a chain of `&&`.
+fn gives_its_own_exit_code(script: &str) -> bool {
+    let commands = commands_in(script).unwrap_or_default();
+    let is_last = commands
+        .iter()
+        .rposition(|words| is_a_check(words))
+        .map_or_else(|| commands.last().is_some_and(|words| runs_code(words)), |place| place + 1 == commands.len());
+    let hides = |mark: char| matches!(mark, ';' | '\n') || (mark == '|' && !script.contains("pipefail"));
+    is_last || !(script.trim().contains(hides) || script.contains("||"))
 }
 
 fn changed_by(call: &CallRecord, journal: &Journal) -> Result<Vec<PathBuf>> {
