@@ -7,6 +7,9 @@ use loopwright::{Ending, Event, Journal, Outcome, Update};
 
 use crate::terminal::one_line;
 
+/// A folder with more changed files is named with their count, so that an install does not bury an edit.
+const FILES_NAMED: usize = 12;
+
 #[derive(Default)]
 pub struct Work {
     /// `None` if that is not known.
@@ -60,6 +63,16 @@ impl Work {
             }
             None => self.has_unchecked_code.then(|| "last check: none".to_owned()),
         };
-        [format!("changed: {}", one_line(&files.join(", "), 2_000))].into_iter().chain(check).collect()
+        [format!("changed: {}", one_line(&folded(files).join(", "), 2_000))].into_iter().chain(check).collect()
     }
+}
+
+/// `files` are sorted.
+fn folded(files: &[String]) -> Vec<String> {
+    let top = |file: &String| file.split_once('/').map(|(top, _)| top.to_owned()).filter(|top| !top.is_empty());
+    let fold = |group: &[String]| match top(&group[0]) {
+        Some(folder) if group.len() > FILES_NAMED => vec![format!("{folder}/ ({} files)", group.len())],
+        _ => group.to_vec(),
+    };
+    files.chunk_by(|one, other| top(one) == top(other)).flat_map(fold).collect()
 }

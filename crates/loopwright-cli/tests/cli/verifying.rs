@@ -65,3 +65,11 @@ fn a_check_whose_exit_code_is_hidden_is_not_said_to_pass() {
         );
     }
 }
+
+#[test]
+fn installed_code_does_not_bury_the_edits() {
+    let install = bash("mkdir -p env/site-packages; touch env/site-packages/{1..50}.py");
+    let desk = Desk::new([install, write("src/app.sh"), say("Done.")]);
+    desk.run(&["run", "Go"]).says("changed: env/ (50 files), src/app.sh\n");
+    assert!(desk.server.last().said_by("user")[1].contains("since you changed src/app.sh. Run"));
+}

@@ -10,6 +10,9 @@ use serde::Serialize;
 const CODE: &str = "c cc cjs clj cpp cs css cxx dart erl ex exs go h hpp hs java jl js jsx kt lua m ml mjs php pl py pyi r rb rs \
                     scala sh sql svelte swift ts tsx vue zig";
 
+/// Folders whose code was installed or built, and not written.
+const NOT_SOURCE: &str = ".git .next .tox .venv dist node_modules site-packages target vendor venv";
+
 /// Programs that look at files or move them about, and run none of them.
 const HOUSEKEEPING: &str = "[ awk cat cd chmod cp cut date diff echo false file find git grep head ln ls mkdir mv nl patch perl \
                             printf pwd rg rm rmdir sed sleep sort stat tail tee test touch tr tree true uniq wc which xargs";
@@ -49,6 +52,7 @@ impl Evidence {
         let (mut evidence, mut calls) = (Self::default(), Vec::new());
         finished_calls(journal, run, &mut evidence.task, &mut calls)?;
         calls.sort_by_key(|(number, _)| *number);
+        let workspace = journal.run(run)?.workspace;
 
         // Backwards, so that only the changes after the last check are looked up.
         let (mut has_run_since, mut is_outdated) = (false, false);
@@ -63,7 +67,7 @@ impl Evidence {
                 break;
             }
             let mut code = changed_by(call, journal)?;
-            code.retain(|path| is_code(path));
+            code.retain(|path| is_source(path.strip_prefix(&workspace).unwrap_or(path)));
             is_outdated |= !code.is_empty();
             has_run_since |= has_run;
             evidence.unchecked.extend(code.into_iter().filter(|_| !has_run_since));
@@ -131,8 +135,9 @@ fn changed_by(call: &CallRecord, journal: &Journal) -> Result<Vec<PathBuf>> {
     })
 }
 
-fn is_code(path: &Path) -> bool {
+fn is_source(path: &Path) -> bool {
     path.extension().is_some_and(|extension| is_among(&extension.to_string_lossy().to_lowercase(), CODE))
+        && !path.iter().any(|folder| is_among(&folder.to_string_lossy(), NOT_SOURCE))
 }
 
 fn is_among(word: &str, list: &str) -> bool {
