@@ -163,3 +163,31 @@ fn a_deny_rule_holds_against_a_merge() {
     assert_eq!(desk.get("shared"), "old\n");
     assert!(desk.server.last().said_by("user").concat().contains("rule denies this"));
 }
+
+#[test]
+fn a_merge_is_rewound_like_any_other_change() {
+    let desk = one_task_in_a_worktree();
+    desk.results(&["--team", "--id", "r"]);
+    assert_eq!(desk.get("shared"), "new\n");
+    desk.run(&["rewind", "r", "--to", "0"]).exits(0);
+    assert_eq!(desk.shell("cat shared; git log --format=%s; git status --short"), "old\nStart\n");
+}
+
+#[test]
+fn a_worktree_says_what_it_lacks_merges_where_it_came_from_and_keeps_ignored_output() {
+    let work = "echo new > shared; echo figures > report.out; until git show-ref -q go; do sleep 0.02; done";
+    let desk = team(vec![json!({"name": "a", "worktree": true})], vec![json!({"id": "1", "text": work})]);
+    desk.shell(
+        "git init -qb feature; echo old > shared; echo '*.out' > .gitignore; git add .; touch draft
+         git -c user.name=t -c user.email=t@example.com commit -qm Start",
+    );
+    let run = desk.command(&["run", "--team", "--id", "r", "Go"]).spawn().unwrap();
+    eventually("the teammate works", || desk.server.requests().iter().any(|request| teammate(request).is_some()));
+    desk.shell("git checkout -qb release; git tag go");
+    finish(run).exits(0);
+    assert_eq!(desk.shell("cat shared; git show release:shared feature:shared"), "old\nold\nnew\n");
+    assert!(desk.server.results()[0].contains("draft") && news(&desk.server.last()).contains("report.out"));
+    assert_eq!(desk.shell("cat ../data/worktrees/*/report.out"), "figures\n");
+    desk.run(&["delete", "r"]).exits(0);
+    assert_eq!(desk.shell("ls ../data/worktrees; git worktree list | wc -l").trim(), "1");
+}

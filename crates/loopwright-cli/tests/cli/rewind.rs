@@ -58,6 +58,7 @@ fn destructive_commands_run_unasked_and_are_undone_exactly() {
         "echo through > link; cd src/deep; exec 3< b; echo reopened > /dev/fd/3",
         "git checkout -qb side; echo 2 > list; git commit -qam second; git tag v1",
         "echo 2 > list; git stash -q; git rm -rq src/deep; git reset -q --hard; git gc -q",
+        "touch -r big time; echo x | dd of=big conv=notrunc status=none; touch -r time big",
         "git clone -q . copy; git init -q other; rm -rf other",
     ]
     .into_iter()
@@ -97,6 +98,30 @@ fn a_command_that_would_lose_something_for_good_is_stopped_undone_and_asked_abou
     assert_eq!(desk.get("list"), "c\nb\na\nonce\n");
     desk.run(&["rewind", "r", "--to", "0"]).exits(0).says("keys.txt");
     assert_eq!(desk.get("list"), "c\nb\na\n");
+}
+
+#[test]
+fn a_cache_goes_with_a_folder_that_the_run_made_but_not_with_one_that_it_moved() {
+    let desk = obedient();
+    desk.shell("mkdir -p web/node_modules; touch web/a web/node_modules/patched; sleep 0.05");
+    desk.run(&["run", "--id", "r", "mkdir -p new/__pycache__; touch new/a new/__pycache__/a; mv web site"]).exits(0);
+    desk.run(&["rewind", "r", "--to", "0"]).exits(0).says("site: it still holds node_modules");
+    assert_eq!(desk.shell("ls; find . -type f | sort"), "site\nweb\n./site/node_modules/patched\n./web/a\n");
+}
+
+#[test]
+fn on_a_small_disk_what_does_not_fit_is_asked_about_and_runs_can_be_deleted_when_it_is_full() {
+    let desk = obedient();
+    let script = r#"
+        mkdir ../data; mount -t tmpfs -o size=8m small ../data; truncate -s 9M big
+        fill() { cat /dev/zero >> ../data/fill 2> /dev/null; }
+        "$0" run 'rm big'; echo "asked $? $(ls)"
+        "$0" run --id r 'seq 20000; seq 300000 > new'; "$0" run --id chat 'seq 9000'; fill
+        "$0" rewind r --to 0; echo "short $? $(ls new)"
+        fill; "$0" delete chat; echo "deleted $?"
+        rm ../data/fill; "$0" rewind r --to 0 > /dev/null; echo "finished $? $(ls)""#;
+    let done = through(&["unshare", "-Urm", "bash", "-c", script], &desk.command(&[])).done();
+    assert_eq!(done.out, "asked 4 big\nDone.\nDone.\nshort 1 new\ndeleted 0\nfinished 0 big\n", "{}", done.err);
 }
 
 #[test]

@@ -6,6 +6,7 @@
 use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Read, Write};
+use std::ops::RangeInclusive;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -27,8 +28,8 @@ const CHUNKS_AT_ONCE: usize = 256;
 const SEARCHED: u64 = 16 << 20;
 /// The most that one command or rewind may copy into the store.
 pub(super) const MOST_COPIED: u64 = 4 << 30;
-/// The store leaves this much of its disk free, or a tenth of a small one.
-const RESERVE: u64 = 512 << 20;
+/// How much a copy must leave free. A small one needs less, so that work goes on while a disk is nearly full.
+const RESERVE: RangeInclusive<u64> = 16 << 20..=512 << 20;
 
 /// Neither follows a link nor waits on a pipe that has taken the file's place.
 pub(super) fn open(path: &Path) -> io::Result<fs::File> {
@@ -45,10 +46,12 @@ pub(super) fn holds_a_key(path: &Path, size: u64, secrets: &Secrets) -> io::Resu
     Ok(secrets.keys().next().is_some() && secrets.is_in(&read_start(path, size)?))
 }
 
-/// How many bytes a store in `folder`, which need not exist yet, may still take.
-pub(super) fn room_in(folder: &Path) -> u64 {
-    let Some(disk) = folder.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok()) else { return 0 };
-    (disk.f_bavail * disk.f_frsize).saturating_sub(RESERVE.min(disk.f_blocks * disk.f_frsize / 10))
+/// Whether a store in `folder`, which need not exist yet, can take a copy of `size` bytes and leave room for the user.
+pub(super) fn has_room(folder: &Path, size: u64) -> bool {
+    let Some(disk) = folder.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok()) else { return false };
+    let reserve =
+        size.saturating_mul(8).clamp(*RESERVE.start(), *RESERVE.end()).min(disk.f_blocks * disk.f_frsize / 10);
+    size <= MOST_COPIED && size + reserve <= disk.f_bavail * disk.f_frsize
 }
 
 /// The name of a content: the hash of its only chunk, or else that of the list of its chunks' hashes.
@@ -118,7 +121,7 @@ impl Database {
     pub fn detach(&self, name: &str) -> io::Result<()> {
         let (aside, copy) = (self.aside(name), self.aside(name).with_extension("copy"));
         let Some(shared) = aside.metadata().ok().filter(|metadata| metadata.nlink() > 1) else { return Ok(()) };
-        if shared.len() > room_in(&self.folder).min(MOST_COPIED) {
+        if !has_room(&self.folder, shared.len()) {
             return Err(io::ErrorKind::StorageFull.into());
         }
         fs::copy(&aside, &copy).and_then(|_| fs::rename(&copy, &aside)).inspect_err(|_| _ = fs::remove_file(&copy))

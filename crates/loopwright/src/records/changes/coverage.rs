@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::content::{self, MOST_COPIED};
+use super::content;
 use super::version::Reason;
 use crate::base::secrets::Secrets;
 use crate::records::snapshot::{self, is_expendable};
@@ -56,8 +56,7 @@ impl Coverage {
     /// Why the content of the file at `path` could not be kept, if it were written to.
     pub fn obstacle_at(&self, path: &Path) -> Option<Reason> {
         let size = path.metadata().ok().filter(|metadata| metadata.is_file())?.len();
-        self.obstacle_to_reading(path, size)
-            .or((size > content::room_in(&self.data).min(MOST_COPIED)).then_some(Reason::NoRoom))
+        self.obstacle_to_reading(path, size).or((!content::has_room(&self.data, size)).then_some(Reason::NoRoom))
     }
 
     pub(super) fn obstacle_to_reading(&self, path: &Path, size: u64) -> Option<Reason> {

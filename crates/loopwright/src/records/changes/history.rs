@@ -196,7 +196,8 @@ pub(super) fn recover(database: &Database, data: &Path, scanner: &Scanner) -> Fa
             }
             for change in database.changes("record = ? AND after IS NULL", [record.id])? {
                 if let Some(File { content: Content::Aside(name), .. }) = change.before.file() {
-                    database.detach(name)?;
+                    // With no room for a copy, the link is still better than nothing.
+                    let _ = database.detach(name);
                 }
                 let after = scanned::was_made_by(&change, end).then(|| Version::at(&change.path));
                 database.put(record.id, &Change { after, until: end, is_certain: false, ..change })?;

@@ -214,14 +214,16 @@ impl Ledger {
             matches!(kept, Some(Content::Aside(_))) && inode.is_some_and(|inode| self.linked.remove(&inode).is_some());
 
         let is_untouched = match kept {
-            Some(Content::Stored(_)) => {
+            Some(Content::Stored(_) | Content::Aside(_)) if !is_linked => {
                 entry.unchanged_at.is_some() && entry.unchanged_at == metadata.as_ref().ok().map(changed_at)
             }
             _ => true,
         };
         let mut is_void = is_untouched && after.is_still(before);
         if let (Version::File(file), Ok(metadata), false) = (&mut after, &metadata, is_void) {
-            file.content = record.describe(database, path, metadata, entry.is_readable)?;
+            if entry.is_readable {
+                file.content = record.describe(database, path, metadata, before)?;
+            }
             is_void = record.is_no_change(database, path, before, &after);
         }
         if let Some(Content::Aside(name)) = kept {

@@ -6,10 +6,14 @@ use std::path::{Path, PathBuf};
 
 use super::coverage::Coverage;
 use super::reader::Reader;
-use super::version::{Content, File, Reason, Stamp, Version};
+use super::version::{Content, File, Nanos, Reason, Stamp, Version, nanos};
 use super::{Change, git};
+use crate::records::snapshot::is_expendable;
 
 pub(super) const CHANGED_BY_OTHERS: &str = "someone else has changed it too";
+
+/// How far a file's times can be behind the clock.
+const CLOCK_LAG: Nanos = 20_000_000;
 
 /// What a rewind, or its undoing, did or would do.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -35,6 +39,8 @@ pub(crate) struct Plan {
     pub(super) conflicts: BTreeMap<PathBuf, String>,
     /// The conflicts that are folders with something left in them.
     pub(super) crowded: BTreeSet<PathBuf>,
+    /// Expendable folders that arose in a folder that the run made, and go with it.
+    pub(super) caches: BTreeSet<PathBuf>,
     pub gaps: Vec<String>,
 }
 
@@ -42,6 +48,8 @@ pub(super) struct Step {
     pub now: Version,
     pub wanted: Version,
     pub source: Source,
+    /// When the earliest change that it undoes was made.
+    since: Nanos,
     pub is_certain: bool,
 }
 
@@ -98,7 +106,8 @@ impl Plan {
             }
         }
         if left.len() < history.len() && !reader.is_same(path, wanted, &now) {
-            let mut step = Step { wanted: wanted.clone(), now, source: Source::None, is_certain };
+            let mut step =
+                Step { wanted: wanted.clone(), now, source: Source::None, since: history[left.len()].at, is_certain };
             // The keys that the run knew are not known here, but its record says which files hold one.
             let mut written = history.iter().filter_map(|change| change.after.as_ref()?.file());
             if let Version::File(now) = &mut step.now
@@ -149,17 +158,21 @@ impl Plan {
     fn check_folders(&mut self, folders: &mut PlainFolders) {
         let paths: Vec<PathBuf> = self.steps.keys().cloned().collect();
         let mut filled = HashSet::new();
+        self.caches.clear();
         for path in paths.iter().rev() {
             let Some(step) = self.steps.get(path) else { continue };
             let stays = |entry: &PathBuf| self.steps.get(entry).is_none_or(|step| step.wanted != Version::Absent);
             if step.now.is_folder() && !step.wanted.is_folder() {
                 let entries = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
-                if let Some(left) = entries.filter(stays).min().or(filled.get(path.as_path()).map(|_| PathBuf::new())) {
+                let (caches, left): (Vec<_>, _) =
+                    entries.filter(stays).partition(|entry| self.is_new_cache(entry, step.since));
+                if let Some(left) = left.into_iter().min().or(filled.get(path.as_path()).map(|_| PathBuf::new())) {
                     let name = left.file_name().map_or("files".into(), |name| name.to_string_lossy());
                     self.give_up(path, &format!("it still holds {name}"));
                     self.crowded.insert(path.clone());
                     continue;
                 }
+                self.caches.extend(caches);
             }
             filled.extend(path.parent().filter(|_| step.wanted != Version::Absent));
         }
@@ -171,6 +184,15 @@ impl Plan {
                 self.give_up(path, if is_link { "its folder is now a link or a file" } else { "its folder is gone" });
             }
         }
+    }
+
+    /// An older one was moved there with its folder, and is the user's.
+    fn is_new_cache(&self, path: &Path, since: Nanos) -> bool {
+        let created =
+            path.symlink_metadata().ok().filter(|found| found.is_dir()).and_then(|found| found.created().ok());
+        created.is_some_and(|created| nanos(created) + CLOCK_LAG >= since)
+            && is_expendable(path)
+            && !self.steps.keys().chain(self.conflicts.keys()).any(|recorded| recorded.starts_with(path))
     }
 
     pub(super) fn give_up(&mut self, path: &Path, why: &str) {
@@ -199,6 +221,8 @@ impl Plan {
                 }
             }
         }
+        summary.removed.extend(self.caches.iter().cloned());
+        summary.removed.sort();
         summary
     }
 }

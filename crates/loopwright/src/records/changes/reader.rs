@@ -93,8 +93,13 @@ impl<'a> Reader<'a> {
         let is_hashed = |file: &File| matches!(file.content, Content::Stored(_) | Content::Hashed(_));
         match one.stamp.zip(other.stamp) {
             Some((ours, theirs)) if ours.size != theirs.size && !git::is_index(path) => return false,
-            // Two writes within one tick of the clock can leave one stamp, so hashes count for more.
-            Some((ours, theirs)) if ours == theirs && !(is_hashed(one) && is_hashed(other)) => return true,
+            // A program can write and leave the stamp as it was, so hashes count for more.
+            Some((ours, theirs)) if ours == theirs => {
+                let mut digests = || self.digest_of(path, &one.content).zip(self.digest_of(path, &other.content));
+                let is_read = |file: &File| !matches!(file.content, Content::Unread | Content::NotKept(_));
+                let can_compare = (is_hashed(one) || is_hashed(other)) && is_read(one) && is_read(other);
+                return !can_compare || digests().is_none_or(|(ours, theirs)| ours == theirs);
+            }
             _ => {}
         }
         let mut digest = |file: &File| {
@@ -104,12 +109,13 @@ impl<'a> Reader<'a> {
         digest(one).is_some_and(|ours| Some(ours) == digest(other))
     }
 
-    /// What is at `path` now. A big file is read only if its stamp is none of the `known` ones and its size is.
+    /// What is at `path` now. A big file is read only if its size and stamp do not settle which of `known` it is.
     pub fn present(path: &Path, known: &[Option<Stamp>]) -> Version {
         let mut version = Version::at(path);
         if let Version::File(File { stamp: Some(stamp), content, .. }) = &mut version {
             let could_match = known.iter().any(|known| known.is_none_or(|known| known.size == stamp.size));
-            let is_newest = known.last() == Some(&Some(*stamp));
+            let is_newest =
+                known.split_last().is_some_and(|(last, older)| *last == Some(*stamp) && !older.contains(last));
             if stamp.size <= SMALL || git::is_index(path) || (could_match && !is_newest) {
                 *content = Self::digest_of_file(path).map_or(Content::Unread, Content::Hashed);
             }

@@ -12,7 +12,7 @@ use super::content::{self, MOST_COPIED, SMALL};
 use super::coverage::Coverage;
 use super::database::{Database, RecordRow};
 use super::reader::Reader;
-use super::version::{Content, Reason, Version};
+use super::version::{Content, Reason, Stamp, Version};
 use super::{Change, Fallible, git};
 
 /// New texts are stored only to be shown in diffs, so an install does not get to fill the store with them.
@@ -70,7 +70,7 @@ impl Record {
         if let Some(reason) = self.coverage.obstacle_to_reading(path, size) {
             return instead(reason);
         }
-        let has_room = size <= content::room_in(&database.folder).min(MOST_COPIED - self.progress.lock().copied);
+        let has_room = content::has_room(&database.folder, size) && self.progress.lock().copied + size <= MOST_COPIED;
         if size > SMALL || !has_room {
             let can_link = risk == Risk::Unlinked && metadata.nlink() == 1;
             if let Some(linked) = can_link.then(|| database.link_aside(path)).flatten() {
@@ -92,10 +92,11 @@ impl Record {
         database: &Database,
         path: &Path,
         metadata: &Metadata,
-        is_readable: bool,
+        before: &Version,
     ) -> Fallible<Content> {
         let size = metadata.len();
-        if !is_readable || size > LARGEST_HASHED {
+        // Some programs put a file's time back after writing to it.
+        if size > LARGEST_HASHED && before.stamp() != Some(Stamp::of(metadata)) {
             return Ok(Content::Unread);
         }
         if size > 0 && self.coverage.is_private(path) {
@@ -109,7 +110,7 @@ impl Record {
         if size <= SMALL
             && progress.text < MOST_TEXT
             && !start.contains(&0)
-            && size <= content::room_in(&database.folder)
+            && content::has_room(&database.folder, size)
         {
             progress.text += size;
             return database.store(&start[..]);

@@ -16,6 +16,7 @@ use super::reader::Reader;
 use super::record::{Record, Risk};
 use super::version::{Attributes, Content, File, Reason, Stamp, Version, as_path};
 use super::{Change, Fallible};
+use crate::base::storage::remove_all;
 
 /// One name for all, so that the next try finds what a kill has left.
 pub(super) const DRAFT: &str = ".loopwright-rewind";
@@ -40,6 +41,12 @@ impl Restorer<'_> {
         let going_later: BTreeSet<&Path> = renamed.values().flat_map(|from| from.ancestors()).collect();
         // A folder's mode may forbid working in it, so it is opened first and set last.
         self.each(plan, false, |path, step| if step.now.is_folder() { open_up(path) } else { Ok(()) })?;
+        for cache in
+            plan.caches.iter().filter(|cache| cache.parent().is_some_and(|folder| plan.steps.contains_key(folder)))
+        {
+            // If that fails, so does the removal of its folder, which is reported.
+            let _ = remove_all(cache);
+        }
         // What is in a folder goes before the folder, and comes after it.
         self.each(plan, true, |path, step| match (&step.now, &step.wanted) {
             (Version::Absent, _) | (Version::Folder(_), Version::Folder(_)) => Ok(()),
@@ -74,7 +81,7 @@ impl Restorer<'_> {
             if let Some(File { content: Content::Aside(name), .. }) = change.before.file()
                 && plan.conflicts.contains_key(&change.path)
             {
-                self.database.detach(name)?;
+                let _ = self.database.detach(name);
             }
         }
         Ok(())

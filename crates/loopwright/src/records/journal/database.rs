@@ -15,7 +15,7 @@ use crate::records::sqlite::explain;
 
 pub(super) const FILE: &str = "journal.db";
 
-/// Even reading the journal takes some room. This file gives it up on a full disk, so that runs can be deleted.
+/// Deleting a run takes some room before it frees any. On a full disk, this file gives it up.
 const RESERVE: &str = "reserve";
 const RESERVE_BYTES: usize = 384 << 10;
 
@@ -55,13 +55,9 @@ const TABLES: &str = "
 pub(super) fn open(folder: &Path) -> Result<Connection> {
     let has_room =
         || rustix::fs::statvfs(folder).is_ok_and(|disk| disk.f_bavail * disk.f_frsize > 4 * RESERVE_BYTES as u64);
-    let connection = connect(folder).or_else(|error| {
-        if has_room() {
-            return Err(error);
-        }
-        release_reserve(folder);
-        connect(folder)
-    })?;
+    // To share the database with other processes, SQLite needs a file that a full disk has no room for.
+    let connection = connect(folder, "NORMAL")
+        .or_else(|error| if has_room() { Err(error) } else { connect(folder, "EXCLUSIVE") })?;
     if !folder.join(RESERVE).exists() && has_room() {
         // Zeroes might take no room.
         let filler: Vec<u8> = (0..RESERVE_BYTES / 8).flat_map(|_| fastrand::u64(..).to_ne_bytes()).collect();
@@ -83,7 +79,7 @@ pub(super) fn shrink(connection: &Connection) -> rusqlite::Result<()> {
     Ok(())
 }
 
-fn connect(folder: &Path) -> Result<Connection> {
+fn connect(folder: &Path, locking: &str) -> Result<Connection> {
     let path = folder.join(FILE);
     // SQLite's own waiting does not cover two processes that both make the database.
     let turn = lock_file(&folder.join("locks/open")).and_then(|file| file.lock().map(|()| file));
@@ -96,6 +92,7 @@ fn connect(folder: &Path) -> Result<Connection> {
     let failed = |error| explain(&path, &error);
     let connection = Connection::open(&path).map_err(failed)?;
     connection.busy_timeout(Duration::from_secs(30)).map_err(failed)?;
+    connection.pragma_update(None, "locking_mode", locking).map_err(failed)?;
     let query = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                  FROM pragma_application_id, pragma_user_version";
     let found: (i64, i64, i64) = connection.query_row(query, [], |row| row.try_into()).map_err(failed)?;
