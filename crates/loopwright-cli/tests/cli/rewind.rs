@@ -14,7 +14,7 @@ const PROJECT: &str = r#"
     printf 'data/\n*.db\nnode_modules/\n' > .gitignore
     mkdir -p src/deep data; echo a > src/a; echo b > src/deep/b; printf 'c\nb\na\n' > list; ln -s list link
     git add -A; git commit -qm first
-    echo only > data/only; echo customers > dev.db; seq 400000 > big; ln src/a twin"#;
+    echo only > data/only; echo customers > dev.db; seq 400000 > big; ln src/a twin; cp -r data twins"#;
 
 /// Each name with its kind, mode and content, and what git makes of it all.
 const STATE: &str = r#"
@@ -49,6 +49,7 @@ fn destructive_commands_run_unasked_and_are_undone_exactly() {
         "sort -o list list; : > dev.db; truncate -s 10 big",
         "echo changed > twin; ln dev.db other; echo lost > other",
         "mv data fixtures; echo more >> fixtures/only; mv big src/",
+        "rm -r twins; mv data twins",
         "mv src t; mv data src; mv t data",
         "mkdir t; mv list t/; mv t list; rm link; ln -s big link",
         "mv data big $TMPDIR/ || mv data big ../user; rm -r src",

@@ -41,6 +41,8 @@ pub(crate) struct Plan {
     pub(super) crowded: BTreeSet<PathBuf>,
     /// Expendable folders that arose in a folder that the run made, and go with it.
     pub(super) caches: BTreeSet<PathBuf>,
+    /// Files whose content the changes do not hold, because they were only moved.
+    unread: HashSet<Stamp>,
     pub gaps: Vec<String>,
 }
 
@@ -69,6 +71,8 @@ impl Plan {
         let mut histories: BTreeMap<&Path, Vec<&Change>> = BTreeMap::new();
         changes.iter().for_each(|change| histories.entry(&change.path).or_default().push(change));
         let (mut plan, mut folders, mut stranded) = (Self::default(), PlainFolders::default(), HashSet::new());
+        let befores = changes.iter().filter_map(|change| change.before.file());
+        plan.unread = befores.filter(|file| file.content == Content::Unread).filter_map(|file| file.stamp).collect();
         for (path, history) in &histories {
             plan.go_back(path, history, reader, &mut folders);
             stranded.extend(history[0].before.stamp().filter(|_| plan.conflicts.contains_key(*path)));
@@ -105,7 +109,9 @@ impl Plan {
                 break;
             }
         }
-        if left.len() < history.len() && !reader.is_same(path, wanted, &now) {
+        if left.len() < history.len()
+            && (is_needed_elsewhere(&self.unread, wanted, &now) || !reader.is_same(path, wanted, &now))
+        {
             let mut step =
                 Step { wanted: wanted.clone(), now, source: Source::None, since: history[left.len()].at, is_certain };
             // The keys that the run knew are not known here, but its record says which files hold one.
@@ -126,7 +132,9 @@ impl Plan {
         let mut obstacles = Vec::new();
         for (path, step) in &mut self.steps {
             match (&step.wanted, &step.now) {
-                (Version::File(wanted), Version::File(now)) if reader.is_same_content(path, wanted, now) => {}
+                (Version::File(wanted), Version::File(now))
+                    if !is_needed_elsewhere(&self.unread, &step.wanted, &step.now)
+                        && reader.is_same_content(path, wanted, now) => {}
                 (Version::File(wanted), _) => {
                     let moved = || Some(Source::Moved(leaving.get(&wanted.stamp?)?.clone()));
                     match reader.kept(wanted).map(Source::Kept).or_else(moved) {
@@ -232,6 +240,11 @@ impl Step {
     pub fn replaces_content(&self) -> bool {
         self.now.file().is_some() && (self.wanted.file().is_none() || self.source != Source::None)
     }
+}
+
+/// A file that was moved over its twin must leave, although the content is right, or it could not go back.
+fn is_needed_elsewhere(unread: &HashSet<Stamp>, wanted: &Version, now: &Version) -> bool {
+    now.stamp().is_some_and(|stamp| unread.contains(&stamp)) && now.stamp() != wanted.stamp()
 }
 
 fn why_not_kept(file: &File) -> &'static str {
