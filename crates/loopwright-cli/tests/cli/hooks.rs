@@ -176,9 +176,9 @@ fn a_key_that_a_hook_puts_in_a_call_is_used_and_never_stored() {
 
 #[test]
 fn what_a_formatter_changes_after_a_call_is_rewound_with_it() {
-    let desk = Desk::new([call("write_file", json!({"path": "a.txt", "content": "new"})), say("Done.")]);
+    let desk = Desk::new([call("edit_file", json!({"path": "a.txt", "old": "old", "new": "new"})), say("Done.")]);
     desk.shell("echo old | tee a.txt > b.txt");
-    with_hook(&desk, "PostToolUse", "Write", "echo formatted | tee *.txt > /dev/null").exits(0);
+    with_hook(&desk, "PostToolUse", "Edit", "echo formatted | tee *.txt > /dev/null").exits(0);
     assert_eq!(desk.shell("cat *"), "formatted\nformatted\n");
     desk.run(&["rewind", "r", "--to", "0"]).exits(0);
     assert_eq!(desk.shell("cat *"), "old\nold\n");

@@ -1,7 +1,5 @@
 //! Rewinding what real commands did, and the questions that are left.
 
-use std::process::Command;
-
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -31,18 +29,27 @@ pub fn obedient() -> Desk {
 }
 
 fn project() -> Desk {
-    let desk = obedient();
+    project_lacking("")
+}
+
+fn project_lacking(what: &'static str) -> Desk {
+    let desk = obedient().lacking(what);
     desk.shell(PROJECT);
     desk
 }
 
-fn unwatched(desk: &Desk, arguments: &[&str]) -> Command {
-    through(&["python3", &script("listening.py")], &desk.command(arguments))
+#[test]
+fn destructive_commands_run_unasked_and_are_undone_exactly() {
+    undo_destructive_commands("", ["auto", "full"]);
 }
 
 #[test]
-fn destructive_commands_run_unasked_and_are_undone_exactly() {
-    let desk = project();
+fn so_they_are_without_namespaces() {
+    undo_destructive_commands("namespaces", ["auto"; 2]);
+}
+
+fn undo_destructive_commands(lacking: &'static str, modes: [&str; 2]) {
+    let desk = project_lacking(lacking);
     let before = desk.shell(STATE);
     for (number, command) in [
         "git clean -fdx",
@@ -57,7 +64,7 @@ fn destructive_commands_run_unasked_and_are_undone_exactly() {
         "chmod -R go= src data; chmod +x big; sed -i 1d big",
         "python3 -c \"import mmap; f = open('big', 'r+b'); mmap.mmap(f.fileno(), 0)[:2] = b'xx'\"",
         "echo through > link; cd src/deep; exec 3< b; echo reopened > /dev/fd/3",
-        "git checkout -qb side; echo 2 > list; git commit -qam second; git tag v1",
+        "git checkout -qb side; echo 2 > list; git commit -qam second; git tag v1; git remote add o ../o",
         "echo 2 > list; git stash -q; git rm -rq src/deep; git reset -q --hard; git gc -q",
         "touch -r big time; echo x | dd of=big conv=notrunc status=none; touch -r time big",
         "git clone -q . copy; git init -q other; rm -rf other",
@@ -65,7 +72,7 @@ fn destructive_commands_run_unasked_and_are_undone_exactly() {
     .into_iter()
     .enumerate()
     {
-        let (id, mode) = (number.to_string(), if number % 2 == 0 { "auto" } else { "full" });
+        let (id, mode) = (number.to_string(), modes[number % 2]);
         desk.run(&["run", "--id", &id, "--mode", mode, command]).exits(0);
         let after = desk.shell(STATE);
         assert!(
@@ -196,16 +203,16 @@ fn an_interrupted_rewind_fails_and_is_finished_by_the_next() {
 
 #[test]
 fn where_commands_cannot_be_watched_a_scan_stands_in_and_says_so() {
-    let desk = project();
+    let desk = project_lacking("listener");
     desk.shell("truncate -s 11M big");
     let before = desk.shell(STATE);
-    assert!(unwatched(&desk, &["doctor", "--offline"]).done().out.contains("scans for changes"));
+    assert!(desk.run(&["doctor", "--offline"]).out.contains("scans for changes"));
     for command in ["rm -r data", "rm big", "cd src; rm -rf ../.git", "git clean -fdx", "rm $f", "ls | xargs rm"] {
-        unwatched(&desk, &["run", "--id", "r", command]).done().exits(4);
+        desk.run(&["run", "--id", "r", command]).exits(4);
         desk.run(&["delete", "r"]).exits(0);
     }
     let command = "rm dev.db; echo 2 > list; git commit -qam second; python3 -c \"open('big', 'w')\"";
-    unwatched(&desk, &["run", "--id", "r", command]).done().exits(0).says("Rewind cannot restore big");
+    desk.run(&["run", "--id", "r", command]).exits(0).says("Rewind cannot restore big");
     let mut terminal = Terminal::start(desk.command(&["rewind", "r", "--to", "0"]));
     terminal.answer("Go ahead?", "n\n");
     terminal.finish().exits(1);

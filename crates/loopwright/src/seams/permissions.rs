@@ -136,17 +136,10 @@ impl Permissions {
                 secrets,
             }
         });
-        let mut folders: Vec<PathBuf> =
-            self.with_policy(|_, bounds| bounds.open_folders().map(Path::to_owned).collect());
         // Git works on the whole repository, from whichever of its folders.
-        folders.extend(
-            lasting
-                .git_folders
-                .iter()
-                .filter_map(|git| git.parent())
-                .filter(|top| self.workspace.root().starts_with(top))
-                .map(Path::to_owned),
-        );
+        let mut folders: Vec<PathBuf> = self.with_policy(|_, bounds| {
+            bounds.open_folders().chain(bounds.repository_folders()).map(Path::to_owned).collect()
+        });
         folders.extend(access.writes.iter().cloned());
         Coverage { folders, ..lasting.clone() }
     }

@@ -9,8 +9,18 @@ use super::version::{Nanos, Version, nanos};
 use crate::records::snapshot::{Hash, hash};
 
 /// What a scan saves of a git folder. Objects are left out, because a rewind never takes any away.
-pub(super) const STATE: [&str; 9] =
-    ["HEAD", "index", "packed-refs", "refs", "logs", "MERGE_HEAD", "MERGE_MSG", "rebase-merge", "rebase-apply"];
+pub(super) const STATE: [&str; 10] = [
+    "HEAD",
+    "index",
+    "packed-refs",
+    "refs",
+    "logs",
+    "MERGE_HEAD",
+    "MERGE_MSG",
+    "rebase-merge",
+    "rebase-apply",
+    "worktrees",
+];
 /// Leaving one of these as it is does not make the others wrong.
 const INDEPENDENT: [&str; 8] =
     ["COMMIT_EDITMSG", "FETCH_HEAD", "ORIG_HEAD", "AUTO_MERGE", "config", "gc.log", "hooks", "info"];

@@ -7,6 +7,8 @@
 mod content;
 mod coverage;
 mod database;
+mod export;
+mod folders;
 mod git;
 mod history;
 mod ledger;

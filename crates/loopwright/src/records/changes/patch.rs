@@ -1,18 +1,15 @@
-//! Showing changes: as texts, as a patch, and as files.
+//! Showing changes: as texts, and as a patch.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::history::History;
 use super::reader::Reader;
 use super::version::{Content, Stamp, Version};
-use super::{Fallible, content, git};
-use crate::base::storage::private_folder;
+use super::{content, git};
 use crate::base::text::diff;
 
 const MOST_TEXTS: usize = 50;
@@ -164,39 +161,12 @@ impl History {
             _ => {}
         }
     }
-
-    /// Copies each content that is kept to `folder`, as NUMBER/PATH. A file's oldest has the lowest number.
-    pub fn export(&mut self, root: &Path, folder: &Path) -> Fallible<Vec<PathBuf>> {
-        self.changes.sort_by_key(|change| change.at);
-        let (mut reader, mut written) = (self.reader(), Vec::new());
-        let mut contents: BTreeMap<&Path, Vec<Content>> = BTreeMap::new();
-        for change in &self.changes {
-            let versions = [&change.before].into_iter().chain(&change.after);
-            for content in versions.filter_map(Version::file).filter_map(|file| reader.kept(file)) {
-                let known = contents.entry(&change.path).or_default();
-                known.extend((!known.contains(&content)).then_some(content));
-            }
-        }
-        for (path, contents) in contents {
-            let name = path.strip_prefix(root).or(path.strip_prefix("/"))?;
-            for (content, number) in contents.iter().zip(1..) {
-                // One name can have been a file at one time and a folder at another.
-                let copies = (0..).map(|tries| folder.join(format!("{number}{}", "+".repeat(tries))).join(name));
-                let is_free = |copy: &PathBuf| !copy.exists() && !copy.ancestors().any(Path::is_file);
-                let copy = copies.into_iter().find(is_free).unwrap_or_default();
-                private_folder(copy.parent().unwrap_or(folder))?;
-                reader.copy(content, &mut fs::File::options().write(true).create_new(true).mode(0o600).open(&copy)?)?;
-                written.push(copy);
-            }
-        }
-        Ok(written)
-    }
 }
 
 fn hunks(old: &[u8], new: &[u8], patch: &mut Vec<u8>) {
     // Only a line feed ends a line in a patch, whatever the encoding.
     let [old, new] = [old, new].map(|text| text.split_inclusive(|byte| *byte == b'\n').collect::<Vec<_>>());
-    let deadline = std::time::Instant::now() + Duration::from_secs(5);
+    let deadline = Instant::now() + Duration::from_secs(5);
     let steps = similar::capture_diff_slices_deadline(similar::Algorithm::Myers, &old, &new, Some(deadline));
     for group in similar::group_diff_ops(steps, 3) {
         patch.extend(format!("{}\n", similar::udiff::UnifiedHunkHeader::new(&group)).bytes());

@@ -11,7 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::content::SMALL;
 use super::database::Database;
-use super::plan::{CHANGED_BY_OTHERS, PlainFolders, Plan, Source, Step};
+use super::folders::PlainFolders;
+use super::plan::{CHANGED_BY_OTHERS, Plan, Source, Step};
 use super::reader::Reader;
 use super::record::{Record, Risk};
 use super::version::{Attributes, Content, File, Reason, Stamp, Version, as_path};
@@ -19,7 +20,7 @@ use super::{Change, Fallible};
 use crate::base::storage::remove_all;
 
 /// One name for all, so that the next try finds what a kill has left.
-pub(super) const DRAFT: &str = ".loopwright-rewind";
+const DRAFT: &str = ".loopwright-rewind";
 
 pub(super) struct Restorer<'a> {
     pub database: &'a Database,

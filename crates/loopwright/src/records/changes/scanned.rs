@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::coverage::Coverage;
 use super::database::{Database, RecordRow};
-use super::version::{Attributes, Content, File, Nanos, Reason, Stamp, Version, changed_at};
+use super::version::{Attributes, Content, File, Nanos, Reason, Version, changed_at};
 use super::{Change, Fallible};
 use crate::records::snapshot::{self, Node, Scanner, Skip};
 
@@ -24,7 +24,7 @@ pub(super) fn between(data: &Path, before: &str, after: &str, at: Nanos) -> Fall
         }
         Node::Skipped { why, .. } => {
             let content = Content::NotKept(reason_for(why));
-            Version::File(File { attributes: Attributes { mode: 0, extended: None }, stamp: None::<Stamp>, content })
+            Version::File(File { attributes: Attributes { mode: 0, extended: None }, stamp: None, content })
         }
     };
     let change = |(path, old, new)| Change {
@@ -38,7 +38,7 @@ pub(super) fn between(data: &Path, before: &str, after: &str, at: Nanos) -> Fall
     Ok(differences.into_iter().map(change).collect())
 }
 
-pub(super) fn reason_for(skip: Skip) -> Reason {
+fn reason_for(skip: Skip) -> Reason {
     match skip {
         Skip::Ignored => Reason::IgnoredByScan,
         Skip::Huge => Reason::TooBigForScan,
