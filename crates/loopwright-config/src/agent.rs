@@ -6,6 +6,7 @@ use std::time::Duration;
 use loopwright::hook::CommandHook;
 use loopwright::knowledge::{NestedInstructions, Skill};
 use loopwright::model::Model;
+use loopwright::tools::JobReminder;
 use loopwright::{Agent, AgentBuilder, Approval, Call, Policy, Question, Staff, Until, Workspace};
 
 use crate::error::{Error, Result, Warn};
@@ -57,7 +58,7 @@ pub async fn agent(
     }
     builder = match options.plain {
         Some(true) => builder.plain(),
-        _ => profile.remind(builder, options, resources.project.is_some()),
+        _ => profile.remind(builder.check(JobReminder), options, resources.project.is_some()),
     };
     if options.team == Some(true) {
         builder = builder.team(staff);

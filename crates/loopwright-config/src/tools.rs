@@ -52,12 +52,10 @@ pub fn offered(
 fn only(mut usable: Vec<Tool>, wanted: &[String]) -> Result<Vec<Tool>> {
     let wanted: Vec<&str> = wanted.iter().flat_map(|names| names.split(',')).map(str::trim).collect();
     let is_named = |tool: &Tool, name: &str| tool.name().eq_ignore_ascii_case(name);
-    let is_missing = |name: &&&str| {
-        !name.is_empty()
-            && !name.eq_ignore_ascii_case("none")
-            && !name.contains("__")
-            && !usable.iter().any(|tool| is_named(tool, name))
-    };
+    let is_known = |name: &str| name.is_empty() || name.eq_ignore_ascii_case("none") || name.contains("__");
+    let comes_with_bash = |name: &str| name == "job" && wanted.contains(&"bash");
+    let is_missing =
+        |name: &&&str| !(is_known(name) || comes_with_bash(name) || usable.iter().any(|tool| is_named(tool, name)));
     if let Some(missing) = wanted.iter().find(is_missing) {
         let names: Vec<&str> = usable.iter().map(Tool::name).collect();
         return Err(Error::usage(match *missing {

@@ -38,9 +38,24 @@ pub struct Access {
     /// Its command needs to run outside the sandbox.
     #[serde(skip_serializing_if = "is_default")]
     pub unsandboxed: bool,
+    /// What it types into a command that is running.
+    #[serde(skip_serializing_if = "is_default")]
+    pub typed: Option<Box<Typed>>,
     /// The sandbox holds its command to this declaration. Only the gate sets it.
     #[serde(skip_serializing_if = "is_default")]
     pub sandboxed: bool,
+}
+
+/// Input for a command that is running.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Typed {
+    /// The keys, after what earlier calls have typed of the same line.
+    pub text: String,
+    /// The command.
+    pub into: String,
+    /// It runs outside the sandbox, or has the user's secrets.
+    pub has_more_rights: bool,
 }
 
 impl Access {

@@ -15,7 +15,7 @@ mod message;
 mod next;
 mod state;
 
-pub use access::Access;
+pub use access::{Access, Typed};
 pub use attempts::{Failure, FailureKind};
 pub use bill::{Bill, Charge, Tokens};
 pub use effect::{Effect, Purpose, Skip};

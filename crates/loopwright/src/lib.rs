@@ -105,7 +105,7 @@ pub mod journal {
 
 /// What goes with [`Scope::shell`], which runs a command in the sandbox.
 pub mod sandbox {
-    pub use crate::seams::shell::{Background, Output};
+    pub use crate::seams::shell::{Console, Output, Running};
     pub use crate::system::hosts::INTERNET;
     pub use crate::system::sandbox::{BRIEF, Tier, problem, tier};
     pub use crate::system::shell::{commands_in, editor_in};

@@ -168,6 +168,7 @@ impl Session {
         let agent = builder.approver(self.channel.clone()).build()?;
         let conversation =
             latest.take().map_or_else(|| agent.conversation(&*self.channel.id.0), |earlier| earlier.with_agent(&agent));
+        loopwright::tools::Jobs::of(&conversation).keep_between_tasks();
 
         let conversation = latest.insert(conversation);
         let task = reply.map_or_else(|| conversation.send(prompt), |words| conversation.answer(Approval::Reply(words)));

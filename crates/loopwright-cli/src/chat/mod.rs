@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use loopwright::model::Model;
+use loopwright::tools::Jobs;
 use loopwright::{Agent, Approval, Conversation, Ending, Journal, Outcome, Prompt, Question, Task};
 use loopwright_config::{Exit, Resources, Result, SavedSettings, Setting, Settings, Source, Warn, models};
 use tokio::signal::unix::{Signal, SignalKind};
@@ -89,6 +90,7 @@ pub async fn chat(first: String, mut args: AgentArgs) -> Result<Exit> {
     };
     chat.greet();
     chat.converse().await;
+    chat.end_jobs(&chat.conversation).await;
 
     if chat.agent.journal().run(chat.conversation.id()).is_ok() {
         chat.console.say(DIM, &format!("To go on: loopwright chat /resume {}", chat.conversation.id()));
@@ -142,20 +144,31 @@ impl Chat {
                     Input::End => return,
                 },
             };
+            let before = self.conversation.clone();
+            Jobs::of(&before).keep_between_tasks();
             if !text.trim().is_empty()
                 && let Err(error) = self.handle(&text).await
             {
                 self.console.say(BAD, &error.message);
                 self.exit = error.exit;
             }
+            if !Arc::ptr_eq(&Jobs::of(&before), &Jobs::of(&self.conversation)) {
+                self.end_jobs(&before).await;
+            }
         }
     }
 
+    async fn end_jobs(&self, conversation: &Conversation) {
+        Jobs::of(conversation).end_all().await.iter().for_each(|sentence| self.console.say(WARN, sentence));
+    }
+
     async fn next_input(&mut self) -> Input {
+        let jobs = Jobs::of(&self.conversation);
         loop {
             tokio::select! {
                 input = listen(&mut self.console, &mut self.signals, true) => return input,
                 _ = self.resized.recv() => self.draw(None),
+                news = jobs.next_end() => self.console.say(DIM, &news),
             }
         }
     }

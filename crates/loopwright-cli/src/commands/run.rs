@@ -6,7 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Once};
 
 use futures::future::OptionFuture;
-use loopwright::{Agent, Approval, Ending, Event, Journal, Mode, Outcome, Record, Task, Update, Workspace};
+use loopwright::tools::Jobs;
+use loopwright::{
+    Agent, Approval, Conversation, Ending, Event, Journal, Mode, Outcome, Record, Task, Update, Workspace,
+};
 use loopwright_config::{Error, Exit, Home, OnAsk, Resources, Result, Settings, models};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
@@ -26,7 +29,7 @@ pub async fn run(words: &[String], id: Option<String>, args: &RunArgs) -> Result
     let id = id.unwrap_or_else(Journal::new_id);
     let runner = Runner::new(&settings, &id).await?;
     let prompt = prompt.into_prompt(&runner.resources).await?;
-    runner.follow(&[], args, |agent| agent.conversation(id).start(prompt)).await
+    runner.follow(&[], args, |run| run.start(prompt)).await
 }
 
 pub async fn resume(id: Option<String>, words: Vec<String>, args: &RunArgs) -> Result<Exit> {
@@ -56,9 +59,9 @@ pub async fn resume(id: Option<String>, words: Vec<String>, args: &RunArgs) -> R
     let prompt = (!words.is_empty()).then(|| UserInput::read(&words, &args.attach, &settings.options)).transpose()?;
     let runner = Runner::new(&settings, &id).await?;
     let prompt = OptionFuture::from(prompt.map(|prompt| prompt.into_prompt(&runner.resources))).await.transpose()?;
-    let start = |agent: &Agent| match prompt {
-        Some(prompt) => agent.conversation(id).send(prompt),
-        None => agent.conversation(id).resume(),
+    let start = |run: &Conversation| match prompt {
+        Some(prompt) => run.send(prompt),
+        None => run.resume(),
     };
     runner.follow(&records, args, start).await
 }
@@ -74,7 +77,7 @@ pub async fn answer(id: &str, approval: Approval, args: &RunArgs) -> Result<Exit
         }
         (approval, _) => approval,
     };
-    runner.follow(&records, args, |agent| agent.conversation(id).answer(approval)).await
+    runner.follow(&records, args, |run| run.answer(approval)).await
 }
 
 pub async fn fork(source: &str, step: u64, words: &[String], id: Option<String>, args: &RunArgs) -> Result<Exit> {
@@ -97,7 +100,7 @@ pub async fn fork(source: &str, step: u64, words: &[String], id: Option<String>,
     let runner = Runner::new(&settings, &id).await?;
     let prompt = prompt.into_prompt(&runner.resources).await?;
     let records = journal.records(&journal.fork(source, step, Some(&id))?)?;
-    runner.follow(&records, args, |agent| agent.conversation(id).send(prompt)).await
+    runner.follow(&records, args, |run| run.send(prompt)).await
 }
 
 fn forked(id: &str, args: &RunArgs) -> Result<Exit> {
@@ -112,6 +115,7 @@ fn forked(id: &str, args: &RunArgs) -> Result<Exit> {
 /// An agent that can start, and the questions that it will have for the terminal.
 struct Runner {
     agent: Agent,
+    run: Conversation,
     resources: Resources,
     questions: UnboundedReceiver<PendingQuestion>,
     until: Option<String>,
@@ -138,11 +142,24 @@ impl Runner {
         if agent.tools().any(|tool| tool.name == "bash") {
             check_the_shell(settings)?;
         }
-        Ok(Self { agent, resources, questions, until: settings.options.until.clone(), has_worked })
+        Ok(Self {
+            run: agent.conversation(id),
+            agent,
+            resources,
+            questions,
+            until: settings.options.until.clone(),
+            has_worked,
+        })
     }
 
-    async fn follow(self, earlier: &[Record], args: &RunArgs, start: impl FnOnce(&Agent) -> Task) -> Result<Exit> {
-        let followed = follow(|| start(&self.agent), trace_after(earlier), self.questions, args.json).await;
+    async fn follow(
+        self,
+        earlier: &[Record],
+        args: &RunArgs,
+        start: impl FnOnce(&Conversation) -> Task,
+    ) -> Result<Exit> {
+        let followed = follow(|| start(&self.run), trace_after(earlier), self.questions, args.json).await;
+        Jobs::of(&self.run).end_all().await.iter().for_each(|sentence| warning(sentence));
         self.resources.servers.close().await;
         let (outcome, is_typed) = followed?;
         let work = match self.has_worked.load(Relaxed) || self.until.is_some() || !earlier.is_empty() {

@@ -81,7 +81,7 @@ impl Task {
         self.set_up(&workspace, 1, mode).await?;
         let solved = self.script(solution, &workspace, (1, ""), mode).await?;
         let checked =
-            self.check(&workspace, (1, solved.text.split_once("stdout:\n").unwrap_or_default().1), mode).await?;
+            self.check(&workspace, (1, solved.text.split_once("output:\n").unwrap_or_default().1), mode).await?;
         match checked.status {
             CallStatus::Ok => Ok(()),
             _ => Err(Error::usage(format!("its own solution fails its check: {}", checked.text))),

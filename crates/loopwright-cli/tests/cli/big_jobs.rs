@@ -21,13 +21,13 @@ fn a_job_can_be_read_and_stopped_and_its_end_comes_through_the_inbox() {
         background("echo ready; touch one; sleep 600"),
         background("until [ -e go ]; do sleep 0.05; done; echo last words; exit 7"),
         bash("until [ -e one ]; do sleep 0.05; done; touch go; sleep 1"),
-        call("job", json!({"id": 1})),
+        call("job", json!({"id": 1, "wait_seconds": 0})),
         call("job", json!({"id": 1, "stop": true})),
         call("job", json!({"id": 9})),
         say("Done."),
     ]);
     let results = desk.results(&[]);
-    assert_eq!(results[3], "Job 1: still running\nready");
+    assert_eq!(results[3], "Job 1: still running\noutput:\nready");
     assert!(!results[4].contains("still running") && results[5].contains("no job 9"), "{results:?}");
     let said = desk.server.last().said_by("user").concat();
     assert!(said.contains("exit code 7\nlast words") && said.matches(") ended").count() == 1, "{said}");
@@ -42,6 +42,7 @@ fn later_commands_reach_a_jobs_server_which_ends_with_the_run() {
     let desk = Desk::new([
         background(&serve),
         bash("until [ -s port ]; do sleep 0.05; done; head -1 < /dev/tcp/127.0.0.1/$(cat port)"),
+        say("Done."),
         say("Done."),
     ]);
     assert!(desk.results(&[])[1].contains("hello"));

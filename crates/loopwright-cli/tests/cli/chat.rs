@@ -61,6 +61,17 @@ fn typing_steers_a_task_or_waits_for_its_end() {
 }
 
 #[test]
+fn an_idle_chat_tells_of_a_jobs_end_and_leaving_it_names_the_jobs_that_stop() {
+    let job = |command| call("bash", serde_json::json!({"command": command, "background": true}));
+    let desk = Desk::new([job("until [ -e go ]; do sleep 0.05; done; exit 7"), job("sleep 600"), say("Started.")]);
+    let mut pty = chat(&desk, &[]);
+    pty.after(READY, "Go\r").after("Started.", "");
+    desk.put("go", "");
+    pty.after("ended: exit code 7", "\x04").after("job 2 (`sleep 600`) was still running", "");
+    assert_eq!(desk.server.requests().len(), 3);
+}
+
+#[test]
 fn a_stop_keeps_the_conversation_which_a_later_chat_resumes() {
     let desk = Desk::new([bash("touch started; sleep 600"), Reply::Silence, say("Third."), say("Fourth.")]);
     let mut pty = chat(&desk, &[]);

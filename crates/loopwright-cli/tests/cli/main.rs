@@ -16,6 +16,8 @@ mod eval;
 mod format_1;
 mod gate;
 mod hooks;
+#[cfg(target_os = "linux")]
+mod jobs;
 mod knowledge;
 mod mcp_client;
 mod mcp_server;

@@ -179,7 +179,7 @@ fn tools_and_the_system_prompt_follow_the_options() {
     desk.put("extra.md", "Be kind.\r\n");
     desk.run(&["run", "--tools", "calculate, bash", "--system", "Be brief.", "--append-system", "@extra.md", "Go"])
         .exits(0);
-    assert_eq!(desk.server.last().tools(), ["bash", "calculate"]);
+    assert_eq!(desk.server.last().tools(), ["bash", "calculate", "job"]);
     assert!(desk.server.last().said_by("system")[0].starts_with("Be brief.\n\nBe kind.\n\n"));
     desk.run(&["run", "--tools", "none", "Go"]).exits(0);
     assert_eq!(desk.server.last().tools(), [""; 0]);

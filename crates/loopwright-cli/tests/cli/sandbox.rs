@@ -240,7 +240,7 @@ fn what_a_command_puts_in_a_package_cache_stays_with_its_workspace() {
         "touch x; cat ~/.cargo/registry/*; ls $PIP_CACHE_DIR",
     ]);
     desk.shell("mkdir -p ~/.cargo/registry; echo clean > ~/.cargo/registry/old; echo shared > ~/.cargo/registry/shared; touch Cargo.toml");
-    assert_eq!(desk.results(&[]), ["exit code 0", "exit code 0\nstdout:\nnew\npoison\nshared\nwheel"]);
+    assert_eq!(desk.results(&[]), ["exit code 0", "exit code 0\noutput:\nnew\npoison\nshared\nwheel"]);
     assert_eq!(desk.shell("find ~ -type f | sort | xargs cat"), "clean\nshared\n");
 }
 
@@ -353,12 +353,12 @@ fn nothing_outlives_a_command_or_a_killed_run() {
         let is_free = |desk: &Desk| std::fs::File::open(desk.path("lock")).unwrap().try_lock().is_ok();
         let hold = "exec 9> lock; flock 9; touch begun; (trap '' TERM; setsid sleep 600) &";
         let timed = call("bash", json!({"command": format!("echo begun; {hold} wait"), "timeout_seconds": 1}));
-        let desk =
-            Desk::new([bash(&format!("{hold} echo up")), timed, bash("kill -9 $$"), say("Done.")]).lacking(lacks);
+        let desk = Desk::new([bash(&format!("{hold} echo up")), timed, bash("kill -9 $$"), say("Done."), say("Done.")])
+            .lacking(lacks);
         let results = desk.results(&[]);
         assert!(
             results[0].contains("background processes were ended")
-                && results[1].contains("timed out")
+                && results[1].contains("as job 1")
                 && results[1].contains("begun")
         );
         assert!(results[2].starts_with("exit code 137") && is_free(&desk), "{results:#?}");

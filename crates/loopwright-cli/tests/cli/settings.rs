@@ -87,7 +87,7 @@ fn a_config_works_as_people_save_it() {
         desk.put(USER, content);
         desk.bare(&["run", "Go"]).done().exits(0);
         let request = desk.server.last();
-        assert_eq!((&request.body["max_tokens"], request.tools()), (&json!(77), vec!["bash"]));
+        assert_eq!((&request.body["max_tokens"], request.tools()), (&json!(77), vec!["bash", "job"]));
     }
 }
 

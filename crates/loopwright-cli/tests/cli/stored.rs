@@ -47,7 +47,7 @@ fn resume_keeps_the_runs_settings_from_any_folder_unless_flags_override_them() {
     let [first, second] = &desk.server.requests()[..] else { panic!() };
     assert!(
         second.messages().starts_with(first.messages())
-            && second.tools() == ["bash"]
+            && second.tools() == ["bash", "job"]
             && second.body["model"] == "chosen"
     );
 

@@ -209,6 +209,12 @@ impl<C> AgentBuilder<C> {
     /// Checks the parts and makes the agent.
     pub fn build(self) -> Result<Agent<C>> {
         let mut config = self.config;
+        let tools = &mut config.gate.tools;
+        for partner in tools.iter().flat_map(|tool| tool.partners.clone()).collect::<Vec<_>>() {
+            if tools.iter().all(|tool| tool.name() != partner.name()) {
+                tools.push(partner);
+            }
+        }
         check_tools(&config.gate.tools)?;
         if let Some(name) = self.unknown_check {
             return Err(Error::usage(format!("no check is named {name:?}; the module `checks` has the names")));

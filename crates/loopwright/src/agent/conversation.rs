@@ -35,6 +35,11 @@ impl Conversation {
         &self.0.session.inbox
     }
 
+    /// What its tools know as [`Scope::conversation_state`](crate::Scope::conversation_state).
+    pub fn state<T: Default + Send + Sync + 'static>(&self) -> std::sync::Arc<T> {
+        self.0.session.state.get()
+    }
+
     /// The run's id.
     pub fn id(&self) -> &str {
         &self.0.id

@@ -94,6 +94,9 @@ impl Permissions {
     pub fn ruling(&self, call: &Call, access: &Access, approved: &[String]) -> Result<Vec<Concern>, String> {
         self.with_case(call, access, approved, |case| {
             let mut concerns = case.ruling()?;
+            if let Some(typed) = &access.typed {
+                concerns.extend(case.about_typing(typed)?);
+            }
             if access.sandboxed && !Sandbox::can_enforce_rules(case.bounds) {
                 let why = "the sandbox cannot enforce a deny rule with * on this machine".to_owned();
                 concerns.push(Concern { why, rule: None });
@@ -108,7 +111,8 @@ impl Permissions {
     }
 
     fn with_case<T>(&self, call: &Call, access: &Access, approved: &[String], work: impl FnOnce(Case<'_>) -> T) -> T {
-        let is_watched = self.records && access.runs.is_some() && watch::problem().is_none();
+        let is_watched =
+            self.records && (access.runs.is_some() || access.typed.is_some()) && watch::problem().is_none();
         let (coverage, spill) = (&|| self.coverage(access), self.spill.folder());
         let (sandbox, masked) =
             (&*self.sandbox, &|| self.masked_names(true).map(|names| format!(": {names}")).unwrap_or_default());

@@ -36,7 +36,7 @@ impl CommandRecording {
     }
 
     /// Blocks for the first scan, unless the command is watched.
-    pub fn begin(&self) -> io::Result<()> {
+    fn begin(&self) -> io::Result<()> {
         self.recording
             .iter()
             .filter(|_| !self.is_watched)
@@ -93,6 +93,11 @@ impl CommandRecording {
             format!("run: {script}\n(it was stopped and its changes to files were undone; it would start again)");
         scope.outputs().suspension = Some(Suspension::Question(Question { action, reasons, ..Question::default() }));
         Err(error)
+    }
+
+    /// Keeps the record open when its call ends.
+    pub fn outlast_the_call(&self) {
+        self.recording.iter().for_each(Recording::outlast_the_call);
     }
 
     /// Closes a job's record, and gives what the model must hear. Nobody can be asked about a job that is under way.

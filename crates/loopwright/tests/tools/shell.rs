@@ -28,9 +28,11 @@ async fn assert_ends(bench: &Bench, pid_file: &str) {
 }
 
 #[tokio::test]
-async fn the_exit_code_and_both_streams_are_kept_apart() {
+async fn both_streams_come_in_order_as_plain_text() {
     let bench = Bench::new();
-    assert_eq!(bash(&bench, "echo a; echo b >&2; exit 3").await.failure(), "exit code 3\nstdout:\na\nstderr:\nb");
+    assert_eq!(bash(&bench, "echo a; echo b >&2; echo c; exit 3").await.failure(), "exit code 3\noutput:\na\nb\nc");
+    let drawn = r"printf '\033[1;31mred\033(B\033[m \033]8;;url\007link\r\n1%%\r\033[K99%%\n'";
+    assert_eq!(bash(&bench, drawn).await.success(), "exit code 0\noutput:\nred link\r\n99%");
     assert_eq!(bash(&bench, "mkdir d").await.success(), "exit code 0");
     assert!(bench.path("d").is_dir());
     assert_eq!(bash(&bench, "kill -9 $$").await.failure(), "killed by signal 9");
@@ -48,8 +50,8 @@ async fn background_processes_end_with_the_command() {
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
-async fn processes_that_leave_the_group_end_too() {
-    for escape in ["setsid env -i sleep 600", "set -m; sleep 600"] {
+async fn processes_that_leave_the_group_but_do_not_detach_end_too() {
+    for escape in ["set -m; env -i sleep 600", "set -m; sleep 600"] {
         let bench = Bench::new();
         bash(&bench, &format!("{escape} & echo $! > pid")).await.success();
         assert_ends(&bench, "pid").await;
@@ -70,8 +72,8 @@ async fn nothing_waits_for_a_person() {
 }
 
 #[tokio::test]
-async fn a_timeout_kills_the_group_and_keeps_the_output() {
-    let bench = Bench::new();
+async fn for_a_small_model_a_timeout_kills_the_group_and_keeps_the_output() {
+    let bench = Bench::small();
     let result = bench.call("bash", json!({"command": STUBBORN, "timeout_seconds": 1})).await.failure();
     assert!(result.contains("timed out after 1 s") && result.contains("begun"), "{result}");
     assert_ends(&bench, "pid").await;
@@ -128,9 +130,11 @@ async fn endless_and_huge_output_is_bounded() {
     let bench = Bench::new();
     let endless = bench.call("bash", json!({"command": "yes", "timeout_seconds": 1})).await.failure();
     assert!(endless.len() <= 30_000 && endless.contains("not kept"));
+    let flood = ("bash", json!({"command": "yes", "tty": true, "timeout_seconds": 1}));
+    assert!(bench.last([flood, ("job", json!({"id": 1, "stop": true}))]).await.success().starts_with("Job 1: stopped"));
     let command = "printf start; head -c 200000000 /dev/zero | tr '\\0' x; printf end; echo oops >&2";
     let huge = bash(&bench, command).await.success();
-    assert!(huge.len() <= 30_000 && huge.contains("startxx") && huge.ends_with("xxend\nstderr:\noops"));
+    assert!(huge.len() <= 30_000 && huge.contains("startxx") && huge.contains("xxendoops"));
 }
 
 #[tokio::test]
@@ -142,6 +146,37 @@ async fn cuts_fall_between_characters_and_bad_bytes_do_no_harm() {
         assert!(result.len() <= 30_000 && result.ends_with('中') && !result.contains('\u{fffd}'));
     }
     assert!(bash(&bench, r"printf '\377\376'").await.success().ends_with("\u{fffd}\u{fffd}"));
+}
+
+#[tokio::test]
+async fn a_command_runs_in_its_workdir_or_not_at_all() {
+    let bench = Bench::new();
+    bench.put("-it's here/f", "found");
+    let run = async |command, workdir| bench.call("bash", json!({"command": command, "workdir": workdir})).await;
+    assert!(run("cat f", "-it's here").await.success().ends_with("found"));
+    assert!(run("true\ntouch ran", "missing").await.failure().contains("missing") && !bench.path("ran").exists());
+}
+
+#[tokio::test]
+async fn a_job_with_no_terminal_reads_input_up_to_its_end() {
+    let start = ("bash", json!({"command": "sort", "background": true}));
+    let input = ("job", json!({"id": 1, "input": "<b>\n<lt>tab>\n<a<tab>\n<ctrl-d>", "wait_for": "exit"}));
+    let sorted = Bench::new().last([start, input]).await.success();
+    assert_eq!(sorted, "Job 1: exit code 0\noutput:\n<a\t\n<b>\n<tab>");
+}
+
+#[tokio::test]
+async fn a_terminal_answers_questions_and_shows_a_full_screen_apart_from_its_lines() {
+    let script = r"stty -echo; printf 'a\033[6n'; read -dR at; echo; seq 50; printf '\033[?1049h\033[3;5Hmenu'; read -sn1
+                   printf '\033[?1049l%s\n' ${at#*[}";
+    let start = || ("bash", json!({"command": script, "tty": true}));
+    let look = || ("job", json!({"id": 1, "wait_for": "menu"}));
+    let screen = Bench::new().last([start(), ("job", json!({"id": 1, "wait_seconds": 1}))]).await.success();
+    assert!(screen.ends_with("line 3, column 9.]\n\n\n    menu"), "{screen}");
+    let key = ("job", json!({"id": 1, "input": "q", "wait_for": "exit"}));
+    let lines = Bench::new().last([start(), look(), key]).await.success();
+    let numbers: String = (1..=50).map(|number| format!("{number}\n")).collect();
+    assert!(lines.ends_with(&format!("a\n{numbers}1;2")), "{lines}");
 }
 
 #[tokio::test]

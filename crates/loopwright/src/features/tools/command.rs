@@ -8,45 +8,49 @@ use loopwright::sandbox::Output;
 use loopwright::{Scope, ToolError};
 
 pub(super) const MOST_SECONDS: u64 = 3600;
-pub(super) const MOST_OUTPUT: usize = 30_000;
-/// Room for the status and the labels.
-const FRAME: usize = 300;
+const MOST_OUTPUT: usize = 30_000;
 
-/// The exit code, both streams and the sandbox's notes. It is an error unless the command succeeded.
+/// The exit code, the output and the sandbox's notes. It is an error unless the command succeeded.
 pub(crate) fn report(output: Output, limit: Duration, scope: &Scope) -> Result<String, ToolError> {
-    // Each stream has half of the room, and whatever the other leaves of its half.
-    let room = scope.output_limit().min(MOST_OUTPUT).saturating_sub(FRAME);
-    let share = room - output.stdout.len().min(output.stderr.len()).min(room / 2);
-
-    let mut report = describe_ending(output.ending, limit);
-    for ((name, text), dropped) in
-        [("stdout", output.stdout), ("stderr", output.stderr)].into_iter().zip(output.dropped)
-    {
-        if !text.is_empty() {
-            let text = scope.bound(text, share);
-            let loss = if dropped > 0 {
-                format!(" ({dropped} more bytes from the middle were not kept)")
-            } else {
-                String::new()
-            };
-            report += &format!("\n{name}{loss}:\n{}", text.strip_suffix('\n').unwrap_or(&text));
-        }
-    }
-    let report = with_notes(report, &output.notes);
+    let report = with_output(describe_ending(output.ending, limit), &output.text, &notes(&output), scope);
     if output.is_success { Ok(report) } else { Err(ToolError::new(report)) }
 }
 
-pub(super) fn with_notes(report: String, notes: &[String]) -> String {
-    notes.iter().fold(report, |report, note| format!("{report}\n[{note}]"))
+/// Only the output is cut to make them fit.
+pub(super) fn with_output(status: String, output: &str, notes: &str, scope: &Scope) -> String {
+    const LABEL: &str = "\noutput:\n";
+    if output.is_empty() {
+        return status + notes;
+    }
+    let room = scope.output_limit().min(MOST_OUTPUT).saturating_sub(status.len() + LABEL.len() + notes.len());
+    let output = scope.bound(output.to_owned(), room);
+    status + LABEL + output.strip_suffix('\n').unwrap_or(&output) + notes
+}
+
+/// Each on a line of its own.
+pub(super) fn notes(output: &Output) -> String {
+    let were_ended = matches!(output.ending, Ending::Exited { left_running: true, .. }).then_some(
+        "Its background processes were ended. To keep one for this run, start it with background set. For a service that \
+         must outlive the run, use `nohup COMMAND >LOG 2>&1 &`, and set unsandboxed if there is a sandbox."
+            .to_owned(),
+    );
+    let go_on = (!output.detached.is_empty()).then(|| {
+        format!("Detached, and will outlive this run: {}. Rewind does not cover what that changes.", processes(output))
+    });
+    were_ended.iter().chain(&go_on).chain(&output.notes).map(|note| format!("\n[{note}]")).collect()
+}
+
+/// Those that it has detached, as in `process 12` and `processes 12 13`.
+pub(super) fn processes(Output { detached, .. }: &Output) -> String {
+    let noun = if detached.len() == 1 { "process" } else { "processes" };
+    detached.iter().fold(noun.to_owned(), |list, id| format!("{list} {id}"))
 }
 
 pub(super) fn describe_ending(ending: Ending, limit: Duration) -> String {
     match ending {
-        Ending::Exited { status, left_running } => {
+        Ending::Exited { status, .. } => {
             let killed = || format!("killed by signal {}", status.signal().unwrap_or_default());
-            let status = status.code().map_or_else(killed, |code| format!("exit code {code}"));
-            let ended = "\nIts background processes were ended. To keep one, start it with background set.";
-            status + if left_running { ended } else { "" }
+            status.code().map_or_else(killed, |code| format!("exit code {code}"))
         }
         Ending::TimedOut => format!(
             "The command timed out after {} s and was killed. \

@@ -19,6 +19,7 @@ pub use calculate::calculate;
 pub use date::get_current_date;
 pub use expert::ask_cloud_expert;
 pub use files::{edit_file, list_files, read_file, search_files, write_file};
+pub use jobs::{JobReminder, Jobs};
 pub use plan::update_plan;
 #[cfg(feature = "web")]
 pub use web::{SearchService, WeatherService, get_weather, web_fetch, web_search};
@@ -42,5 +43,5 @@ pub fn standard() -> Vec<Tool> {
 
 /// As [`standard`], for a small model: fewer arguments, and no line numbers for it to copy into an edit.
 pub fn small() -> Vec<Tool> {
-    [bash()].into_iter().chain(files::plain()).chain([calculate(), get_current_date(), update_plan()]).collect()
+    [bash::plain()].into_iter().chain(files::plain()).chain([calculate(), get_current_date(), update_plan()]).collect()
 }

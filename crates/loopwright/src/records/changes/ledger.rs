@@ -90,7 +90,7 @@ impl Ledger {
         let metadata = fs::symlink_metadata(path);
         let mut before = Version::of(path, &metadata);
         // A job's work is split where a call begins, so that a rewind can stop there.
-        let is_current = |entry: &Entry| !record.row.is_job || entry.change.at > self.call_began;
+        let is_current = |entry: &Entry| !record.is_job() || entry.change.at > self.call_began;
         let is_as_left = |entry: &Entry| entry.change.after.as_ref().is_some_and(|after| before.is_still(after));
         let entry =
             match self.settled.remove(path).filter(|entry| serves(entry) && is_current(entry) && is_as_left(entry)) {

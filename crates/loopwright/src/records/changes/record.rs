@@ -49,6 +49,7 @@ struct Progress {
     copied: u64,
     text: u64,
     linked: u64,
+    is_job: bool,
     is_closed: bool,
     gaps: BTreeSet<String>,
     told: BTreeSet<String>,
@@ -141,6 +142,14 @@ impl Record {
 
     pub fn gaps(&self) -> BTreeSet<String> {
         self.progress.lock().gaps.clone()
+    }
+
+    pub fn is_job(&self) -> bool {
+        self.progress.lock().is_job
+    }
+
+    pub fn become_a_job(&self) {
+        self.progress.lock().is_job = true;
     }
 
     pub fn is_open(&self) -> bool {

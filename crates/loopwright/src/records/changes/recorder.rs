@@ -25,7 +25,7 @@ pub(crate) struct Recorder {
     pub(super) scanner: Scanner,
     pub(super) state: Mutex<State>,
     /// What a job loses is told with the next call's result.
-    jobs: Mutex<Vec<Arc<Record>>>,
+    pub(super) jobs: Mutex<Vec<Arc<Record>>>,
 }
 
 #[derive(Default)]
@@ -48,8 +48,6 @@ pub(crate) struct Consent {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Command,
-    /// It outlasts the call.
-    Job,
     /// The program or the user chose it, not the model, so it is never stopped.
     Trusted,
 }
@@ -135,10 +133,9 @@ impl CallRecorder {
     /// For a command that is about to start.
     pub fn command(&self, role: Role) -> Recording {
         let (id, private) = (self.recorder.state.lock().ledger.now(), self.coverage.private_in_sight());
-        let row = RecordRow { id, call: self.name.clone(), is_job: role == Role::Job, private, ..RecordRow::default() };
+        let row = RecordRow { id, call: self.name.clone(), private, ..RecordRow::default() };
         let record =
             Arc::new(Record::new(row, self.coverage.clone(), role == Role::Trusted || self.consent.to_lose_content));
-        self.recorder.jobs.lock().extend((role == Role::Job).then(|| record.clone()));
         let history = self.consent.guards_history_before.filter(|_| role != Role::Trusted);
         let recording =
             Recording::new(self.recorder.clone(), record, history.map(|moment| moment as Nanos * 1_000_000));

@@ -66,11 +66,18 @@ impl Recording {
 
     /// What records a command that is watched.
     pub fn observer(&self) -> Box<dyn Observer> {
-        if self.is_job() {
-            // Its call ends before its first change, and must name it.
-            let _ = self.write(false, |_, _| Ok(()));
-        }
         Box::new(CommandObserver::new(self.clone(), self.0.record.clone(), self.0.guards_history_before))
+    }
+
+    /// Makes it a job's record, which stays open when its call ends.
+    pub fn outlast_the_call(&self) {
+        let Shared { recorder, record, .. } = &*self.0;
+        record.become_a_job();
+        recorder.jobs.lock().push(record.clone());
+        // Its call may end before its first change, and must name it.
+        let _ = self.write(false, |_, database| {
+            database.execute("UPDATE records SET is_job = 1 WHERE id = ?", [record.row.id])
+        });
     }
 
     /// Records by comparing the workspace now and at the end.
@@ -166,7 +173,7 @@ impl Recording {
     }
 
     pub(super) fn is_job(&self) -> bool {
-        self.0.record.row.is_job
+        self.0.record.is_job()
     }
 
     pub(super) fn is_stored(&self) -> bool {

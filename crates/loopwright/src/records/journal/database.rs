@@ -112,6 +112,8 @@ fn connect(folder: &Path, locking: &str) -> Result<Connection> {
     connection.pragma_update(None, "synchronous", "NORMAL").map_err(failed)?;
     // Events are appended, or read once in order, so a bigger cache would only hold pages that nobody asks for again.
     connection.pragma_update(None, "cache_size", CACHED_PAGES).map_err(failed)?;
+    // A page that is split would keep old copies of its rows, which a later `delete` does not reach.
+    connection.pragma_update(None, "secure_delete", "FAST").map_err(failed)?;
     Ok(connection)
 }
 

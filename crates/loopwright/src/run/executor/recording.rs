@@ -38,7 +38,8 @@ impl Executor {
             guards_history_before: (!is_trusted && question.is_none()).then(|| transcript.started_at()),
         };
         let recorder = Arc::new(recorder.call(name.clone(), self.permissions.coverage(&call.access), consent));
-        if uses_shell && call.access.runs.is_some() {
+        // What is typed into a job is in the job's own record.
+        if (uses_shell && call.access.runs.is_some()) || call.access.typed.is_some() {
             return Ok(Some(recorder));
         }
         let access: Access = call.access.clone();

@@ -97,10 +97,10 @@ impl Gate {
     /// The event that lets a call through, or that has a question about it. `approved` is what the user has
     /// granted in this run.
     pub async fn judge(&self, requested: &Call, approved: &[String], scope: &Scope) -> Result<Event, Refusal> {
-        self.declared(requested)?;
+        self.declared(requested, scope)?;
         let mut doubts = Vec::new();
         let call = &self.guarded(requested, &mut doubts, scope).await?;
-        let (tool, access) = self.declared(call)?;
+        let (tool, access) = self.declared(call, scope)?;
 
         let mut concerns = self.permissions.ruling(call, &access, approved).map_err(denied)?;
         for rule in &self.config.rules {
@@ -124,7 +124,7 @@ impl Gate {
                 return Err(denied(why.to_owned()));
             }
         }
-        let (tool, access) = self.declared(&call)?;
+        let (tool, access) = self.declared(&call, scope)?;
         if secrets.redact_data(access.clone()) != judged.access {
             return Err(malformed("What this call touches changed after it was checked. Call it again."));
         }
@@ -155,7 +155,7 @@ impl Gate {
     }
 
     /// The call's tool, and what that says the call touches.
-    fn declared(&self, call: &Call) -> Result<(Tool, Access), Refusal> {
+    fn declared(&self, call: &Call, scope: &Scope) -> Result<(Tool, Access), Refusal> {
         if let Some(problem) = &call.problem {
             return Err(malformed(problem));
         }
@@ -166,8 +166,7 @@ impl Gate {
             let schema = tool.schema.json();
             return Err(malformed(format!("Bad arguments: {problems}. Call again with this schema: {schema}")));
         }
-        let access =
-            (tool.declare)(&call.arguments, &self.permissions.workspace).map_err(|error| malformed(error.0))?;
+        let access = (tool.declare)(&call.arguments, scope).map_err(|error| malformed(error.0))?;
         Ok((tool.clone(), if tool.uses_sandbox { self.permissions.in_the_sandbox(access) } else { access }))
     }
 }

@@ -18,6 +18,7 @@ pub(super) fn about(call: &Call, access: &Access, tool: &Tool, scope: &Scope, co
         (Some(command), _) if access.unsandboxed => format!("run outside the sandbox: {command}"),
         (Some(command), _) if access.writes.is_empty() => format!("run: {command}"),
         (Some(command), _) => format!("run, with leave to write in {}: {command}", shown(&access.writes)),
+        (None, _) if let Some(typed) = &access.typed => format!("type into `{}`: {:?}", typed.into, typed.text),
         (None, Some(diff)) => format!("change {}:\n{}", shown(&access.writes), diff.trim_end()),
         (None, None) if !access.changes_things() && access.reads.iter().any(|path| path != workspace.root()) => {
             format!("read {}", shown(&access.reads))

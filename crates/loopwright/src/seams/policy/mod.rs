@@ -4,6 +4,7 @@ mod paths;
 mod pattern;
 mod requests;
 pub(crate) mod ruling;
+mod typing;
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;

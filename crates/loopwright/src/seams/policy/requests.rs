@@ -42,7 +42,7 @@ impl Case<'_> {
     /// Where there is no sandbox, there is nothing to ask it for.
     pub(super) fn about_requests(&self, script: Option<&Script>) -> Vec<Concern> {
         if self.access.unsandboxed {
-            let why = "it would run outside the sandbox, with all of your rights and secrets";
+            let why = "it would run outside the sandbox, with all of your rights and secrets, and could leave a process running";
             return self.about_commands("unsandboxed", why, script);
         }
         let mut concerns: Vec<Concern> = self.hosts().filter_map(|host| self.about_host(host)).collect();

@@ -120,7 +120,7 @@ impl Case<'_> {
     }
 
     /// Fails if a deny rule fits. If one might, says so.
-    fn denials(&self, script: Option<&Script>) -> Result<Option<String>, String> {
+    pub(super) fn denials(&self, script: Option<&Script>) -> Result<Option<String>, String> {
         let denied = |rule: &dyn std::fmt::Display| {
             format!(
                 "The user's rule denies this: {rule}. Do not try to get round it; find another way or say what you need."
@@ -181,7 +181,7 @@ impl Case<'_> {
         self.policy.allowed.iter().filter(|rule| rule.names(&self.call.name))
     }
 
-    fn is_allowed_whole(&self) -> bool {
+    pub(super) fn is_allowed_whole(&self) -> bool {
         self.allow_rules().any(|rule| rule.covers_all_of(&self.call.name))
     }
 
@@ -253,7 +253,7 @@ impl Case<'_> {
         (!is_safe || self.policy.mode == Mode::Ask).then(|| concern(why, None)).into_iter().collect()
     }
 
-    fn about_script(&self, script: &Script) -> Vec<Concern> {
+    pub(super) fn about_script(&self, script: &Script) -> Vec<Concern> {
         let workspace = &self.bounds.workspace;
         let unsaved = |harms: &dyn Fn() -> Vec<Harm>| {
             if self.is_watched { None } else { harms().iter().find_map(|harm| self.about_harm(harm)) }

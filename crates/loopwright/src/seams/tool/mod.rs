@@ -20,7 +20,7 @@ use crate::base::tool_error::ToolError;
 use crate::base::workspace::Workspace;
 use crate::seams::scope::Scope;
 
-type Declare = dyn Fn(&Value, &Workspace) -> Result<Access, ToolError> + Send + Sync;
+type Declare = dyn Fn(&Value, &Scope) -> Result<Access, ToolError> + Send + Sync;
 type Preview = dyn Fn(&Value, &Workspace) -> Option<String> + Send + Sync;
 type Ask = dyn Fn(&Value, &Scope) -> Option<Question> + Send + Sync;
 type Run = dyn Fn(Value, Scope) -> BoxFuture<'static, Result<String, ToolError>> + Send + Sync;
@@ -54,6 +54,7 @@ pub struct Tool {
     pub(crate) is_listed: bool,
     secrets: Vec<String>,
     pub(crate) companions: Vec<Tool>,
+    pub(crate) partners: Vec<Tool>,
 }
 
 impl Tool {
@@ -105,6 +106,7 @@ impl Tool {
             is_listed: true,
             secrets: Vec::new(),
             companions: Vec::new(),
+            partners: Vec::new(),
         }
     }
 
@@ -115,7 +117,7 @@ impl Tool {
 
     /// As [`read_only`](Self::read_only), for a tool that looks at the workspace: it waits for changes before it.
     pub fn reads_the_workspace(self) -> Self {
-        Self { declare: Arc::new(|_, workspace| Ok(Access::reads(workspace.root()))), ..self }
+        Self { declare: Arc::new(|_, scope| Ok(Access::reads(scope.workspace().root()))), ..self }
     }
 
     /// As [`read_only`](Self::read_only), for tools that share the run's own state: such calls run one after another.
@@ -133,7 +135,16 @@ impl Tool {
         self,
         declare: impl Fn(A, &Workspace) -> Result<Access, ToolError> + Send + Sync + 'static,
     ) -> Self {
-        Self { declare: Arc::new(move |arguments, workspace| declare(parse(arguments)?, workspace)), ..self }
+        self.scoped_access(move |arguments, scope| declare(arguments, scope.workspace()))
+    }
+
+    /// As [`access`](Self::access), where that depends on the conversation's state. It is asked again just before the
+    /// call runs, which is refused if the answer has changed.
+    pub fn scoped_access<A: DeserializeOwned>(
+        self,
+        declare: impl Fn(A, &Scope) -> Result<Access, ToolError> + Send + Sync + 'static,
+    ) -> Self {
+        Self { declare: Arc::new(move |arguments, scope| declare(parse(arguments)?, scope)), ..self }
     }
 
     /// Gives the diff of a call's change, for when the user is asked about it.
@@ -164,6 +175,12 @@ impl Tool {
     /// Adds a tool that is of use only after some call of this one, which then [loads](Scope::load_tool) it.
     pub fn companion(mut self, tool: Tool) -> Self {
         self.companions.push(tool);
+        self
+    }
+
+    /// Adds a tool that is listed wherever this one is, from the first step, so that the prompt's cache holds.
+    pub fn partner(mut self, tool: Tool) -> Self {
+        self.partners.push(tool);
         self
     }
 

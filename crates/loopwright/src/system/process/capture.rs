@@ -8,7 +8,7 @@ const HEAD_BYTES: usize = 2 << 20;
 const TAIL_BYTES: usize = 256 << 10;
 
 /// The start and the end of a stream, and the size of what lay between.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Capture {
     head: Vec<u8>,
     tail: VecDeque<u8>,
@@ -21,13 +21,17 @@ impl Capture {
         let Some(mut pipe) = pipe else { return };
         let mut buffer = vec![0; 64 << 10];
         while let Ok(count @ 1..) = pipe.read(&mut buffer).await {
-            let (head, tail) = buffer[..count].split_at(count.min(HEAD_BYTES - self.head.len()));
-            self.head.extend(head);
-            self.tail.extend(tail);
-            let excess = self.tail.len().saturating_sub(TAIL_BYTES);
-            self.tail.drain(..excess);
-            self.dropped += excess as u64;
+            self.push(&buffer[..count]);
         }
+    }
+
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        let (head, tail) = bytes.split_at(bytes.len().min(HEAD_BYTES - self.head.len()));
+        self.head.extend(head);
+        self.tail.extend(tail);
+        let excess = self.tail.len().saturating_sub(TAIL_BYTES);
+        self.tail.drain(..excess);
+        self.dropped += excess as u64;
     }
 
     /// How many bytes from the middle were not kept.

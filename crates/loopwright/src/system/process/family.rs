@@ -5,6 +5,8 @@
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
+use super::streams::FileId;
+
 /// A random number, kept in a process's soft limit on file locks.
 ///
 /// Linux has not enforced that limit since 2.4, yet hands it down through `fork`, `exec` and `setsid`.
@@ -34,14 +36,18 @@ pub(super) struct Family {
     pub leader: Pid,
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub mark: Mark,
+    /// Once this is set to the command's output, processes that have detached no longer count.
+    pub spares_detached_from: Option<FileId>,
 }
 
 impl Family {
     /// Sends `signal` once to each process. One that has just gone is no error.
     pub fn signal(&self, signal: Signal) {
-        let _ = kill_process_group(self.leader, signal);
-        let left_the_group = |pid: &Pid| rustix::process::getpgid(Some(*pid)) != Ok(self.leader);
-        for pid in self.members().filter(left_the_group) {
+        let as_a_group = self.spares_detached_from.is_none() || !cfg!(target_os = "linux");
+        if as_a_group {
+            let _ = kill_process_group(self.leader, signal);
+        }
+        for pid in self.members().filter(|pid| !as_a_group || rustix::process::getpgid(Some(*pid)) != Ok(self.leader)) {
             let _ = kill_process(pid, signal);
         }
     }
@@ -53,7 +59,31 @@ impl Family {
         self.members().next().is_some()
     }
 
+    pub fn spared(&self) -> impl Iterator<Item = Pid> {
+        self.spares_detached_from.iter().flat_map(|_| self.descendants()).filter(|pid| self.is_spared(*pid))
+    }
+
     fn members(&self) -> impl Iterator<Item = Pid> {
+        self.descendants().filter(|pid| !self.is_spared(*pid))
+    }
+
+    /// To detach is to start a session, to ignore a hang-up as `nohup` does, or to print elsewhere.
+    fn is_spared(&self, pid: Pid) -> bool {
+        use std::os::unix::fs::MetadataExt;
+        let Some(output) = self.spares_detached_from else { return false };
+        let folder = format!("/proc/{}", pid.as_raw_pid());
+        let is_output = |stream| {
+            std::fs::metadata(format!("{folder}/fd/{stream}")).is_ok_and(|file| (file.dev(), file.ino()) == output)
+        };
+        let status = std::fs::read_to_string(format!("{folder}/status")).unwrap_or_default();
+        let ignored =
+            status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+        rustix::process::getsid(Some(pid)).is_ok_and(|session| session != self.leader)
+            || ignored.is_some_and(|signals| signals & 1 << (libc::SIGHUP - 1) != 0)
+            || !(is_output(1) || is_output(2))
+    }
+
+    fn descendants(&self) -> impl Iterator<Item = Pid> {
         let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
         let pids = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
         pids.filter(|pid| self.includes(*pid) && is_running(*pid))
@@ -85,6 +115,10 @@ fn is_running(pid: Pid) -> bool {
 impl Family {
     pub fn is_alive(&self) -> bool {
         rustix::process::test_kill_process_group(self.leader).is_ok()
+    }
+
+    pub fn spared(&self) -> impl Iterator<Item = Pid> {
+        std::iter::empty()
     }
 
     fn members(&self) -> impl Iterator<Item = Pid> {

@@ -1,9 +1,12 @@
-//! Child processes that never outlive us.
+//! Child processes, which outlive us only if they are allowed to detach.
 
 mod capture;
 mod family;
 mod guardian;
 mod job;
+mod printed;
+mod screen;
+mod streams;
 
 use std::io;
 use std::process::{ExitStatus, Stdio};
@@ -15,6 +18,9 @@ use tokio_util::sync::CancellationToken;
 
 pub use capture::Capture;
 pub(crate) use job::Job;
+pub(crate) use printed::{Printed, plain};
+pub use streams::Input;
+pub(crate) use streams::{Streams, collects_lines, discard, take_the_terminal};
 
 /// Time for helpers such as `>(tee log)` to finish by themselves once the command has exited.
 const SETTLING: Duration = Duration::from_millis(100);
@@ -77,13 +83,13 @@ pub(crate) async fn run_confined(
     let (mut stdout, mut stderr) = (Capture::default(), Capture::default());
 
     let reading = async { _ = tokio::join!(stdout.fill(pipes.0), stderr.fill(pipes.1)) };
-    let ending = alongside(job, limit, stop, reading).await?;
+    let ending = alongside(&mut job, limit, stop, reading).await?;
     Ok(Finished { ending, stdout, stderr })
 }
 
 /// As [`run`], for a command that has been started, and whose output `reading` takes.
 pub(crate) async fn alongside(
-    job: Job,
+    job: &mut Job,
     limit: Duration,
     stop: &CancellationToken,
     reading: impl Future<Output = ()>,
@@ -98,9 +104,9 @@ pub(crate) async fn alongside(
     }
 }
 
-async fn supervise(mut job: Job, limit: Duration, stop: &CancellationToken) -> io::Result<Ending> {
+async fn supervise(job: &mut Job, limit: Duration, stop: &CancellationToken) -> io::Result<Ending> {
     let ending = tokio::select! {
-        status = job.child.wait() => Ending::Exited { status: status?, left_running: !job.ends_within(SETTLING).await },
+        status = job.child.wait() => Ending::Exited { status: status?, left_running: job.leaves_processes(SETTLING).await },
         () = sleep(limit) => Ending::TimedOut,
         () = stop.cancelled() => Ending::Stopped,
     };

@@ -74,7 +74,11 @@ pub(crate) struct Launch<'a> {
     pub on_published: Option<Announce>,
 }
 
-pub(crate) type Announce = Box<dyn Fn(String) + Send + Sync>;
+pub(crate) struct Announce {
+    /// Nothing is published before this fires.
+    pub from: tokio_util::sync::CancellationToken,
+    pub tell: Box<dyn Fn(String) + Send + Sync>,
+}
 
 /// The part of a [`Launch`] that is left to the operating system's own code.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
@@ -100,6 +104,11 @@ pub(crate) struct Aftermath {
 }
 
 impl Aftermath {
+    /// Where we find the command's `/`, if it has mounts of its own.
+    pub fn root(&self) -> Option<PathBuf> {
+        self.confinement.sandbox.system.root()
+    }
+
     /// Undoes what the command left that would run later, and says so. Its processes must be gone.
     pub fn undo(&mut self) -> Vec<String> {
         self.running.take().map(drop).map(|()| sweep::sweep(&self.confinement)).unwrap_or_default()

@@ -43,6 +43,10 @@ pub(super) struct Shared;
 pub(super) struct Running(#[allow(dead_code)] Servers);
 
 impl Shared {
+    pub fn root(&self) -> Option<PathBuf> {
+        None
+    }
+
     /// Adds the temporary folders, and gives the one for `$TMPDIR`.
     pub fn add_temporary(&self, _: &mut Layout, _: &Bounds, scratch: &Scratch, _: bool) -> io::Result<PathBuf> {
         Ok(scratch.temporary())

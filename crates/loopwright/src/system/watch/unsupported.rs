@@ -14,6 +14,10 @@ impl Watch {
     pub fn start(_: Vec<Box<dyn Observer>>) -> io::Result<(Self, Confine)> {
         Err(io::Error::other(PROBLEM))
     }
+
+    pub fn release(self) -> io::Result<()> {
+        match self {}
+    }
 }
 
 pub(crate) enum Syscall {}

@@ -17,6 +17,7 @@ pub(super) mod signing;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -31,7 +32,7 @@ use super::scratch::Scratch;
 use super::tier::has_guard;
 use super::{Confinement, Start, Tier, caches, tier};
 use crate::system::bounds::Bounds;
-use crate::system::process::Confine;
+use crate::system::process::{Confine, take_the_terminal};
 use crate::system::watch::{self, Watch};
 use mounts::Mounts;
 use namespaces::Namespaces;
@@ -109,6 +110,10 @@ impl Shared {
         Ok(if is_own { temporary.to_owned() } else { scratch.temporary() })
     }
 
+    pub fn root(&self) -> Option<PathBuf> {
+        Some(format!("/proc/self/fd/{}", self.namespaces.lock().as_ref()?.root().as_raw_fd()).into())
+    }
+
     /// Where `cache` can be seen with the workspace's changes laid over it.
     pub fn overlay(&self, cache: &Path) -> Option<PathBuf> {
         self.namespaces.lock().as_ref()?.overlay(cache)
@@ -155,6 +160,7 @@ fn confining(
             mounts.apply()?;
         }
         Err(program.run_as_child(&mut || {
+            take_the_terminal()?;
             process::drop_privileges(&landlock)?;
             seccompiler::apply_filter(seccomp).map_err(|_| io::Error::last_os_error())?;
             install_watch.as_mut().map_or(Ok(()), |install| install())

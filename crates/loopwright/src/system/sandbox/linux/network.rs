@@ -82,6 +82,7 @@ pub(super) fn publish(
     let tables = namespaces.as_ref().map_or_else(|| OUR_TABLES.into(), |namespaces| namespaces.network_tables());
     servers.spawn(async move {
         let (mut published, mut relays, mut inodes) = (BTreeSet::new(), Servers::new(), Vec::new());
+        announce.from.cancelled().await;
         while sockets.recv_many(&mut inodes, usize::MAX).await > 0 {
             tokio::time::sleep(SETTLING).await;
             for (mut server, _) in listeners(&tables).into_iter().filter(|(_, inode)| inodes.contains(inode)) {
@@ -105,7 +106,7 @@ pub(super) fn publish(
                         relay_inwards(outside, namespaces.clone(), server)
                     }));
                 }
-                announce(format!("port {port} is published: the user can open it at http://{address}"));
+                (announce.tell)(format!("port {port} is published: the user can open it at http://{address}"));
             }
             inodes.clear();
         }

@@ -3,16 +3,17 @@
 mod calls;
 mod filter;
 pub(crate) mod guard;
+mod release;
 mod supervisor;
 mod thread;
 
 use std::io::{self, PipeWriter};
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
 use rustix::fs::{Mode, OFlags};
@@ -24,7 +25,7 @@ pub(crate) use thread::Syscall;
 /// The supervisor of one command. Once this is dropped, a process that is left can no longer change files.
 pub(crate) struct Watch {
     stop: PipeWriter,
-    supervisor: Option<JoinHandle<()>>,
+    supervisor: Option<JoinHandle<Option<Arc<OwnedFd>>>>,
 }
 
 impl Watch {
@@ -45,13 +46,24 @@ impl Watch {
             .spawn(move || supervisor::run(&ours, &stopped, guard, observers))?;
         Ok((Self { stop, supervisor: Some(supervisor) }, Box::new(move || filter::install(program, &theirs))))
     }
+
+    /// Stops watching, and lets the processes that are left go on as they please, also once we are gone.
+    pub fn release(mut self) -> io::Result<()> {
+        self.stop().map_or(Ok(()), |listener| release::hand_over(&listener))
+    }
+
+    /// Gives the listener.
+    fn stop(&mut self) -> Option<Arc<OwnedFd>> {
+        let supervisor = self.supervisor.take()?;
+        // Closing the pipe is not enough while a child that is being started shares it.
+        let _ = rustix::io::write(&self.stop, &[0]);
+        supervisor.join().ok()?
+    }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        // Closing the pipe is not enough while a child that is being started shares it.
-        let _ = rustix::io::write(&self.stop, &[0]);
-        self.supervisor.take().map(JoinHandle::join);
+        self.stop();
     }
 }
 

@@ -26,16 +26,14 @@ struct Supervisor {
     latest_calls: HashMap<Thread, Weak<Syscall>>,
 }
 
-/// Returns when the command's processes are gone, or when `stopped` can be read.
+/// Gives the listener back when the command's processes are gone, or when `stopped` can be read.
 pub(super) fn run(
     command: &UnixStream,
     stopped: &PipeReader,
     guard: Option<Box<dyn Guard>>,
     observers: Vec<Box<dyn Observer>>,
-) {
-    let Some(listener) = wait_for(command.as_fd(), stopped, None).and_then(|_| receive_listener(command)) else {
-        return;
-    };
+) -> Option<Arc<OwnedFd>> {
+    let listener = wait_for(command.as_fd(), stopped, None).and_then(|_| receive_listener(command))?;
     // SAFETY: the flags are passed by value. Before Linux 6.6 this fails, which only costs time.
     unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
     let mut supervisor = Supervisor { listener: Arc::new(listener), guard, observers, latest_calls: HashMap::new() };
@@ -50,6 +48,7 @@ pub(super) fn run(
             next_tick = supervisor.tick().map(|wait| Instant::now() + wait);
         }
     }
+    Some(supervisor.listener)
 }
 
 /// Whether `source` can be read by the deadline. `None` if it is closed, or we are to stop.
