@@ -1,24 +1,77 @@
-//! What the sandbox adds to one command.
+//! What the sandbox adds to one command: in an empty repository, in a big one, and late in a long run.
+
+use std::path::Path;
+use std::sync::mpsc::channel;
+use std::time::{Duration, Instant};
 
 use loopwright::testing::Scripted;
-use loopwright::{Mode, Policy, tools};
-use serde_json::json;
+use loopwright::{Access, Call, Decision, Mode, Policy, Tool, tools};
+use serde_json::{Value, json};
 
-use crate::{median_of_five, time_to_answer, unlimited};
+use crate::{time_to_answer, unlimited};
 
-const COMMANDS: u32 = 200;
+const COMMANDS: usize = 50;
+const FILES: usize = 200_000;
+const STEPS: usize = 10_000;
 
 pub async fn measure() {
-    assert_eq!(loopwright::sandbox::problem(), None);
-    let workspace = tempfile::tempdir().unwrap();
-    std::process::Command::new("git").args(["init", "-q"]).arg(workspace.path()).status().unwrap();
-    let time_in = async |mode| {
-        let touch = |model: Scripted, number| model.call("bash", json!({"command": format!("touch {number}")}));
-        let agent = || unlimited((0..COMMANDS).fold(Scripted::new(), touch).say("Done.")).tool(tools::bash());
-        median_of_five(async || time_to_answer(agent().workspace(workspace.path()).policy(Policy::new(mode))).await)
-            .await
-            / COMMANDS
+    let tier = loopwright::sandbox::tier().unwrap();
+    let workspace = tempfile::tempdir_in("/var/tmp").unwrap();
+    let root = workspace.path();
+    std::process::Command::new("git").args(["init", "-q"]).arg(root).status().unwrap();
+    std::fs::write(root.join(".env"), "PORT=8000\nAPI_TOKEN=not-a-real-one-1234\n").unwrap();
+    println!("sandbox: with {tier:?}");
+    compare("in an empty repository", root).await;
+
+    // What grows with a run is the process, which each command forks. So these run while it holds a long one.
+    let read = Tool::new("read", "Reads a page.", async |page: Value| Ok(format!("{:-<2000}", page.to_string())));
+    let held = root.to_owned();
+    let late = Tool::new("compare", "Measures.", move |_: Value| {
+        let root = held.clone();
+        async move {
+            compare(&format!("after {STEPS} steps"), &root).await;
+            Ok("Measured.")
+        }
+    });
+    let model = (0..STEPS).fold(Scripted::new(), |model, page| model.call("read", json!({"page": page})));
+    time_to_answer(
+        unlimited(model.call("compare", json!({})).say("Done.")).tools([read.read_only(), late.read_only()]),
+    )
+    .await;
+
+    for number in 0..FILES {
+        let folder = root.join(format!("{}/{}", number / 1_000, number / 10));
+        std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(folder.join(number.to_string()), "")).unwrap();
+    }
+    compare(&format!("in {FILES} files"), root).await;
+}
+
+async fn compare(setting: &str, workspace: &Path) {
+    let (mut bare, mut confined) = ((Duration::MAX, Duration::MAX), (Duration::MAX, Duration::MAX));
+    for _ in 0..7 {
+        bare = bare.min(times(Mode::Full, workspace).await);
+        confined = confined.min(times(Mode::Auto, workspace).await);
+    }
+    let [more, at_first] = [confined.0.saturating_sub(bare.0), confined.1.saturating_sub(bare.1)];
+    println!(
+        "sandbox: {setting}, a command takes {:.2?} bare and {more:.2?} more confined; the first, {at_first:.2?} more",
+        bare.0
+    );
+}
+
+/// The median time of a step that runs a command, and the time of the first.
+async fn times(mode: Mode, workspace: &Path) -> (Duration, Duration) {
+    let touch = |model: Scripted, number| model.call("bash", json!({"command": format!("touch file-{number}")}));
+    let (sender, starts) = channel();
+    let clock = move |_: &Call, _: &Access| {
+        sender.send(Instant::now()).unwrap();
+        Decision::Allow
     };
-    let (bare, confined) = (time_in(Mode::Full).await, time_in(Mode::Auto).await);
-    println!("sandbox: a command takes {bare:.2?} bare and {confined:.2?} confined: {:.2?} more", confined - bare);
+    let agent = unlimited((0..=COMMANDS).fold(Scripted::new(), touch).say("Done.")).tool(tools::bash());
+    time_to_answer(agent.workspace(workspace).policy(Policy::new(mode)).rule(clock)).await;
+    let starts: Vec<Instant> = starts.try_iter().collect();
+    let mut times: Vec<Duration> = starts.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    let first = times[0];
+    times.sort();
+    (times[COMMANDS / 2], first)
 }

@@ -143,44 +143,38 @@ fn a_deny_rule_wins_in_every_mode_wherever_the_command_hides() {
 }
 
 #[test]
-fn plan_mode_runs_only_what_is_known_to_read() {
-    let (desk, options) = (desk("git init -q; echo a > f"), ["--mode", "plan", "--allow", "bash"]);
-    assert_fates(
-        &desk,
-        &options,
-        Runs,
-        &[
-            "ls -la | wc -l",
-            "find . -name '*.rs' -size -2",
-            "sort -r f",
-            "git branch --show-current",
-            "git log --oneline -3",
-            "sed -n 1,5p f",
-        ],
-    );
-    assert_fates(
-        &desk,
-        &options,
-        Denied,
-        &[
-            "find . -delete",
-            "sort -o f f",
-            "sort -ro f f",
-            "git branch -D b",
-            "git branch b",
-            "git diff --output=f",
-            "ls --frobnicate",
-            "cat f > g",
-            "uniq f g",
-            "sed -i s/a/b/ f",
-            "sed -n 'w g' f",
-            "git -c core.pager=x log",
-            "rg --pre x y",
-            "echo $(touch g)",
-            "./ls",
-        ],
-    );
-    assert_eq!(attempt(&desk, &options, "write_file", json!({"path": "g", "content": ""})).0, Denied);
+fn plan_mode_runs_any_command_and_lets_none_change_anything() {
+    let service = Server::playing([say("reached")]);
+    let options = ["--mode", "plan", "--allow-net", &format!("localhost:{}", service.port)];
+    let reading =
+        ["ls -la | wc -l", "git log --oneline -3", "python3 -c 'print(open(\"f\").read())'", "sort f > $TMPDIR/sorted"];
+    let changing = [
+        "find . -delete",
+        "sort -o f f",
+        "git branch -D b",
+        "git branch c",
+        "git diff --output=f",
+        "git stash",
+        "cat f > g",
+        "sed -i s/a/b/ f",
+        "chmod +x f",
+        "echo $(touch g) | grep .",
+        &format!("curl -sd x {}", service.url()),
+    ];
+    for lacks in TIERS {
+        let asking = ["network", "folder"].map(|name| call("bash", json!({"command": "ls", name: "x"})));
+        let write = call("write_file", json!({"path": "g", "content": ""}));
+        let commands = reading.iter().chain(&changing).map(|command| bash(command));
+        let desk = Desk::new(commands.chain(asking).chain([write, say("Done.")])).lacking(lacks);
+        desk.shell("git init -q; git config user.name t; git config user.email t@example.com; echo a > f; git add f; git commit -qm a");
+        desk.shell("git branch b; echo b >> f");
+        let state = || desk.shell("ls -AlR --time-style=full-iso");
+        let (before, results) = (state(), desk.results(&options));
+        let (read, others) = results.split_at(reading.len());
+        assert!(read.iter().all(|result| result.starts_with("exit code 0")), "{read:#?}");
+        assert!(others.iter().all(|result| result.contains("sandbox") || result.contains("plan mode")), "{others:#?}");
+        assert!(state() == before && service.requests().is_empty());
+    }
 }
 
 #[test]

@@ -32,6 +32,12 @@ mod rewind;
 mod rewind_property;
 #[cfg(target_os = "linux")]
 mod sandbox;
+#[cfg(target_os = "linux")]
+mod sandbox_git;
+#[cfg(target_os = "linux")]
+mod sandbox_room;
+#[cfg(target_os = "linux")]
+mod sandbox_secrets;
 mod schedule;
 mod server;
 mod settings;

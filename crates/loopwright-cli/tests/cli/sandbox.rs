@@ -13,7 +13,7 @@ use crate::server::*;
 const COMMIT: &str = "git -c user.name=t -c user.email=t@example.com commit -q";
 
 #[track_caller]
-fn assert_all_contain(results: &[String], text: &str) {
+pub fn assert_all_contain(results: &[String], text: &str) {
     assert!(!results.is_empty() && results.iter().all(|result| result.contains(text)), "{text:?} in {results:#?}");
 }
 
@@ -135,7 +135,7 @@ fn a_command_gets_no_keys_and_cannot_touch_other_processes() {
     }
 }
 
-fn fetch(url: &str) -> String {
+pub fn fetch(url: &str) -> String {
     format!("python3 -c 'import urllib.request as r; print(r.urlopen(\"{url}\").read())'")
 }
 
@@ -181,7 +181,7 @@ fn a_command_cannot_reach_this_machines_services_but_can_start_its_own() {
 }
 
 /// A server at another loopback address, which the sandbox treats as it does any remote host.
-fn remote_host() -> Server {
+pub fn remote_host() -> Server {
     Server::at("127.0.0.2", |_| say("reached"))
 }
 
@@ -274,33 +274,13 @@ fn ordinary_git_work_meets_no_question_in_a_repository_a_subfolder_or_a_work_tre
 }
 
 #[test]
-#[ignore = "needs cargo, pytest and npm"]
-fn an_ordinary_job_in_rust_python_and_node_meets_no_question() {
-    let edit = |path: &str| call("edit_file", json!({"path": path, "old": "a - b", "new": "a + b"}));
-    let commit = bash(&format!("git add -A && {COMMIT} -m Fix"));
-    let desk = Desk::new([
-        edit("src/lib.rs"),
-        bash("cargo test -q"),
-        edit("calc.py"),
-        bash("python3 -m pytest -q"),
-        bash("npm test"),
-        commit,
-        say("Done."),
-    ]);
-    desk.put("Cargo.toml", "[package]\nname = 'calc'\nedition = '2024'\n[dependencies]\nfastrand = '2'");
-    desk.put("src/lib.rs", "pub fn add(a: u8, b: u8) -> u8 { a - b }\n#[test]\nfn adds() { assert_eq!(add(3, 2), 5) }");
-    desk.put("calc.py", "def add(a, b):\n    return a - b\n");
-    desk.put("test_calc.py", "import calc, multiprocessing\ndef test_add(tmp_path):\n    assert multiprocessing.Pool(1).apply(calc.add, (3, 2)) == 5\n");
-    desk.put("package.json", r#"{"scripts": {"test": "node -e \"const s = http.createServer((_, r) => r.end('up')).listen(0, async () => { console.log(await (await fetch('http://localhost:' + s.address().port)).text()); process.exit() })\""}}"#);
-    desk.shell("git init -q; echo target > .gitignore; echo '[net]\noffline = true' > c; mkdir .cargo; mv c .cargo/config.toml");
-
-    let home = std::env::home_dir().unwrap();
-    let toolchains = [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")]
-        .map(|(name, usual)| (name, std::env::var_os(name).unwrap_or(home.join(usual).into())));
-    desk.command(&["run", "Go"]).envs(toolchains).done().exits(0);
-    let results = desk.server.results();
-    assert!([1, 3, 4, 5].iter().all(|step| results[*step].starts_with("exit code 0")), "{results:#?}");
-    assert!(desk.shell("git show --name-only").contains("calc.py"));
+#[ignore = "needs Git LFS, pre-commit, pytest, npm, Vite and cargo"]
+fn everyday_commands_give_what_they_give_outside() {
+    let compare = |user| {
+        let mut command = std::process::Command::new("python3");
+        command.args([&script("differential/run.py"), env!("CARGO_BIN_EXE_loopwright"), user]).spawn().unwrap()
+    };
+    assert_eq!(["root", "plain"].map(compare).map(|mut child| child.wait().unwrap().success()), [true; 2]);
 }
 
 #[test]

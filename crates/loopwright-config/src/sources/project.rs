@@ -121,7 +121,7 @@ fn may_be_tracked(folder: &Path) -> bool {
         return false;
     }
     // A repository's own configuration could name a monitor program for git to start.
-    let mut git = Command::new("git");
+    let mut git = Command::new(loopwright::process::system_program("git"));
     git.args(["-c", "core.fsmonitor=false", "ls-files", "--", ":(icase).env"]).current_dir(folder);
     let listed = git.stdin(Stdio::null()).stderr(Stdio::null()).output();
     !listed.is_ok_and(|listed| listed.status.success() && listed.stdout.is_empty())

@@ -153,7 +153,8 @@ impl Permissions {
         self.mode() != Mode::Full && sandbox::problem().is_none()
     }
 
-    /// The sandbox holds a command that is known to only read to just that, so it can run beside others.
+    /// The sandbox holds a command that is known to only read to just that, so it can run beside others. In plan
+    /// mode it holds every command so.
     pub fn in_the_sandbox(&self, access: Access) -> Access {
         if !self.confines() {
             return Access { unsandboxed: false, ..access };
@@ -161,9 +162,9 @@ impl Permissions {
         if access.unsandboxed {
             return access;
         }
-        if access.asks_for_more()
-            || !access.runs.as_deref().and_then(Script::parse).is_some_and(|script| script.only_reads())
-        {
+        let only_reads =
+            |script: &str| self.mode() == Mode::Plan || Script::parse(script).is_some_and(|script| script.only_reads());
+        if access.asks_for_more() || !access.runs.as_deref().is_some_and(only_reads) {
             return Access { sandboxed: true, ..access };
         }
         let reads = self.with_policy(|_, bounds| bounds.open_folders().map(Path::to_owned).collect());

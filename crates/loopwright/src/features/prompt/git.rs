@@ -37,7 +37,7 @@ pub(super) fn state(workspace: &Path) -> String {
 
 /// What git prints, if it succeeds in time.
 fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
-    let mut command = Command::new("git");
+    let mut command = Command::new(loopwright::process::system_program("git"));
     command.args(["--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "color.status=false"]).args(arguments);
     // No protocol is allowed, so that a partial clone fetches nothing.
     command.current_dir(folder).env("GIT_ALLOW_PROTOCOL", "").env("LC_ALL", "C");

@@ -176,7 +176,7 @@ fn command(folder: &Path, arguments: &[&str]) -> Command {
         "user.name=loopwright",
         "user.email=loopwright@localhost",
     ];
-    let mut command = Command::new("git");
+    let mut command = Command::new(loopwright::process::system_program("git"));
     command.args(settings.iter().flat_map(|setting| ["-c", setting])).args(arguments).current_dir(folder);
     command.stdin(Stdio::null());
     command

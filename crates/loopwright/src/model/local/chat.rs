@@ -171,7 +171,7 @@ fn answer_tool(answer_schema: Option<&Value>) -> local::Tool {
 }
 
 /// A small model fills in every argument that it sees. So one that is "Only after" some failure stays hidden until a
-/// result has named it.
+/// result has named it, as do those with which a command asks the user for more.
 fn hide_remedies(tool: &mut local::Tool, request: &Request) {
     let was_named = |name: &str| {
         let names_it = |result: &ToolResult| result.text.contains(&format!("call again with \"{name}\""));
@@ -180,10 +180,13 @@ fn hide_remedies(tool: &mut local::Tool, request: &Request) {
             .iter()
             .any(|message| matches!(&**message, Message::User { results, .. } if results.iter().any(names_it)))
     };
-    let is_a_remedy =
-        |schema: &Value| schema["description"].as_str().is_some_and(|about| about.starts_with("Only after"));
+    let is_shell = tool.name == "bash";
+    let is_a_remedy = |name: &str, schema: &Value| {
+        schema["description"].as_str().is_some_and(|about| about.starts_with("Only after"))
+            || (is_shell && ["network", "folder", "secrets", "unsandboxed", "reason"].contains(&name))
+    };
     if let Some(arguments) = tool.schema.get_mut("properties").and_then(Value::as_object_mut) {
-        arguments.retain(|name, schema| !is_a_remedy(schema) || was_named(name));
+        arguments.retain(|name, schema| !is_a_remedy(name, schema) || was_named(name));
     }
 }
 

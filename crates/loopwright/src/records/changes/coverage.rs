@@ -27,7 +27,9 @@ impl Coverage {
     pub fn is_private(&self, path: &Path) -> bool {
         // A file that is committed is no secret of this machine's.
         self.private.iter().any(|place| path.starts_with(place))
-            || (names_settings(path) && git::status(path) != Status::Tracked)
+            || (names_settings(path)
+                && git::status(path) != Status::Tracked
+                && !self.git_folders.iter().any(|folder| git::has_content_of(folder, path)))
     }
 
     /// The private places that a change can be in.

@@ -184,7 +184,7 @@ impl Journal {
 /// one with work that is not committed.
 fn remove_worktree(data: &Path, workspace: &Path) {
     if let Some(folder) = workspace.ancestors().find(|folder| folder.parent() == Some(&data.join(WORKTREES))) {
-        let mut git = Command::new("git");
+        let mut git = Command::new(crate::system::process::system_program("git"));
         git.args(["-c", "core.fsmonitor=false", "worktree", "remove"]).arg(folder).current_dir(folder);
         let _ = git.stdin(Stdio::null()).output();
     }

@@ -27,7 +27,7 @@ impl Policy {
         let mut guarded: Vec<PathBuf> = home.iter().flat_map(Home::start_up).chain(self.guarded.clone()).collect();
         let projects = repository.iter().map(|repository| repository.top.as_path()).chain([root]);
         guarded.extend(projects.flat_map(|project| PROJECT_SETTINGS.map(|name| project.join(name))));
-        guarded.extend(repository.as_ref().and_then(Repository::hooks_path));
+        guarded.extend(repository.as_ref().and_then(|repository| repository.hooks.clone()));
 
         let patterns = |rules: &[CallPattern], is_about: fn(&CallPattern) -> bool, anywhere: &Path| {
             rules.iter().filter(|rule| is_about(rule)).map(|rule| rule.path_pattern(&workspace, anywhere)).collect()

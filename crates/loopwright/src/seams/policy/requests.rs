@@ -45,7 +45,11 @@ impl Case<'_> {
             let why = "it would run outside the sandbox, with all of your rights and secrets, and could leave a process running";
             return self.about_commands("unsandboxed", why, script);
         }
-        let mut concerns: Vec<Concern> = self.hosts().filter_map(|host| self.about_host(host)).collect();
+        let hosts: Vec<&str> = self.hosts().filter(|host| !self.has_host(host)).collect();
+        let what = if hosts.contains(&INTERNET) { "the internet".to_owned() } else { hosts.join(", ") };
+        let why = format!("commands that ask for it will reach {what} for the rest of this run");
+        let about_host = |host: &&str| Concern { why: why.clone(), rule: self.rule("network", host) };
+        let mut concerns: Vec<Concern> = hosts.iter().map(about_host).collect();
         if self.access.secrets && !self.approved.iter().any(|approved| approved == Access::SECRETS) {
             let why =
                 format!("commands that ask for them will get your secrets for the rest of this run{}", (self.masked)());
@@ -68,16 +72,12 @@ impl Case<'_> {
         self.access.network.iter().flat_map(|hosts| hosts.split(','))
     }
 
-    fn about_host(&self, host: &str) -> Option<Concern> {
+    fn has_host(&self, host: &str) -> bool {
         let mut wanted = Hosts::default();
         wanted.add(host);
-        let is_approved = self.approved.iter().any(|approved| approved == host);
-        if is_approved || self.policy.hosts.include(&wanted) || self.is_granted("network", host) {
-            return None;
-        }
-        let what = if host == INTERNET { "the internet" } else { host };
-        let why = format!("commands that ask for it will reach {what} for the rest of this run");
-        Some(Concern { why, rule: self.rule("network", host) })
+        self.approved.iter().any(|approved| approved == host)
+            || self.policy.hosts.include(&wanted)
+            || self.is_granted("network", host)
     }
 
     /// A rule must fit each part of the script, but for those that only shorten its output.

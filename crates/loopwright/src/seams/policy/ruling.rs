@@ -88,7 +88,7 @@ impl Case<'_> {
             None => concerns.extend(self.about_network()),
         }
         match &self.access.runs {
-            Some(_) if self.is_allowed_whole() => {}
+            Some(_) if self.is_allowed_whole() || (self.policy.mode == Mode::Plan && self.access.sandboxed) => {}
             Some(text) => {
                 concerns.extend(script.map_or_else(|| self.about_unparsed(text), |script| self.about_script(&script)))
             }

@@ -8,6 +8,8 @@ use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use crate::base::workspace::without_dots;
+
 /// The id of the empty file in SHA-1 and SHA-256, which `git add --intent-to-add` puts in the index.
 const EMPTY: [&str; 2] =
     ["e69de29bb2d1d6434b8b29ae775ad8c2e48c5391", "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813"];
@@ -19,6 +21,8 @@ pub(crate) struct Repository {
     pub top: PathBuf,
     /// The folder with its objects, settings and hooks.
     pub git_folder: PathBuf,
+    /// Where it keeps its hooks, if not in the usual place.
+    pub hooks: Option<PathBuf>,
 }
 
 impl Repository {
@@ -37,13 +41,9 @@ impl Repository {
             *folder == entry || points_back() || work_tree().as_deref() == Some(top)
         })?;
         let common = pointed_to(&own.join("commondir"), "").filter(|common| own.starts_with(common));
-        Some(Self { top: top.to_owned(), git_folder: common.unwrap_or(own) })
-    }
-
-    /// Where it keeps its hooks, if not in the usual place.
-    pub fn hooks_path(&self) -> Option<PathBuf> {
-        setting(&self.git_folder.join("config"), "hooksPath")
-            .map(|path| if path.starts_with('~') { path.into() } else { self.top.join(path) })
+        let git_folder = common.unwrap_or(own);
+        let hooks = setting(&git_folder.join("config"), "hooksPath").filter(|path| !path.starts_with('~'));
+        Some(Self { top: top.to_owned(), git_folder, hooks: hooks.map(|path| without_dots(&top.join(path))) })
     }
 }
 
@@ -102,6 +102,17 @@ pub(crate) fn status(path: &Path) -> Status {
     }
 }
 
+/// Whether a repository holds the very content of a file, as it does for those of a worktree that is being removed.
+pub(crate) fn has_content_of(git_folder: &Path, file: &Path) -> bool {
+    id_of(git_folder, file).is_some_and(|id| run(git_folder, ["cat-file", "-e", &id], "").is_some())
+}
+
+/// The id that a file's content has in the repository at `folder`.
+pub(crate) fn id_of(folder: &Path, file: &Path) -> Option<String> {
+    let hashing = ["hash-object", "--no-filters", "--"].map(OsStr::new).into_iter().chain([file.as_os_str()]);
+    file.is_file().then(|| run(folder, hashing, "")).flatten().map(|id| id.trim().to_owned())
+}
+
 /// What git prints, if it succeeds. It runs outside the sandbox, so only what starts no other program may be asked.
 pub(crate) fn run(
     folder: &Path,
@@ -110,17 +121,10 @@ pub(crate) fn run(
 ) -> Option<String> {
     let mut given = tempfile::tempfile().ok()?;
     given.write_all(input.as_bytes()).and_then(|()| given.rewind()).ok()?;
-    let mut git = Command::new("git");
-    git.args([
-        "-c",
-        "core.fsmonitor=false",
-        "-c",
-        "protocol.allow=never",
-        "-c",
-        "log.showSignature=false",
-        "-c",
-        "safe.directory=*",
-    ]);
+    let mut git = Command::new(super::process::system_program("git"));
+    git.args(["-c", "core.fsmonitor=false", "-c", "log.showSignature=false", "-c", "safe.directory=*"]);
+    // A partial clone would fetch what it lacks, through whatever program its settings name.
+    git.env("GIT_ALLOW_PROTOCOL", "");
     let output = git.args(arguments).current_dir(folder).stdin(given).stderr(Stdio::null()).output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -10,6 +10,7 @@ use rustix::process::Pid;
 use tokio::process::{Child, Command};
 
 use super::family::Mark;
+use super::programs::SYSTEM_PATH;
 
 /// `$1` is the mark. The second round catches what was forked during the first.
 const SCRIPT: &str = r#"
@@ -38,7 +39,7 @@ impl Guardian {
         let shell = Command::new("/bin/sh")
             .args(["-c", SCRIPT, "loopwright-guardian", &mark.0.to_string()])
             .env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
+            .env("PATH", SYSTEM_PATH)
             .current_dir("/")
             .stdin(watched)
             .stdout(Stdio::null())

@@ -5,6 +5,7 @@ mod family;
 mod guardian;
 mod job;
 mod printed;
+mod programs;
 mod screen;
 mod streams;
 
@@ -19,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 pub use capture::Capture;
 pub(crate) use job::Job;
 pub(crate) use printed::{Printed, plain};
+pub use programs::system_program;
 pub use streams::Input;
 pub(crate) use streams::{Streams, collects_lines, discard, take_the_terminal};
 

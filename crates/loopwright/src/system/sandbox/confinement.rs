@@ -6,22 +6,25 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use bstr::ByteSlice;
 use parking_lot::Mutex;
 
-use super::layout::{Kind, Layout};
+use super::layout::{GitWrites, Kind, Layout};
 use super::notes::{Cause, Notes};
 use super::sweep::{self, Suspects};
 use super::tier::has_guard;
-use super::{Launch, Sandbox, caches};
+use super::{Launch, MARKER, Sandbox, caches};
 use crate::base::storage::private_folder;
 use crate::system::bounds::{Bounds, PROJECT_SETTINGS};
 use crate::system::git::{self, Status};
 use crate::system::hosts::Hosts;
+use crate::system::shell::Script;
 
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(super) struct Confinement {
     pub sandbox: Arc<Sandbox>,
     pub bounds: Arc<Bounds>,
+    pub script: String,
     pub layout: Layout,
     pub hosts: Hosts,
     pub proxy_port: OnceLock<u16>,
@@ -31,6 +34,8 @@ pub(super) struct Confinement {
     pub approved: Vec<PathBuf>,
     pub opens_secrets: bool,
     pub only_reads: bool,
+    /// Its git can have commits signed.
+    pub signs: bool,
     /// What it puts in a cache may be meant for the user.
     pub installs: bool,
     pub runs_git: AtomicBool,
@@ -52,7 +57,16 @@ impl Confinement {
         caches::seed(&bounds, &scratch.cache())?;
         private_folder(&scratch.cache())?;
 
-        let mut layout = Layout::new(&bounds, access, has_guard() || runs_git);
+        let git = match access.changes_things() {
+            true if has_guard() || runs_git => GitWrites::Everywhere,
+            true => GitWrites::InItsFolder,
+            // Even `git diff` writes there, when a filter such as that of Git LFS keeps its files in it.
+            false if runs_git && Script::parse(launch.script).is_some_and(|script| script.only_reads()) => {
+                GitWrites::InItsFolder
+            }
+            false => GitWrites::Nowhere,
+        };
+        let mut layout = Layout::new(&bounds, access, git);
         launch.results.into_iter().for_each(|results| layout.add(results, Kind::Readable));
         let temporary = sandbox.system.add_temporary(&mut layout, &bounds, scratch, access.changes_things())?;
         [scratch.cache(), scratch.temporary()].iter().for_each(|folder| layout.add(folder, Kind::Writable));
@@ -72,20 +86,33 @@ impl Confinement {
             environment.push(("GIT_OPTIONAL_LOCKS".into(), "0".into()));
         }
 
+        let mut notes = Notes::default();
+        for (name, _) in environment.iter().filter(|(_, value)| value.as_encoded_bytes().contains_str(MARKER)) {
+            let name = name.to_string_lossy().into_owned();
+            if launch.script.contains(&name) { notes.add(Cause::Masked, name) } else { notes.add_masked(name) }
+        }
+
         let root = bounds.workspace.root();
         let mut confinement = Self {
             git_folder: bounds
                 .repository
                 .as_ref()
                 .map_or_else(|| root.join(".git"), |repository| repository.git_folder.clone()),
+            script: launch.script.to_owned(),
             approved: access.writes.clone(),
             opens_secrets: access.secrets,
             only_reads: !access.changes_things(),
-            hosts: launch.hosts.clone(),
+            // A command that is held to reading must not change anything on a server either.
+            hosts: if access.runs.is_some() && !access.changes_things() {
+                Hosts::default()
+            } else {
+                launch.hosts.clone()
+            },
             runs_git: runs_git.into(),
             proxy_port: OnceLock::new(),
-            notes: Mutex::default(),
+            notes: Mutex::new(notes),
             suspects: Mutex::default(),
+            signs: false,
             installs,
             layout,
             bounds,
@@ -143,12 +170,24 @@ impl Confinement {
             if !self.layout.at(path).is_writable() || needs_no_wall || self.is_approved(path) {
                 continue;
             }
-            if !self.is_left_to_the_guard(path) {
+            if !self.is_judged_afterwards(path) && !self.is_left_to_the_guard(path) {
                 self.layout.guard(path);
             } else if bounds.guarded.contains(path) {
                 sweep::remember_history(self);
             }
         }
+    }
+
+    /// Whether `path` is among hooks that lie in the work tree. Tools such as Husky write those anew at each install, so
+    /// only a change of their content counts.
+    pub fn is_judged_afterwards(&self, path: &Path) -> bool {
+        has_guard()
+            && self
+                .bounds
+                .repository
+                .iter()
+                .flat_map(|repository| &repository.hooks)
+                .any(|hooks| path.starts_with(hooks))
     }
 
     /// A mount on a file that git tracks would stop a checkout halfway.

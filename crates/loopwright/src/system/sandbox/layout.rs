@@ -40,12 +40,20 @@ impl Kind {
     }
 }
 
+/// Where git may write in the workspace's repository, beside the open folders.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum GitWrites {
+    Nowhere,
+    InItsFolder,
+    Everywhere,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Layout(BTreeMap<PathBuf, Kind>);
 
 impl Layout {
     /// The folders that the command works in. Its scratch folders, guards and masks are added later.
-    pub fn new(bounds: &Bounds, access: &Access, git_may_write: bool) -> Self {
+    pub fn new(bounds: &Bounds, access: &Access, git: GitWrites) -> Self {
         let mut layout = Self::default();
         let is_approved = |folder: &PathBuf| access.writes.iter().any(|approved| folder.starts_with(approved));
         layout.0.extend(
@@ -63,11 +71,12 @@ impl Layout {
         }
         if let Some(repository) = &bounds.repository {
             let holds_home = bounds.home.as_ref().is_some_and(|home| home.path().starts_with(&repository.top));
-            if access.changes_things() && git_may_write && !holds_home {
+            if git == GitWrites::Everywhere && !holds_home {
                 layout.add(&repository.top, Kind::ForGit);
             }
-            // Even `git diff` writes there, when a filter such as that of Git LFS keeps its files in it.
-            layout.add(&repository.git_folder, Kind::Pinned);
+            if git != GitWrites::Nowhere {
+                layout.add(&repository.git_folder, Kind::Pinned);
+            }
         }
         layout
     }

@@ -74,7 +74,16 @@ impl Masks {
             return None;
         }
         let is_in_reach = bounds.is_inside(path) || bounds.repository_folders().any(|folder| path.starts_with(folder));
-        let status = if is_in_reach { git::status(path) } else { Status::Ignored };
+        // `rm -r` of a clone may take its `.git` first, so what git was seen to track is known by its content.
+        let committed = format!("tracked {}", fingerprint(text.as_bytes()));
+        let status = match () {
+            () if !is_in_reach => Status::Ignored,
+            () if scratch.knows(&committed) => Status::Tracked,
+            () => git::status(path),
+        };
+        if status == Status::Tracked && text != MARKER {
+            scratch.remember(committed);
+        }
         if text != MARKER {
             self.found.add(&text, &secrets, status == Status::Tracked);
         }
@@ -114,10 +123,12 @@ impl Masks {
     }
 
     /// What a command wrote is no secret from commands, as after `cp .env.example .env`.
-    pub fn adopt(&self, path: &Path, scratch: &Scratch) {
+    pub fn adopt(&self, path: &Path, before: &str, scratch: &Scratch) {
         let text = git::text_of(path).unwrap_or_default();
         let values = secrets_in(path, &text).into_iter().map(|secret| &text[secret.place]);
-        values.filter(|value| !self.found.has(value)).for_each(|value| scratch.remember(own_secret(value)));
+        values
+            .filter(|value| !self.found.has(value) && !before.contains(value))
+            .for_each(|value| scratch.remember(own_secret(value)));
     }
 
     /// Git needs the password in a remote's address, so a repository's settings are only redacted.

@@ -118,8 +118,8 @@ impl Aftermath {
     pub fn notes(&self, output: &str, errors: &str, has_failed: bool) -> Vec<String> {
         let mut notes = self.confinement.notes.lock();
         let guesses = notes.read(errors, &self.confinement.layout, tier::has_guard());
-        notes.explain_marker(output);
-        let seen = notes.take(has_failed);
+        [output, errors].into_iter().for_each(|text| notes.explain_marker(text));
+        let seen = notes.take(has_failed, &self.confinement.bounds);
         if seen.is_empty() { guesses } else { seen }
     }
 

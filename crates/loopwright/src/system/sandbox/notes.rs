@@ -5,9 +5,11 @@ use std::path::Path;
 
 use super::layout::{Kind, Layout};
 use super::masks::MARKER;
+use crate::system::bounds::Bounds;
 
 const MOST_NAMED: usize = 4;
 
+const NO_LOGIN: &str = "401|403|e401|e403|unauthorized|unauthenticated|authenticat|access denied|invalid token|invalid api key|incorrect api key";
 const NO_NETWORK: &str = "network is unreachable|could not resolve|couldn't resolve|unable to resolve|name resolution|\
                           name or service not known|failed to lookup address|getaddrinfo|eai_again|enetunreach|dial udp";
 const NO_SERVICE: &str = "connection refused|econnrefused|failed to connect|couldn't connect|could not connect";
@@ -26,14 +28,15 @@ pub(super) enum Cause {
     Private,
     Denied(String),
     OthersTemporary,
-    OwnTemporary,
-    /// With the folder to ask for, if there is a narrow one.
-    Outside(Option<String>),
+    /// With the folder that the user finds it in.
+    OwnTemporary(String),
+    Outside,
     OnlyReads,
     Guarded,
     /// With the file.
     GitSetting(String),
     Overlay,
+    Install,
     Host,
     Network,
     Port,
@@ -49,6 +52,8 @@ pub(super) struct Notes {
     always: BTreeMap<Cause, Vec<String>>,
     /// What programs try in passing, and mostly do well without.
     on_failure: BTreeMap<Cause, Vec<String>>,
+    /// The masked variables, and the masked settings that a tool has read. Most commands need none of their secrets.
+    masked: Vec<String>,
 }
 
 impl Notes {
@@ -61,15 +66,21 @@ impl Notes {
         add(&mut self.on_failure, cause, subject.into());
     }
 
+    pub fn add_masked(&mut self, subject: String) {
+        self.masked.retain(|known| *known != subject);
+        // What was read last is the likeliest cause.
+        self.masked.insert(0, subject);
+    }
+
     /// The sentences that are due. They are said once.
-    pub fn take(&mut self, has_failed: bool) -> Vec<String> {
+    pub fn take(&mut self, has_failed: bool, bounds: &Bounds) -> Vec<String> {
         let mut due = std::mem::take(&mut self.always);
         if has_failed {
             for (cause, subjects) in std::mem::take(&mut self.on_failure) {
                 subjects.into_iter().for_each(|subject| add(&mut due, cause.clone(), subject));
             }
         }
-        due.iter().map(|(cause, subjects)| sentence(cause, subjects)).collect()
+        due.iter().map(|(cause, subjects)| sentence(cause, subjects, has_failed, bounds)).collect()
     }
 
     /// Not every refusal can be seen as it happens, so the command's `errors` are read for the rest.
@@ -105,6 +116,9 @@ impl Notes {
         if has(NO_NETWORK) && !self.always.contains_key(&Cause::Host) {
             self.add(Cause::Network, "");
         }
+        if has(NO_LOGIN) && !self.always.contains_key(&Cause::Host) {
+            self.masked.iter().for_each(|subject| add(&mut self.always, Cause::Masked, subject.clone()));
+        }
         let guesses = [
             (
                 has(NO_SERVICE) && !is_watched,
@@ -134,24 +148,25 @@ impl Notes {
 }
 
 fn add(notes: &mut BTreeMap<Cause, Vec<String>>, cause: Cause, subject: String) {
-    // A command that is refused in thousands of folders gets no note for each.
-    let is_outside = |cause: &Cause| matches!(cause, Cause::Outside(_));
-    if is_outside(&cause) && notes.keys().filter(|known| is_outside(known) && **known != cause).count() >= MOST_NAMED {
-        return;
-    }
     let subjects = notes.entry(cause).or_default();
     if subjects.len() <= MOST_NAMED && !subjects.contains(&subject) {
         subjects.push(subject);
     }
 }
 
-fn sentence(cause: &Cause, subjects: &[String]) -> String {
+fn sentence(cause: &Cause, subjects: &[String], has_failed: bool, bounds: &Bounds) -> String {
     let first = subjects.first().map_or("", String::as_str);
     let all = subjects.iter().take(MOST_NAMED).cloned().collect::<Vec<_>>().join(", ")
         + if subjects.len() > MOST_NAMED { " and more" } else { "" };
-    let ask = |argument: &str| format!("To ask the user, call again with {argument}");
+    // Programs try much that they do well without, and a model does what it is told.
+    let when = if has_failed { "To ask the user" } else { "Only if the task needs it" };
+    let ask = |argument: &str| format!("{when}, call again with {argument}");
     let (folder, unsandboxed) = (|path: &str| ask(&format!("\"folder\": \"{path}\"")), ask("\"unsandboxed\": true"));
     let secrets = ask("\"secrets\": true");
+    let open = || match folder_around(subjects, bounds) {
+        Some(around) => folder(&around) + " (the user's option is --allow-dir)",
+        None => format!("{unsandboxed} (the user can open a folder with --allow-dir)"),
+    };
     match cause {
         Cause::Masked => format!("The sandbox gave the command a marker in place of the secrets in {all}. {secrets}."),
         Cause::ChangesMasked => format!("The sandbox blocked changing {all}, whose secrets it masks. {secrets}."),
@@ -159,30 +174,23 @@ fn sentence(cause: &Cause, subjects: &[String]) -> String {
             "The sandbox has git leave out {all}, which is untracked and holds secrets. It belongs in .gitignore. If git stopped at it, run the command again; to add it all the same, use \"secrets\": true."
         ),
         Cause::Closed => format!(
-            "The sandbox blocked reading {all}: of the home folder, only toolchains and their settings are open. {} (the user's option is --allow-dir).",
-            folder(first)
+            "The sandbox blocked reading {all}: of the home folder, only toolchains and their settings are open. {}.",
+            open()
         ),
         Cause::Private => format!("The sandbox blocked {all}, which may hold keys or stored runs. {unsandboxed}."),
         Cause::Denied(rule) => {
             format!("The sandbox blocked {all}, because the user's rule denies it: {rule}. Do not try to get round it.")
         }
         Cause::OthersTemporary => format!(
-            "The sandbox keeps this machine's temporary files from commands, and so {all}. Use $TMPDIR for your own. {} (the user's option is --allow-dir).",
-            folder(first)
+            "The sandbox keeps this machine's temporary files from commands, and so {all}. Use $TMPDIR for your own. {}.",
+            open()
         ),
-        Cause::OwnTemporary => format!(
-            "The sandbox gives this run a /tmp of its own, so the user's {all} is unchanged. {}.",
-            folder(first)
-        ),
-        Cause::Outside(Some(place)) => format!(
-            "The sandbox blocked writing {all}, outside the workspace. {} (the user's option is --allow-dir).",
-            folder(place)
-        ),
-        Cause::Outside(None) => format!(
-            "The sandbox blocked writing {all}, outside the workspace. {unsandboxed} (the user can open a folder with --allow-dir)."
-        ),
+        Cause::OwnTemporary(real) => {
+            format!("The sandbox gives this run a /tmp of its own, so the user finds {all} in {real}.")
+        }
+        Cause::Outside => format!("The sandbox blocked writing {all}, outside the workspace. {}.", open()),
         Cause::OnlyReads => format!(
-            "The sandbox took this command to only read, and blocked writing {all}. To let it write, put `command` before it."
+            "The sandbox lets this command only read, and blocked writing {all}. Outside plan mode, put `command` before it to let it write."
         ),
         Cause::Guarded => format!(
             "The sandbox blocked changing {all}, which could run a program later, outside it. {}.",
@@ -196,6 +204,7 @@ fn sentence(cause: &Cause, subjects: &[String]) -> String {
             "The sandbox keeps what was written under {all} to this workspace: it is not installed for the user. {}.",
             folder(first)
         ),
+        Cause::Install => format!("The sandbox blocked installing a program for the user, at {first}. {unsandboxed}."),
         Cause::Host => format!(
             "The sandbox blocked the network to {all}. {} (the user's option is --allow-net {first}).",
             ask(&format!("\"network\": \"{first}\""))
@@ -215,4 +224,24 @@ fn sentence(cause: &Cause, subjects: &[String]) -> String {
         Cause::Signing => format!("The sandbox had this signed outside it, which failed: {all}. {unsandboxed}."),
         Cause::Unseen => format!("The sandbox blocked what it could not check: {all}. {unsandboxed}."),
     }
+}
+
+/// The folder to ask for: the one that holds all of these paths, or else the first of them. It is never as wide as home.
+fn folder_around(paths: &[String], bounds: &Bounds) -> Option<String> {
+    let homes =
+        bounds.home.iter().flat_map(|home| [".config", ".local/share", ".cache"].map(|name| home.path().join(name)));
+    let wide: Vec<_> = homes.chain(bounds.closed_folders().iter().cloned()).collect();
+    let is_narrow = |folder: &&Path| !wide.iter().any(|wide| wide.starts_with(folder));
+    let first = Path::new(paths.first()?);
+    let start = if first.is_dir() { first } else { first.parent()? };
+    let common = start.ancestors().find(|folder| paths.iter().all(|path| Path::new(path).starts_with(folder)));
+    // A file that programs replace, as they do `~/.gitconfig`, cannot be opened alone.
+    let is_plain = first.is_dir()
+        || (!first.file_name()?.as_encoded_bytes().starts_with(b".")
+            && (first.exists() || first.extension().is_none()));
+    common
+        .filter(is_narrow)
+        .or(Some(start).filter(is_narrow))
+        .or(is_plain.then_some(first))
+        .map(|folder| folder.display().to_string())
 }

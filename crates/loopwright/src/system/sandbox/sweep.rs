@@ -18,12 +18,18 @@ const KNOWN_COMMIT: &str = "commit ";
 pub(super) struct Suspects {
     /// New `.git` entries.
     pub repositories: BTreeSet<PathBuf>,
-    /// Files of settings, each with its text before.
-    pub settings: BTreeMap<PathBuf, String>,
-    /// Guarded programs that git has changed, each with what it was before.
+    pub settings: BTreeMap<PathBuf, Written>,
+    /// Guarded programs that it has changed, each with what it was before.
     pub programs: BTreeMap<PathBuf, Option<(Vec<u8>, fs::Permissions)>>,
     /// Guarded paths that did not exist.
     pub absent: Vec<PathBuf>,
+}
+
+/// A file of settings that a command has changed.
+pub(super) struct Written {
+    pub before: String,
+    /// Git wrote it, so its secrets are the repository's and not the command's.
+    pub is_checked_out: bool,
 }
 
 impl Suspects {
@@ -35,7 +41,10 @@ impl Suspects {
         let in_git = in_git.into_iter().filter(|_| command.git_folder.exists());
         Self {
             repositories: Some(root.join(".git")).filter(is_new).into_iter().collect(),
-            settings: BTreeMap::from([(root.join(".env"), git::text_of(&root.join(".env")).unwrap_or_default())]),
+            settings: BTreeMap::from([(
+                root.join(".env"),
+                Written { before: git::text_of(&root.join(".env")).unwrap_or_default(), is_checked_out: true },
+            )]),
             programs: BTreeMap::new(),
             absent: command.bounds.guarded.iter().cloned().chain(in_git).filter(is_new).collect(),
         }
@@ -54,16 +63,26 @@ pub(super) fn remember_history(command: &Confinement) {
 
 /// Says what was set aside.
 pub(super) fn sweep(command: &Confinement) -> Vec<String> {
-    let Suspects { repositories, settings, programs, absent } = std::mem::take(&mut *command.suspects.lock());
+    let Suspects { repositories, mut settings, mut programs, absent } = std::mem::take(&mut *command.suspects.lock());
+    // A folder that has since been swapped for a link leads to files that are not the command's work.
+    let is_in_place =
+        |path: &Path| path.parent().is_some_and(|folder| folder.canonicalize().is_ok_and(|real| real == folder));
+    settings.retain(|path, _| is_in_place(path));
+    programs.retain(|path, _| is_in_place(path));
     let mut found: Vec<(PathBuf, Option<Vec<u8>>)> = Vec::new();
     found.extend(absent.into_iter().filter(|path| path.symlink_metadata().is_ok()).map(|path| (path, None)));
     repositories.iter().for_each(|entry| in_repository(entry, command, &mut found));
-    for (path, before) in &settings {
+    for (path, Written { before, is_checked_out }) in &settings {
         found.extend(without_our_variables(path, before, command).map(|kept| (path.clone(), kept)));
-        command.sandbox.masks.adopt(path, &command.sandbox.scratch);
+        if *is_checked_out {
+            command.sandbox.masked(path, &command.bounds);
+        } else if !command.unmasks(path) && !path.is_symlink() {
+            command.sandbox.masks.adopt(path, before, &command.sandbox.scratch);
+        }
     }
-    let changed =
-        programs.iter().filter(|(path, _)| path.symlink_metadata().is_ok() && !is_from_history(path, command));
+    let changed = programs.iter().filter(|(path, before)| {
+        path.symlink_metadata().is_ok() && **before != program_at(path) && !is_from_history(path, command)
+    });
     found.extend(changed.map(|(path, before)| (path.clone(), before.as_ref().map(|(content, _)| content.clone()))));
 
     let note = |(path, kept): (PathBuf, Option<Vec<u8>>)| {
@@ -155,11 +174,16 @@ fn without_our_variables(path: &Path, before: &str, command: &Confinement) -> Op
     (!ours.is_empty() && git::status(path) != Status::Tracked).then(|| Some(others.concat().into_bytes()))
 }
 
+/// The content and the mode of a file.
+pub(super) fn program_at(path: &Path) -> Option<(Vec<u8>, fs::Permissions)> {
+    let mode = path.metadata().ok().filter(|file| file.is_file())?.permissions();
+    Some((fs::read(path).ok()?, mode))
+}
+
 fn is_from_history(path: &Path, command: &Confinement) -> bool {
     let root = command.bounds.workspace.root();
-    let hashing = ["hash-object", "--no-filters", "--"].map(OsStr::new).into_iter().chain([path.as_os_str()]);
-    let Some(content) = path.is_file().then(|| git::run(root, hashing, "")).flatten() else { return path.is_dir() };
-    let wanted = format!("--find-object={}", content.trim());
+    let Some(content) = git::id_of(root, path) else { return path.is_dir() };
+    let wanted = format!("--find-object={content}");
     let search = ["log", "-1", "--format=%H", "--no-patch", "--full-history", "--stdin", &wanted, "--"];
     let tips = command.sandbox.scratch.recall(KNOWN_COMMIT).join("\n");
     !tips.is_empty()

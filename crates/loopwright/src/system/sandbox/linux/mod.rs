@@ -57,7 +57,7 @@ pub(super) fn probe() -> Result<Tier, String> {
     let trial = |namespaces: Option<Arc<Namespaces>>| {
         let mut command = std::process::Command::new("sh");
         let mounts = Mounts::new(&Layout::default(), Path::new("/"), Path::new("/dev/null"))?;
-        let program = Program::new(&["sh", "-c", ":"], [])?;
+        let program = Program::new(&["/bin/sh", "-c", ":"], [])?;
         let confine = confining(program, &Layout::default(), namespaces.clone().zip(Some(mounts)), None, false)?;
         // SAFETY: the closure only makes system calls.
         #[allow(unsafe_code)]

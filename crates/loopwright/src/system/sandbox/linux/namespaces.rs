@@ -22,6 +22,7 @@ use tempfile::TempDir;
 use super::mounts::{attach, copy};
 use super::process::{Program, check, restrict_mounts};
 use crate::base::storage::private_folder;
+use crate::system::process::system_program;
 use crate::system::sandbox::caches::Overlay;
 
 pub(super) const DEVICES: [&CStr; 6] =
@@ -181,7 +182,7 @@ fn send_sockets(channel: &UnixDatagram, is_v6: bool) -> io::Result<()> {
 impl First {
     fn start(mounts: &[(&CStr, CString, CString)], work: Vec<TempDir>) -> io::Result<Self> {
         let ((lifeline, theirs), (mut errors, failure)) = (UnixStream::pair()?, io::pipe()?);
-        let program = Program::new(&["cat"], [])?;
+        let program = Program::new(&[&system_program("cat").to_string_lossy()], [])?;
         let kinds =
             libc::CLONE_NEWUSER | libc::CLONE_NEWNS | libc::CLONE_NEWNET | libc::CLONE_NEWPID | libc::CLONE_NEWIPC;
         // SAFETY: with no stack given this is a fork. The child only makes system calls, and never returns.

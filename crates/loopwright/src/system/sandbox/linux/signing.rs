@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::base::text::one_line;
+use crate::system::bounds::Bounds;
 use crate::system::git;
+use crate::system::process::system_program;
 use crate::system::sandbox::Confinement;
 use crate::system::sandbox::layout::Kind;
 
@@ -42,6 +44,7 @@ pub(in crate::system::sandbox) fn set_up(
     }
     let script = command.sandbox.scratch.file(SCRIPT, 0o500)?;
     command.layout.add(&script, Kind::Readable);
+    command.signs = true;
     let count = environment
         .iter()
         .rfind(|(name, _)| name == "GIT_CONFIG_COUNT")
@@ -55,8 +58,10 @@ pub(in crate::system::sandbox) fn set_up(
     Ok(())
 }
 
-/// Signs a commit or a tag, and nothing else, as the user's git in `workspace` would.
-pub(super) fn sign(text: &[u8], workspace: &Path) -> io::Result<Vec<u8>> {
+/// Signs a commit or a tag, and nothing else, as the user's git would.
+pub(super) fn sign(text: &[u8], bounds: &Bounds) -> io::Result<Vec<u8>> {
+    // The settings of a repository that a command is making have not been checked yet.
+    let folder = bounds.repository.as_ref().map_or(Path::new("/"), |repository| &repository.top);
     let header = String::from_utf8_lossy(text);
     let signer = header.lines().find_map(|line| line.strip_prefix("committer ").or(line.strip_prefix("tagger ")));
     let signer = signer.filter(|_| header.starts_with("tree ") || header.starts_with("object "));
@@ -64,7 +69,7 @@ pub(super) fn sign(text: &[u8], workspace: &Path) -> io::Result<Vec<u8>> {
         .and_then(|line| line.split_inclusive('>').next())
         .ok_or_else(|| io::Error::other("it is no commit or tag"))?;
     let setting =
-        |key| git::run(workspace, ["config", "--type=path", "--get", key], "").map(|value| value.trim_end().to_owned());
+        |key| git::run(folder, ["config", "--type=path", "--get", key], "").map(|value| value.trim_end().to_owned());
     let key = setting("user.signingKey");
 
     let (mut input, mut public_key) = (tempfile::tempfile()?, tempfile::NamedTempFile::new()?);
@@ -72,7 +77,7 @@ pub(super) fn sign(text: &[u8], workspace: &Path) -> io::Result<Vec<u8>> {
     let mut program;
     if setting("gpg.format").as_deref() == Some("ssh") {
         let key = key.ok_or_else(|| io::Error::other("user.signingKey is not set"))?;
-        program = Command::new(setting("gpg.ssh.program").unwrap_or("ssh-keygen".to_owned()));
+        program = Command::new(system_program(&setting("gpg.ssh.program").unwrap_or("ssh-keygen".to_owned())));
         program.args(["-Y", "sign", "-n", "git", "-f"]).env("SSH_ASKPASS_REQUIRE", "force");
         match key.strip_prefix("key::").or(key.starts_with("ssh-").then_some(&key)) {
             Some(literal) => {
@@ -81,12 +86,13 @@ pub(super) fn sign(text: &[u8], workspace: &Path) -> io::Result<Vec<u8>> {
             None => program.arg(&key),
         };
     } else {
-        program =
-            Command::new(setting("gpg.openpgp.program").or_else(|| setting("gpg.program")).unwrap_or("gpg".to_owned()));
+        program = Command::new(system_program(
+            &setting("gpg.openpgp.program").or_else(|| setting("gpg.program")).unwrap_or("gpg".to_owned()),
+        ));
         // The terminal is the chat's, so a passphrase can be asked for only in a window.
         program.args(["--batch", "--no-tty", "-bsau", key.as_deref().unwrap_or(signer)]).env_remove("GPG_TTY");
     }
-    let output = program.current_dir(workspace).stdin(input).output()?;
+    let output = program.current_dir(folder).stdin(input).output()?;
     if output.status.success() && !output.stdout.is_empty() {
         return Ok(output.stdout);
     }

@@ -6,7 +6,7 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use libc::{AT_FDCWD, c_long};
@@ -22,6 +22,9 @@ pub(super) const GUARDED: [c_long; 5] =
 /// Rules on a command's calls before any observer hears of them.
 pub(crate) trait Guard: Send {
     fn judge(&mut self, thread: u32, request: Request<'_>) -> Ruling;
+
+    /// Whether a path can be read whatever its links lead to. To follow those costs more than all the rest.
+    fn is_plain(&self, named: &Path) -> bool;
 }
 
 pub(crate) enum Request<'a> {
@@ -129,11 +132,11 @@ pub(super) fn ruling(
             touched = path.ok().map(Action::SetAttributes);
             Ok(touched.as_ref().map(Request::Change))
         }
-        (_, libc::SYS_openat) => open(thread, first as i32, second, third as i32),
+        (_, libc::SYS_openat) => open(guard, thread, first as i32, second, third as i32),
         (_, libc::SYS_openat2) => {
-            thread.number_at(third).and_then(|flags| open(thread, first as i32, second, flags as i32))
+            thread.number_at(third).and_then(|flags| open(guard, thread, first as i32, second, flags as i32))
         }
-        _ if OPENS.iter().any(|(open, _)| *open == number) => open(thread, AT_FDCWD, first, second as i32),
+        _ if OPENS.iter().any(|(open, _)| *open == number) => open(guard, thread, AT_FDCWD, first, second as i32),
         _ => Ok(None),
     };
     match request {
@@ -143,9 +146,9 @@ pub(super) fn ruling(
     }
 }
 
-fn open(thread: Thread, folder: i32, name: u64, flags: i32) -> io::Result<Option<Request<'static>>> {
+fn open(guard: &dyn Guard, thread: Thread, folder: i32, name: u64, flags: i32) -> io::Result<Option<Request<'static>>> {
     let (named, writes) = (thread.path_at(name)?, flags & WRITING != 0);
-    if flags & libc::O_PATH != 0 || named.as_os_str().is_empty() {
+    if flags & libc::O_PATH != 0 || named.as_os_str().is_empty() || (!writes && guard.is_plain(&named)) {
         return Ok(None);
     }
     Ok(match thread.resolve(folder, named.clone(), flags & libc::O_NOFOLLOW == 0) {

@@ -9,8 +9,11 @@ use crate::system::git::{programs, text_of};
 use crate::system::sandbox::confinement::is_project_setting;
 use crate::system::sandbox::layout::{Kind, is_temporary};
 use crate::system::sandbox::notes::Cause;
+use crate::system::sandbox::sweep::{Written, program_at};
 use crate::system::watch::Action;
 use crate::system::watch::guard::Ruling;
+
+const TOLD_OF_TMP: &str = "told of /tmp";
 
 /// What happens to one path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -103,12 +106,13 @@ impl Guard {
                     .flatten();
             }
             if *kind == Kind::Guarded || bounds.guarded.iter().any(|guarded| path.starts_with(guarded)) {
-                if *kind == Kind::Guarded || !self.git_may_change(caller, path, change) {
+                if *kind == Kind::Guarded
+                    || !(command.is_judged_afterwards(path) || self.git_may_change(caller, path, change))
+                {
                     return refuse(Cause::Guarded);
                 }
                 if !is_project_setting(path) && !path.is_dir() {
-                    let before = || std::fs::read(path).ok().zip(path.metadata().ok().map(|file| file.permissions()));
-                    command.suspects.lock().programs.entry(path.to_owned()).or_insert_with(before);
+                    command.suspects.lock().programs.entry(path.to_owned()).or_insert_with(|| program_at(path));
                 }
             }
         }
@@ -125,7 +129,8 @@ impl Guard {
         if !path.is_symlink() && sandbox.masks.of(path, bounds, &sandbox.scratch).is_some() && !command.unmasks(path) {
             return refuse(Cause::ChangesMasked);
         }
-        command.suspects.lock().settings.insert(path.to_owned(), text_of(path).unwrap_or_default());
+        let written = Written { before: text_of(path).unwrap_or_default(), is_checked_out: self.is_git(caller) };
+        command.suspects.lock().settings.insert(path.to_owned(), written);
         None
     }
 
@@ -134,12 +139,18 @@ impl Guard {
         if self.is_beside_a_grant(path, folder) {
             return (change != Change::Create || !is_in_sight()).then(|| self.refuse_outside(path));
         }
-        if matches!(change, Change::Write | Change::Remove)
-            && path.parent() == Some(folder)
-            && path.is_file()
-            && !is_in_sight()
+        // The user may have asked for a file there, and would look for it in vain.
+        let (command, is_named) =
+            (&self.command, || path.to_str().is_some_and(|path| self.command.script.contains(path)));
+        if path.parent() == Some(Path::new("/tmp"))
+            && is_named()
+            && (path.exists() || !command.sandbox.scratch.knows(TOLD_OF_TMP))
         {
-            self.command.note(Cause::OwnTemporary, self.command.show(path));
+            command.sandbox.scratch.remember(TOLD_OF_TMP.to_owned());
+            command.note(
+                Cause::OwnTemporary(command.sandbox.scratch.temporary().display().to_string()),
+                command.show(path),
+            );
         }
         None
     }
@@ -167,6 +178,7 @@ impl Guard {
         if !caller.view_of(from).is_dir() {
             return None;
         }
+        self.command.suspects.lock().settings.retain(|written, _| !written.starts_with(to));
         if self.command.sandbox.scratch.holds(from)
             && !self.command.sandbox.scratch.holds(to)
             && from.join(".git").exists()
@@ -183,7 +195,7 @@ impl Guard {
             .map(|place| self.refuse(Cause::Guarded, place))
     }
 
-    /// The note names the folder to ask for. What the user could not write either, and Python's caches, get none.
+    /// What the user could not write either, and Python's caches, get no note.
     pub(super) fn refuse_outside(&self, path: &Path) -> Ruling {
         let bounds = &self.command.bounds;
         let existing = path.ancestors().find(|folder| folder.exists()).unwrap_or(path);
@@ -197,17 +209,10 @@ impl Guard {
         if self.command.only_reads && bounds.is_inside(path) {
             return self.refuse(Cause::OnlyReads, path);
         }
-        let is_too_wide = |folder: &Path| {
-            let is_home = |home: &crate::system::home::Home| {
-                ["", ".config", ".local", ".local/share"].iter().any(|wide| home.path().join(wide).starts_with(folder))
-            };
-            bounds.home.as_ref().is_some_and(is_home)
-        };
-        let is_likely_folder = !path.exists()
-            && path.extension().is_none()
-            && !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-        let folder = path.parent().filter(|folder| !is_too_wide(folder)).or(is_likely_folder.then_some(path));
-        self.refuse(Cause::Outside(folder.map(|folder| self.command.show(folder))), path)
+        // An installer also keeps records beside its folder of programs, so that folder alone would not do.
+        let is_install = self.command.installs
+            && bounds.guarded.iter().any(|guarded| path.starts_with(guarded) && guarded.ends_with("bin"));
+        self.refuse(if is_install { Cause::Install } else { Cause::Outside }, path)
     }
 }
 

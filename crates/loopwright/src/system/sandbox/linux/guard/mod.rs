@@ -14,7 +14,7 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::fd::AsFd;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -22,10 +22,14 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, getpgid};
 use tokio::sync::mpsc::UnboundedSender;
 
+use crate::system::bounds::names_settings;
 use crate::system::sandbox::Confinement;
+use crate::system::sandbox::layout::Kind;
 use crate::system::sandbox::notes::Cause;
 use crate::system::watch::guard::{self, Reply, Request, Ruling};
 use caller::Caller;
+
+const SYSTEM: [&str; 5] = ["/usr", "/lib", "/lib64", "/etc", "/sys"];
 
 /// What belongs to a run, and so is open to each of its commands.
 #[derive(Default)]
@@ -108,6 +112,24 @@ impl guard::Guard for Guard {
             Request::Listen { socket } => self.listen(caller, socket),
             Request::Signal { target, signal } => self.signal(target, signal),
         }
+    }
+
+    /// Most of what programs open is their own libraries, where no command can have put a link.
+    fn is_plain(&self, named: &Path) -> bool {
+        let (bounds, (place, kind)) = (&self.command.bounds, self.command.layout.entry(named));
+        let is_installed = if place == "/" {
+            SYSTEM.iter().any(|folder| named.starts_with(folder))
+        } else {
+            bounds.shared().toolchains.iter().any(|known| known == place)
+        };
+        is_installed
+            && *kind == Kind::Readable
+            && bounds.unreadable.is_empty()
+            && named.components().all(|component| component != Component::ParentDir)
+            && !bounds.is_inside(named)
+            && !bounds.repository_folders().any(|folder| named.starts_with(folder))
+            && !names_settings(named)
+            && !bounds.shared().settings.iter().any(|settings| settings.file_name() == named.file_name())
     }
 }
 

@@ -16,7 +16,8 @@ impl Guard {
     pub(super) fn read(&self, caller: Caller, named: &Path, path: &Path, closes_on_exec: bool) -> Ruling {
         let command = &self.command;
         let (bounds, sandbox) = (&command.bounds, &command.sandbox);
-        if let Some(text) = path.to_str().and_then(|path| path.strip_suffix(signing::ENDING)) {
+        if let Some(text) = path.to_str().filter(|_| command.signs).and_then(|path| path.strip_suffix(signing::ENDING))
+        {
             return self.sign(caller, Path::new(text), closes_on_exec);
         }
         match command.layout.entry(path) {
@@ -33,17 +34,19 @@ impl Guard {
         if let Some(ruling) = self.read_in_git_folder(caller, path, closes_on_exec) {
             return ruling;
         }
-        if !(names_settings(named) || bounds.holds_settings(path))
-            || command.suspects.lock().settings.contains_key(path)
-        {
+        if !(names_settings(named) || bounds.holds_settings(path)) {
+            return Ruling::Allow;
+        }
+        // What this command has written is its own. Git has yet to put what it checks out in the index.
+        let is_checked_out = command.suspects.lock().settings.get(path).map(|written| written.is_checked_out);
+        if is_checked_out.is_some_and(|is_checked_out| !is_checked_out || self.is_git(caller)) {
             return Ruling::Allow;
         }
         let masked = sandbox.masks.of(path, bounds, &sandbox.scratch).filter(|_| !command.unmasks(path));
         let Some(masked) = masked else { return Ruling::Allow };
         let subject = format!("{} ({})", command.show(path), masked.names.join(", "));
         if bounds.shared().settings.iter().any(|settings| settings == path) {
-            // Tools read these at each start, and mostly need none of the secrets.
-            command.notes.lock().add_for_failure(Cause::Masked, subject);
+            command.notes.lock().add_masked(subject);
         } else if self.is_git(caller) && !caller.arguments().iter().any(|word| word == "grep" || word == "--no-index") {
             // It would store the markers as the file's content.
             return self.refuse(Cause::LeftOutOfGit, path);
@@ -126,7 +129,7 @@ impl Guard {
         let Some(text) = text_of(&seen).and_then(|_| std::fs::read(&seen).ok()) else { return Ruling::Allow };
         // A key on a token waits for a touch, and the command's other calls must go on meanwhile.
         Ruling::Answer(Box::new(move |reply| {
-            std::thread::spawn(move || match signing::sign(&text, command.bounds.workspace.root()) {
+            std::thread::spawn(move || match signing::sign(&text, &command.bounds) {
                 Ok(signature) => send_content(reply, &signature, closes_on_exec),
                 Err(error) => {
                     command.note(Cause::Signing, error.to_string());
