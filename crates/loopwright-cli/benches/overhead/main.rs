@@ -32,8 +32,11 @@ async fn main() {
     if is_wanted("rewind") {
         rewind::measure().await;
     }
-    if is_wanted("builds") {
-        rewind::measure_builds().await;
+    if is_wanted("cargo") {
+        rewind::measure_cargo().await;
+    }
+    if is_wanted("npm") {
+        rewind::measure_npm().await;
     }
     if is_wanted("search") {
         search::measure().await;

@@ -14,7 +14,9 @@ use crate::{time_to_answer, unlimited};
 const CRATES: &str =
     "cargo init --quiet --name trial --vcs none; cargo add --quiet serde_json regex; cargo fetch --quiet";
 const PACKAGES: &str =
-    "echo {} > package.json; npm install --silent --cache ../npm --no-audit eslint@9 typescript@5 vite@6";
+    "echo {} > package.json; npm install --silent --cache ../npm --no-audit eslint@9 typescript@5 vite@6
+    # A lock file with no addresses needs more in the cache.
+    rm -r node_modules; npm install --silent --cache ../npm --no-audit";
 
 fn by_hand(folder: &Path, script: &str) -> Duration {
     let start = Instant::now();
@@ -97,22 +99,32 @@ pub async fn measure() {
     .await;
 }
 
-/// Fetches some crates and npm packages first.
-pub async fn measure_builds() {
-    for (name, set_up, clean, build) in [
-        ("cargo build", CRATES, "rm -rf target", "cargo build --offline"),
-        ("npm install", PACKAGES, "rm -rf node_modules", "npm install --offline --cache ../npm --no-audit"),
-    ] {
-        let (root, data) = (tempdir().unwrap(), tempdir().unwrap());
-        let (folder, journal) = (root.path().join("project"), Journal::open(data.path()).unwrap());
-        std::fs::create_dir(&folder).unwrap();
-        by_hand(&folder, set_up);
-        compare(&format!("{name}, recorded"), "bare", 7, async || {
-            by_hand(&folder, &format!("{clean}; sync"));
-            let ours = recorded(&folder, &journal, Mode::Full, build).await;
-            by_hand(&folder, &format!("{clean}; sync"));
-            [ours, by_hand(&folder, build)]
-        })
-        .await;
-    }
+pub async fn measure_cargo() {
+    measure_build("cargo build", CRATES, "rm -rf target", "cargo build --offline", 7).await;
+}
+
+pub async fn measure_npm() {
+    measure_build(
+        "npm install",
+        PACKAGES,
+        "rm -rf node_modules",
+        "npm install --offline --cache ../npm --no-audit",
+        15,
+    )
+    .await;
+}
+
+/// `set_up` fetches what the build needs.
+async fn measure_build(name: &str, set_up: &str, clean: &str, build: &str, rounds: usize) {
+    let (root, data) = (tempdir().unwrap(), tempdir().unwrap());
+    let (folder, journal) = (root.path().join("project"), Journal::open(data.path()).unwrap());
+    std::fs::create_dir(&folder).unwrap();
+    by_hand(&folder, set_up);
+    compare(&format!("{name}, recorded"), "bare", rounds, async || {
+        by_hand(&folder, &format!("{clean}; sync"));
+        let ours = recorded(&folder, &journal, Mode::Full, build).await;
+        by_hand(&folder, &format!("{clean}; sync"));
+        [ours, by_hand(&folder, build)]
+    })
+    .await;
 }
