@@ -172,6 +172,17 @@ fn a_jobs_changes_go_back_to_the_step_at_which_they_happened() {
 }
 
 #[test]
+fn a_service_that_is_no_longer_watched_is_a_gap_that_is_told() {
+    let desk = obedient();
+    let service = "setsid sh -c 'until [ -e go ]; do sleep 0.02; done; touch late' > /dev/null 2>&1 &";
+    let run = desk.run(&["run", "--id", "r", "--mode", "full", service]);
+    desk.put("go", "");
+    run.exits(0).says("no longer watched");
+    eventually("the service writes", || desk.path("late").exists());
+    desk.run(&["rewind", "r", "--to", "0"]).exits(0).says("no longer watched");
+}
+
+#[test]
 fn the_diff_is_a_patch_that_git_applies() {
     let desk = project();
     desk.shell("printf 'caf\\351\\r\\n' > latin; cp -a . ../copy");

@@ -95,6 +95,12 @@ impl CommandRecording {
         Err(error)
     }
 
+    pub fn leaves_a_service(&self) {
+        self.recording
+            .iter()
+            .for_each(|recording| recording.add_gap("a detached process goes on, and is no longer watched"));
+    }
+
     /// Keeps the record open when its call ends.
     pub fn outlast_the_call(&self) {
         self.recording.iter().for_each(Recording::outlast_the_call);

@@ -97,7 +97,7 @@ impl Recording {
         let name = match recorder.scanner.take(paths, is_whole, &coverage.secrets, &|path| coverage.is_private(path))? {
             Ok(name) => name,
             Err(why) => {
-                record.add_gap(why.to_owned());
+                self.add_gap(why);
                 return Ok(());
             }
         };
@@ -170,6 +170,11 @@ impl Recording {
     pub fn on_objection(&self, stop: CancellationToken) {
         let stop = self.0.on_objection.get_or_init(|| stop);
         self.objection().inspect(|_| stop.cancel());
+    }
+
+    /// Notes something that the record lacks.
+    pub fn add_gap(&self, why: &str) {
+        self.0.record.add_gap(why.to_owned());
     }
 
     pub(super) fn is_job(&self) -> bool {

@@ -117,6 +117,9 @@ impl Running {
         (&mut self.supervising).await;
         let ended = std::pin::Pin::new(&mut self.supervising).take_output().expect("it has just been awaited");
         let (ending, detached) = ended?;
+        if !detached.is_empty() {
+            self.recording.leaves_a_service();
+        }
         let ending = if is_late && matches!(ending, Ending::Stopped) { Ending::TimedOut } else { ending };
         self.cleanup.finish(ending, detached)
     }
