@@ -177,6 +177,16 @@ fn typing_meets_the_gate() {
 }
 
 #[test]
+fn a_workdir_adds_no_question_and_gets_round_no_rule() {
+    let desk = playing([call("bash", json!({"command": "cat f", "workdir": "sub"}))]);
+    desk.put("sub/f", "found");
+    assert_eq!(desk.results(&["--mode", "ask"]), ["exit code 0\noutput:\nfound"]);
+    let desk = playing([call("bash", json!({"command": "cat f", "workdir": "sub"}))]);
+    desk.put("sub/f", "found");
+    assert!(desk.results(&["--mode", "full", "--deny", "read_file(sub/f)"])[0].contains("rule denies"));
+}
+
+#[test]
 fn under_a_deny_rule_each_input_for_a_shell_is_asked_about() {
     let desk = playing([tty("bash --norc"), typing("<up>\n", "")]);
     desk.run(&["run", "--id", "r", "--deny", "bash(touch *)", "Go"]).exits(4).says("cannot be checked");

@@ -14,8 +14,8 @@ const CODE: &str = "c cc cjs clj cpp cs css cxx dart erl ex exs go h hpp hs java
 const NOT_SOURCE: &str = ".git .next .tox .venv dist node_modules site-packages target vendor venv";
 
 /// Programs that look at files or move them about, and run none of them.
-const HOUSEKEEPING: &str = "[ awk cat cd chmod cp cut date diff echo false file find git grep head ln ls mkdir mv nl patch perl \
-                            printf pwd rg rm rmdir sed sleep sort stat tail tee test touch tr tree true uniq wc which xargs";
+const HOUSEKEEPING: &str = "[ awk cat cd chmod cp cut date diff echo exit false file find git grep head ln ls mkdir mv nl patch \
+                            perl printf pwd rg rm rmdir sed sleep sort stat tail tee test touch tr tree true uniq wc which xargs";
 
 /// Words that mark a command as a test, a build or a linter.
 const CHECKS: &str = "build check clippy ctest eslint jest lint make mocha mypy nextest nox phpunit pyright pytest rspec ruff \

@@ -3,9 +3,9 @@
 use super::{Invocation, Script, Simple, UNKNOWN, is_among};
 
 /// No short option of theirs writes a file or starts a program.
-const PLAIN_READERS: &str = ": [ basename cat cd cksum cmp comm cut df diff dirname du echo egrep false fgrep grep head id jq \
-                             ls md5sum nl od paste printf pwd readlink realpath rev seq sha1sum sha256sum sleep stat tac \
-                             tail test tr true type uname wc which whoami";
+const PLAIN_READERS: &str = ": [ basename cat cd cksum cmp comm cut df diff dirname du echo egrep exit false fgrep grep head \
+                             id jq ls md5sum nl od paste printf pwd readlink realpath rev seq sha1sum sha256sum sleep \
+                             stat tac tail test tr true type uname wc which whoami";
 
 const PLAIN_LONG_OPTIONS: &str = "abbrev-ref after-context all before-context bytes cached color context count date decorate \
                                   exclude exclude-dir extended-regexp files files-with-matches fixed-strings format glob \
