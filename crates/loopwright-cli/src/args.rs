@@ -181,8 +181,29 @@ pub enum Command {
     Mcp(Mcp),
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
     Acp {
+        /// Only store a key, as `login` does. An editor adds this to sign you in
+        #[arg(long)]
+        login: bool,
         #[command(flatten)]
         flags: Flags,
+    },
+    /// List the known models, with their windows and prices
+    Models {
+        /// Only those whose PROVIDER:NAME has these words; `ollama` asks that server
+        words: Vec<String>,
+        /// Print JSON Lines
+        #[arg(long)]
+        json: bool,
+    },
+    /// Store a provider's key, typed or piped in, for you alone
+    Login {
+        /// Such as anthropic or openai
+        provider: Option<String>,
+    },
+    /// Forget a provider's stored key
+    Logout {
+        /// Such as anthropic or openai
+        provider: String,
     },
     /// Serve a web page that shows the runs, and print its address
     Dashboard {

@@ -26,7 +26,7 @@ use loopwright::Approval;
 use loopwright_config::{Error, Exit, Result};
 
 use args::{Cli, Command};
-use commands::{doctor, mcp, replay, rewind, run, schedule, stored, tools, trust};
+use commands::{doctor, login, mcp, models, replay, rewind, run, schedule, stored, tools, trust};
 
 fn main() -> ExitCode {
     let Cli { command, agent } = Cli::parse_from(std::env::args_os().map(args::shield_words));
@@ -67,7 +67,11 @@ async fn perform(command: Command) -> Result<Exit> {
         Command::Show { id, json, html } => stored::show(&id, json, html)?,
         Command::Delete { ids } => stored::delete(&ids)?,
         Command::Memory { workspace } => stored::memory(workspace)?,
-        Command::Acp { flags } => acp::serve(flags.0).await?,
+        Command::Models { words, json } => models::models(&words, json).await?,
+        Command::Login { provider } => login::login(provider).await?,
+        Command::Logout { provider } => login::logout(&provider)?,
+        Command::Acp { login: true, .. } => login::login(None).await?,
+        Command::Acp { flags, .. } => acp::serve(flags.0).await?,
         Command::Dashboard { port } => dashboard::serve(port).await?,
         Command::Schedule(command) => schedule::schedule(command).await?,
         Command::Tools { json, prompt, agent } => tools::tools(json, prompt, &agent).await?,

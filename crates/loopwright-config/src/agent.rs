@@ -24,7 +24,7 @@ pub async fn agent(
     warn: Warn<'_>,
 ) -> Result<AgentBuilder> {
     let (options, name) = (&settings.options, &model.name().to_owned());
-    let connect = |name: &String| models::connect(name, settings, warn);
+    let connect = |name: &String| models::connect_beside(model.name(), name, settings, warn);
     let fallbacks = options.fallback.iter().map(connect).collect::<Result<Vec<_>>>()?;
     let expert = options.expert.as_ref().map(connect).transpose()?;
     if options.max_cost.is_some() {
@@ -103,7 +103,7 @@ fn hooks(settings: &Settings) -> Result<Vec<CommandHook>> {
 
 fn policy(settings: &Settings, resources: &Resources, hooks: &[CommandHook]) -> Result<Policy> {
     let (options, home, workspace) = (&settings.options, &settings.home, Workspace::open(&settings.workspace)?);
-    let stored = ["trust", "allowed", "schedules", "history"].map(|name| home.data.join(name));
+    let stored = ["keys", "trust", "allowed", "schedules", "history"].map(|name| home.data.join(name));
     let own = [home.config.clone(), home.mcp_file()].into_iter().chain(stored);
     let private = own.chain(resources.private_paths.clone());
     let scripts = hooks.iter().flat_map(|hook| hook.scripts(&workspace)).chain(resources.server_files.clone());

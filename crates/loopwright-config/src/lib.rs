@@ -27,4 +27,4 @@ pub use profile::Profile;
 pub use resources::Resources;
 pub use setting::{Setting, Source};
 pub use settings::{Settings, current_folder, recorded_options, user_options};
-pub use sources::{AllowedRules, Flags, ProjectFile, SavedSettings};
+pub use sources::{AllowedRules, Flags, ProjectFile, SavedSettings, StoredKeys};

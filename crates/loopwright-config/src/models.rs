@@ -11,7 +11,7 @@ use crate::settings::Settings;
 use crate::sources::share_a_provider;
 
 const NONE_SET_UP: &str = "no model is set up; use --model local (no key; downloads 6 GB once), set ANTHROPIC_API_KEY or \
-                           OPENAI_API_KEY, start Ollama, or name one with --model PROVIDER:NAME";
+                           OPENAI_API_KEY, run `loopwright login`, start Ollama, or name one with --model PROVIDER:NAME";
 
 /// A model's name, and why it is the one.
 pub struct Choice {
@@ -30,8 +30,9 @@ pub async fn choose(settings: &Settings) -> Result<Choice> {
     let vendors = Provider::all().iter().filter(|provider| provider.needs_key);
     let mut with_keys: Vec<_> =
         vendors.filter(|provider| settings.endpoint((*provider).into()).key.is_some()).collect();
-    with_keys.sort_by_key(|provider| provider.default_model.is_none());
-    if let Some(provider) = with_keys.first() {
+    // That token is most often there for downloads.
+    with_keys.retain(|provider| provider.key_variables != [crate::variables::HUB_TOKEN]);
+    if let Some(provider) = with_keys.iter().find(|provider| provider.default_model.is_some()) {
         let key = provider.key_variables.iter().find(|name| settings.get(name).is_some()).unwrap_or(&"a key");
         // Few of the servers that stand in for OpenAI speak its newer format.
         let is_stand_in = provider.name == "openai" && settings.get(provider.base_url_variable).is_some();
@@ -39,8 +40,17 @@ pub async fn choose(settings: &Settings) -> Result<Choice> {
     }
     let host = settings.get("OLLAMA_HOST").map(|host| host.value());
     let models = ollama_models(host).await.unwrap_or_default();
-    let first = models.first().ok_or(Error::usage(NONE_SET_UP))?;
-    chosen(&format!("ollama:{first}"), "because Ollama is running".to_owned())
+    match (models.first(), with_keys.first()) {
+        (Some(first), _) => chosen(&format!("ollama:{first}"), "because Ollama is running".to_owned()),
+        // Connecting to it asks for a model's name.
+        (None, Some(provider)) => chosen(provider.name, "because its key is set".to_owned()),
+        (None, None) => Err(Error::usage(NONE_SET_UP)),
+    }
+}
+
+/// Whether signing in is the cure for `error`.
+pub fn wants_a_key(error: &Error) -> bool {
+    error.message == NONE_SET_UP || error.message.contains("needs an API key")
 }
 
 /// Connects to the model that [`choose`] names.
@@ -50,6 +60,11 @@ pub async fn connect_chosen(settings: &Settings, warn: Warn<'_>) -> Result<Arc<d
 
 /// The model of this name, with its address, key and price from the settings. No request is sent.
 pub fn connect(name: &str, settings: &Settings, warn: Warn) -> Result<Arc<dyn Model>> {
+    connect_beside(name, name, settings, warn)
+}
+
+/// Headers and extra fields are meant for the provider of the `main` model, and may hold its keys.
+pub(crate) fn connect_beside(main: &str, name: &str, settings: &Settings, warn: Warn) -> Result<Arc<dyn Model>> {
     let (provider, model) = match Name::parse(name)? {
         Name::Remote(provider, model) => (provider, model),
         #[cfg(not(feature = "local"))]
@@ -65,7 +80,12 @@ pub fn connect(name: &str, settings: &Settings, warn: Warn) -> Result<Arc<dyn Mo
     let (options, endpoint) = (&settings.options, settings.endpoint(provider.into()));
     let bare = if model.is_empty() { provider.default_model.unwrap_or_default() } else { model };
     let is_its_price = |priced: &str| priced == bare || priced == format!("{}:{bare}", provider.name);
+    let is_at_home = share_a_provider(main, name);
     let connection = Connection {
+        // The best source comes first, and the last header of a name wins.
+        headers: options.header.iter().rev().filter(|_| is_at_home).cloned().collect(),
+        extra_body: options.extra_body.clone().filter(|_| is_at_home).unwrap_or_default(),
+        temperature: options.temperature,
         base_url: endpoint.address,
         key: endpoint.key,
         price: options.price.iter().find(|(priced, _)| is_its_price(priced)).map(|(_, price)| *price),
@@ -93,7 +113,7 @@ pub(crate) fn roles(own: &[Role], project: &[Role], main: &str, settings: &Setti
             _ => role.model_name.clone(),
         };
         let model = name.filter(|name| name != main).map(|name| match is_own || share_a_provider(&name, main) {
-            true => connect(&name, settings, warn),
+            true => connect_beside(main, &name, settings, warn),
             false => Err(Error::usage(format!("a project's role cannot choose {name}, of another provider"))),
         });
         let warn = |error| warn(&format!("the role {} uses {main}: {error}", role.name));

@@ -6,6 +6,7 @@ use clap::{Parser, ValueEnum};
 use loopwright::model::{Effort, Price};
 use loopwright::prompt::ModelClass;
 use loopwright::{CallPattern, Limits, Mode};
+use serde_json::{Map, Value};
 
 /// What one task may cost unless the user says otherwise.
 const USUAL_DOLLARS: f64 = 20.0;
@@ -37,6 +38,15 @@ pub struct Options {
     /// A model's dollars for a million tokens (repeatable)
     #[arg(long, value_name = "MODEL=IN,OUT[,CACHED]", value_parser = price, help_heading = "Model")]
     pub price: Vec<(String, Price)>,
+    /// One more header for each request to the model's provider (repeatable)
+    #[arg(long, value_name = "NAME:VALUE", value_parser = header, help_heading = "Model")]
+    pub header: Vec<(String, String)>,
+    /// The sampling temperature, where the model takes one
+    #[arg(long, value_name = "X", value_parser = temperature, help_heading = "Model")]
+    pub temperature: Option<f64>,
+    /// A JSON object to merge into each request to the model's provider
+    #[arg(long, value_name = "JSON", value_parser = extra_body, help_heading = "Model")]
+    pub extra_body: Option<Map<String, Value>>,
 
     /// The prompt, tools and reminders for a strong or a small model [default: by the model's name and window]
     #[arg(long, value_name = "strong|small", help_heading = "Prompt")]
@@ -120,8 +130,8 @@ pub struct Options {
 }
 
 /// Options whose values add up over all sources. For the others, the first source that has one wins.
-pub const CUMULATIVE: [&str; 8] =
-    ["mcp_config", "allow", "deny", "hooks", "allow_net", "allow_dir", "allow_env", "price"];
+pub const CUMULATIVE: [&str; 9] =
+    ["mcp_config", "allow", "deny", "hooks", "allow_net", "allow_dir", "allow_env", "price", "header"];
 
 /// What happens to a question when nobody can be asked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -180,4 +190,22 @@ fn price(text: &str) -> Result<(String, Price), &'static str> {
         _ => return Err(FORM),
     };
     Ok((model.trim().to_owned(), price))
+}
+
+fn header(text: &str) -> Result<(String, String), &'static str> {
+    let header = text.split_once(':').map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
+    header.filter(|(name, _)| !name.is_empty()).ok_or("write NAME:VALUE")
+}
+
+fn temperature(text: &str) -> Result<f64, &'static str> {
+    text.trim().parse().ok().filter(|heat| (0.0..=2.0).contains(heat)).ok_or("write a number from 0 to 2, as in 0.7")
+}
+
+fn extra_body(text: &str) -> Result<Map<String, Value>, String> {
+    let fields: Map<String, Value> =
+        serde_json::from_str(text).map_err(|error| format!("{error}; write a JSON object"))?;
+    match ["messages", "input"].into_iter().find(|list| fields.contains_key(*list)) {
+        Some(list) => Err(format!("{list} is the conversation; leave it out")),
+        None => Ok(fields),
+    }
 }

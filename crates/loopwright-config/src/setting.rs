@@ -93,7 +93,8 @@ impl Setting {
         Self::option_names().any(|name| name == self.name)
     }
 
-    pub(crate) fn value(&self) -> &str {
+    /// Its first value.
+    pub fn value(&self) -> &str {
         self.values.first().map_or("", String::as_str)
     }
 

@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use loopwright::model::Connection;
 use loopwright::{Mode, Workspace};
 
 use loopwright::secrets::Secrets;
@@ -13,7 +14,7 @@ use crate::files;
 use crate::home::Home;
 use crate::options::{CUMULATIVE, Options};
 use crate::setting::{MCP_SERVERS, Setting, Source, checked};
-use crate::sources::{AllowedRules, ProjectFile, SavedSettings, environment, toml_file};
+use crate::sources::{AllowedRules, ProjectFile, SavedSettings, StoredKeys, environment, toml_file};
 use crate::variables::{self, Service};
 
 /// The settings of all sources, merged.
@@ -67,6 +68,7 @@ impl Settings {
             ignored.extend(left);
             untrusted_files.extend((!is_trusted).then(|| file.path.clone()));
         }
+        all.extend(StoredKeys::of(&home).settings()?);
         all.extend(resolve(user, home.config_folder())?);
         all.extend(AllowedRules::of(&home, &workspace).settings()?);
         // Last, because a server may have moved. Without them, a run on a private server would go on in the cloud.
@@ -162,7 +164,11 @@ impl Settings {
                 || (!setting.is_option() && is_plain_address && self.untrusted_file(setting).is_none())
             {
                 let values = settings.entry(setting.name.clone()).or_default();
-                let new: Vec<String> = setting.values.iter().filter(|value| !values.contains(value)).cloned().collect();
+                let is_secret = |value: &str| {
+                    setting.name == "header" && value.split(':').next().is_some_and(Connection::is_secret_header)
+                };
+                let new = setting.values.iter().filter(|value| !values.contains(value) && !is_secret(value));
+                let new: Vec<String> = new.cloned().collect();
                 values.extend(new);
             }
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Millis, is_default};
+use crate::{Millis, Tokens, is_default};
 
 const FIRST_WAIT: Millis = 500;
 const LONGEST_BACKOFF: Millis = 8_000;
@@ -12,6 +12,9 @@ const LONGEST_WAIT: Millis = 120_000;
 const REST: Millis = 300_000;
 /// With a fallback at hand, a long series of retries only keeps the user waiting.
 const RETRIES_BEFORE_FALLBACK: u32 = 2;
+
+/// How many parts of one request a server may refuse, one after the other.
+const MOST_REFUSALS: u32 = 4;
 
 /// Why an attempt on a model gave no reply.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,6 +29,15 @@ pub struct Failure {
     /// The size of the window in tokens, where an overflow error states it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub window: Option<u64>,
+    /// The overflow is of the bytes that a server takes, and says nothing of the window.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_about_bytes: bool,
+    /// The field that was refused.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub field: Option<String>,
+    /// What the vendor bills for the part of a reply that came. The loop estimates an input of 0.
+    #[serde(skip)]
+    pub billed: Option<Box<Tokens>>,
 }
 
 /// Failures, sorted by their cure.
@@ -47,12 +59,24 @@ pub enum FailureKind {
     NoTools,
     /// It takes no images, or not one of these, so they must leave the conversation.
     NoImages,
+    /// It refuses a field that a request can do without. [`Failure::field`] names it.
+    RefusedField,
+    /// It refuses its own stored reasoning, which must leave the conversation.
+    StaleReasoning,
 }
 
 impl Failure {
     /// A failure with no advice from the server.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None, window: None }
+        Self {
+            kind,
+            message: message.into(),
+            retry_after: None,
+            window: None,
+            is_about_bytes: false,
+            field: None,
+            billed: None,
+        }
     }
 }
 
@@ -108,6 +132,7 @@ impl Attempts {
             FailureKind::Unreachable if !health.has_replied => retries.min(1),
             // The next request differs, so this is not a retry that the user's limit should forbid.
             FailureKind::NoTools | FailureKind::NoImages => retries.max(1),
+            FailureKind::RefusedField | FailureKind::StaleReasoning => retries.saturating_add(MOST_REFUSALS),
             _ if has_fallback => retries.min(RETRIES_BEFORE_FALLBACK),
             _ => retries,
         };

@@ -116,6 +116,9 @@ pub enum Event {
         /// What went wrong.
         #[serde(flatten)]
         failure: Failure,
+        /// What the part of a reply that came has cost.
+        #[serde(default, skip_serializing_if = "is_default")]
+        charges: Vec<Charge>,
         /// A random number that spreads out the retries of many runs.
         jitter: u8,
     },
@@ -267,7 +270,9 @@ impl Event {
     pub fn charges(&self) -> &[Charge] {
         match self {
             Self::ModelReplied { charge, .. } | Self::Summarized { charge, .. } => std::slice::from_ref(charge),
-            Self::CallFinished { charges, .. } | Self::TaskEnded { charges, .. } => charges,
+            Self::CallFinished { charges, .. }
+            | Self::TaskEnded { charges, .. }
+            | Self::ModelFailed { charges, .. } => charges,
             _ => &[],
         }
     }

@@ -103,6 +103,23 @@ impl Part {
         }
     }
 
+    /// What is left of it without reasoning and the vendor's data, which may be tied to that.
+    pub fn without_reasoning(&self) -> Option<Self> {
+        match self {
+            Self::Text { text, .. } => Some(Self::text(text)),
+            Self::Call(call) => Some(Self::Call(Call { vendor: None, ..call.clone() })),
+            Self::Thought { .. } | Self::Opaque { .. } => None,
+        }
+    }
+
+    /// The words among `parts` that answer the task. Remarks on the way are left out, if the model marks them.
+    pub fn answer_in(parts: &[Self]) -> String {
+        let is_a_remark =
+            |part: &&Self| matches!(part, Self::Text { vendor: Some(vendor), .. } if vendor["phase"] == "commentary");
+        let answer = Self::text_of(&parts.iter().filter(|part| !is_a_remark(part)).cloned().collect::<Vec<_>>());
+        if answer.trim().is_empty() { Self::text_of(parts) } else { answer }
+    }
+
     /// The words among `parts`, without the reasoning.
     pub fn text_of(parts: &[Self]) -> String {
         let texts = parts.iter().filter_map(|part| match part {

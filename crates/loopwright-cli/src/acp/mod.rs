@@ -12,7 +12,7 @@ use agent_client_protocol::v1::schema as acp;
 use agent_client_protocol::{Agent, Error as RpcError, ErrorCode, JsonRpcResponse, Responder, Stdio, V1};
 use agent_client_protocol::{on_receive_notification, on_receive_request};
 use loopwright::Journal;
-use loopwright_config::{Error, Exit, Home, Result, Setting};
+use loopwright_config::{Error, Exit, Home, Result, Setting, Settings, models};
 use parking_lot::Mutex;
 
 use crate::signals::on_interrupt;
@@ -30,7 +30,15 @@ pub async fn serve(flags: Vec<Setting>) -> Result<()> {
         .v1()
         .name("loopwright")
         .on_receive_request(
-            async |_: acp::InitializeRequest, responder, editor| respond(responder, &editor, ready(Ok(capabilities()))),
+            async |request: acp::InitializeRequest, responder, editor| {
+                respond(responder, &editor, ready(Ok(capabilities(&request))))
+            },
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async |_: acp::AuthenticateRequest, responder, editor| {
+                respond(responder, &editor, sessions.clone().authenticate())
+            },
             on_receive_request!(),
         )
         .on_receive_request(
@@ -87,19 +95,33 @@ fn respond<T: JsonRpcResponse>(
     editor: &Editor,
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> std::result::Result<(), RpcError> {
-    let code = |exit| if exit == Exit::Usage { ErrorCode::INVALID_PARAMS } else { ErrorCode::INTERNAL_ERROR };
-    let refusal = move |Error { exit, message }| RpcError::new(code(exit), message);
+    let code = |error: &Error| match error.exit {
+        _ if models::wants_a_key(error) => ErrorCode::AUTH_REQUIRED,
+        Exit::Usage => ErrorCode::INVALID_PARAMS,
+        _ => ErrorCode::INTERNAL_ERROR,
+    };
+    let refusal = move |error: Error| RpcError::new(code(&error), error.message);
     editor.spawn(async move { responder.respond_with_result(work.await.map_err(refusal)) })
 }
 
-fn capabilities() -> acp::InitializeResponse {
+fn capabilities(editor: &acp::InitializeRequest) -> acp::InitializeResponse {
+    let (id, name) = ("login", "Store an API key");
+    let sign_in = match editor.client_capabilities.auth.terminal {
+        true => acp::AuthMethod::Terminal(acp::AuthMethodTerminal::new(id, name).args(vec!["--login".to_owned()])),
+        false => acp::AuthMethod::Agent(
+            acp::AuthMethodAgent::new(id, name).description("Run `loopwright login` in a terminal"),
+        ),
+    };
     let capabilities = acp::AgentCapabilities::new()
         .load_session(true)
         .prompt_capabilities(acp::PromptCapabilities::new().image(true).embedded_context(true))
         .mcp_capabilities(acp::McpCapabilities::new().http(true))
         .session_capabilities(acp::SessionCapabilities::new().list(acp::SessionListCapabilities::new()));
     let info = acp::Implementation::new("loopwright", env!("CARGO_PKG_VERSION"));
-    acp::InitializeResponse::new(ProtocolVersion::V1).agent_info(info).agent_capabilities(capabilities)
+    acp::InitializeResponse::new(ProtocolVersion::V1)
+        .agent_info(info)
+        .agent_capabilities(capabilities)
+        .auth_methods(vec![sign_in])
 }
 
 fn list(request: acp::ListSessionsRequest) -> Result<acp::ListSessionsResponse> {
@@ -117,6 +139,12 @@ impl Sessions {
     fn get(&self, id: &acp::SessionId) -> Result<Arc<Session>> {
         let session = self.open.lock().get(id).cloned();
         session.ok_or_else(|| Error::usage(format!("the session {id} is not open; load it first")))
+    }
+
+    /// It holds once a key has been stored.
+    async fn authenticate(self) -> Result<acp::AuthenticateResponse> {
+        let settings = Settings::load(self.flags, None, None)?;
+        models::connect_chosen(&settings, &|_| {}).await.map(|_| acp::AuthenticateResponse::new())
     }
 
     async fn create(self, request: acp::NewSessionRequest, editor: Editor) -> Result<acp::NewSessionResponse> {

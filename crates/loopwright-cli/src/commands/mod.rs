@@ -1,7 +1,9 @@
 //! One function for each command.
 
 pub mod doctor;
+pub mod login;
 pub mod mcp;
+pub mod models;
 pub mod prune;
 pub mod replay;
 pub mod rewind;

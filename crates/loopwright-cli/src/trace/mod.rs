@@ -128,6 +128,8 @@ impl Trace {
             _ if failure.kind == FailureKind::NoTools => "putting the tools in the prompt".to_owned(),
             _ if failure.kind == FailureKind::NoImages => "leaving out the images".to_owned(),
             (Some(model), _) if self.state.model() != model_before => format!("falling back to {model}"),
+            _ if failure.kind == FailureKind::StaleReasoning => "leaving out the stored reasoning".to_owned(),
+            _ if let Some(field) = &failure.field => format!("leaving out the field {field}"),
             (_, wait) => format!("retrying in {}", figures::time(wait.unwrap_or_default())),
         };
         self.lines += &(self.screen.paint(WARN, &format!("  ! {then}: {}", failure.message)) + "\n");

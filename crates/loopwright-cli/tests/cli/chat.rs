@@ -155,5 +155,5 @@ fn a_first_start_saves_a_model_and_its_key_without_showing_it() {
     let mut pty = Pty::start(desk.bare(&[]).env("ANTHROPIC_BASE_URL", desk.server.url()), 100);
     pty.after("Your choice", "2\r").after("Paste the key", "");
     pty.unseen(&format!("{KEY}\r")).after(" · auto", "\x04").ends_and_leaves_the_terminal_as_it_was();
-    assert!(desk.get("../data/config.toml").contains(KEY) && !pty.bytes().contains(KEY));
+    assert!(desk.get("../data/keys/ANTHROPIC_API_KEY") == KEY && !pty.bytes().contains(KEY));
 }

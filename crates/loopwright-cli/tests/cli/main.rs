@@ -24,6 +24,7 @@ mod mcp_server;
 mod output;
 mod peers;
 mod profiles;
+mod providers;
 mod pty;
 mod real_model;
 #[cfg(target_os = "linux")]

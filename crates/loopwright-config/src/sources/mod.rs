@@ -4,11 +4,13 @@ mod allowed;
 mod dotenv;
 pub mod environment;
 mod flags;
+mod keys;
 mod project;
 mod saved;
 pub mod toml_file;
 
 pub use allowed::AllowedRules;
 pub use flags::Flags;
+pub use keys::StoredKeys;
 pub use project::{ProjectFile, share_a_provider};
 pub use saved::SavedSettings;

@@ -72,7 +72,8 @@ impl ProjectFile {
             "max_cost" if user.max_cost.is_none() && self.is_own => false,
             "max_cost" => raises(limits.cost_usd, usual.cost_usd),
             "deny" | "effort" | "max_output_tokens" | "context_window" | "system" | "append_system" | "on_ask"
-            | "max_retries" | "first_byte_timeout" | "idle_timeout" | "team" | "profile" | "until_timeout" => false,
+            | "max_retries" | "first_byte_timeout" | "idle_timeout" | "team" | "profile" | "temperature"
+            | "until_timeout" => false,
             _ => true,
         }
     }

@@ -55,7 +55,7 @@ fn entry(name: String, value: Value, source: &Source) -> std::result::Result<Vec
                 )),
             })
             .collect(),
-        Value::Table(table) if name == "hooks" => {
+        Value::Table(table) if name == "hooks" || name == "extra_body" => {
             Ok(vec![Setting::new(name, serde_json::json!(table).to_string(), source.clone())])
         }
         // Another file could change with no change to this one, which is what trust covers.

@@ -1,16 +1,25 @@
 //! Images are checked before they enter a conversation, because a service would refuse the whole request.
 
+use std::io::Cursor;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bstr::ByteSlice;
+use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::PngEncoder;
+use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, Limits};
 use imagesize::ImageType;
 use loopwright_core::Image;
 
 use crate::base::error::{Error, Result};
 
+/// The most bytes of an image's file.
+pub const LARGEST: usize = 64 << 20;
 /// In Base64 this is 5 MB, the strictest vendor's limit.
-pub const LARGEST: usize = 3_750_000;
-const LONGEST_SIDE: usize = 8_000;
+const LARGEST_SENT: usize = 3_750_000;
+/// Anthropic's limit in a request with many images. No vendor looks at more.
+const LONGEST_SIDE: u32 = 2_000;
+const JPEG_QUALITY: u8 = 85;
 
 /// Whether a file that starts with these bytes is a PNG, JPEG, GIF or WebP.
 pub fn is_image(start: &[u8]) -> bool {
@@ -27,7 +36,7 @@ fn media_type(bytes: &[u8]) -> Option<&'static str> {
     }
 }
 
-/// The image in a file's bytes.
+/// The image in a file's bytes, scaled down if it is more than the services take.
 pub fn from_bytes(bytes: &[u8]) -> Result<Image> {
     let refused = |problem: &str| Err(Error::usage(format!("the image {problem}")));
     let Some(media_type) = media_type(bytes) else { return refused("is no PNG, JPEG, GIF or WebP; convert it") };
@@ -37,13 +46,44 @@ pub fn from_bytes(bytes: &[u8]) -> Result<Image> {
         _ => true,
     };
     match imagesize::blob_size(bytes).map(|size| size.width.max(size.height)) {
-        _ if bytes.len() > LARGEST => refused("is larger than 3.75 MB; scale it down"),
-        Ok(side) if side > LONGEST_SIDE => refused("has a side of more than 8,000 pixels; scale it down"),
-        Ok(1..) if has_its_end => {
-            Ok(Image { media_type: media_type.into(), data: BASE64_STANDARD.encode(bytes).into() })
+        _ if bytes.len() > LARGEST => refused("is larger than 64 MB; scale it down"),
+        Ok(side) if has_its_end && (side > LONGEST_SIDE as usize || bytes.len() > LARGEST_SENT) => {
+            scaled_down(bytes).or_else(|error| refused(&format!("cannot be scaled down ({error}); do that yourself")))
         }
+        Ok(1..) if has_its_end => Ok(encoded(media_type, bytes)),
         _ => refused("is damaged or cut off; save it again"),
     }
+}
+
+/// A PNG stays one if it fits, which keeps the text of a screenshot sharp.
+fn scaled_down(bytes: &[u8]) -> ImageResult<Image> {
+    let mut decoder = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?.into_decoder()?;
+    Limits::default().reserve(decoder.total_bytes())?;
+    let orientation = decoder.orientation()?;
+    let mut picture = DynamicImage::from_decoder(decoder)?;
+    if picture.width().max(picture.height()) > LONGEST_SIDE {
+        picture = picture.thumbnail(LONGEST_SIDE, LONGEST_SIDE);
+    }
+    picture.apply_orientation(orientation);
+    let mut smaller = Vec::new();
+    if media_type(bytes) == Some("image/png") {
+        picture.write_with_encoder(PngEncoder::new(&mut smaller))?;
+        if smaller.len() <= LARGEST_SENT {
+            return Ok(encoded("image/png", &smaller));
+        }
+    }
+    loop {
+        smaller.clear();
+        picture.to_rgb8().write_with_encoder(JpegEncoder::new_with_quality(&mut smaller, JPEG_QUALITY))?;
+        if smaller.len() <= LARGEST_SENT {
+            return Ok(encoded("image/jpeg", &smaller));
+        }
+        picture = picture.thumbnail(picture.width() * 3 / 4, picture.height() * 3 / 4);
+    }
+}
+
+fn encoded(media_type: &str, bytes: &[u8]) -> Image {
+    Image { media_type: media_type.into(), data: BASE64_STANDARD.encode(bytes).into() }
 }
 
 /// The same from Base64, as protocols carry it.

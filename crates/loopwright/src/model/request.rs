@@ -24,6 +24,10 @@ pub struct Request {
     pub unlisted_tools: Arc<[Arc<ToolSpec>]>,
     /// Earlier in the run, this model refused a request because it had tools.
     pub refuses_tools: bool,
+    /// The fields of a request that this model has refused earlier in the run.
+    pub refused_fields: Vec<String>,
+    /// The same for all requests of a run, so that a vendor can send them to where their prefix is cached.
+    pub cache_key: Option<String>,
     /// The conversation. It starts and ends with a user turn, and turns alternate.
     ///
     /// A message that is the same [`Arc`] as in an earlier request has the same content.
@@ -46,6 +50,15 @@ impl Request {
     /// Whether any message holds an image.
     pub fn has_images(&self) -> bool {
         self.messages.iter().any(|message| message.images().next().is_some())
+    }
+
+    /// Whether any reply holds signed or encrypted reasoning.
+    pub fn has_reasoning(&self) -> bool {
+        let mut replies = self.messages.iter().filter_map(|message| match &**message {
+            Message::Assistant { parts, .. } => Some(parts),
+            Message::User { .. } => None,
+        });
+        replies.any(|parts| parts.iter().any(|part| part.without_reasoning().as_ref() != Some(part)))
     }
 
     /// The system prompt, followed by the surroundings.

@@ -22,3 +22,16 @@ async fn a_model_that_takes_no_images_is_asked_again_without_them() {
     assert_eq!((outcome.problem(), requests[0].has_images(), requests[1].has_images()), (None, true, false));
     assert!(news_of(&requests[1]).contains("image"));
 }
+
+#[test]
+fn a_big_image_is_scaled_down_and_keeps_its_shape() {
+    use base64::Engine;
+    for format in [::image::ImageFormat::Png, ::image::ImageFormat::Jpeg] {
+        let mut bytes = std::io::Cursor::new(Vec::new());
+        ::image::GrayImage::new(10_000, 50).write_to(&mut bytes, format).unwrap();
+        let sent = image::from_bytes(bytes.get_ref()).unwrap();
+        let picture =
+            ::image::load_from_memory(&base64::prelude::BASE64_STANDARD.decode(&*sent.data).unwrap()).unwrap();
+        assert_eq!((picture.width(), picture.height(), &*sent.media_type), (2_000, 10, format.to_mime_type()));
+    }
+}

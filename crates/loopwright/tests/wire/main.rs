@@ -1,6 +1,7 @@
 //! The HTTP adapters, through the public API, against servers that each test starts on loopback.
 
 mod agent;
+mod bill;
 mod calls;
 mod chunks;
 mod errors;
@@ -8,6 +9,7 @@ mod live;
 mod ollama;
 mod providers;
 mod reasoning;
+mod refusals;
 mod requests;
 mod streams;
 mod support;

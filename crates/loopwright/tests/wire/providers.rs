@@ -39,7 +39,7 @@ fn a_key_is_a_secret_unless_it_is_a_placeholder() {
 async fn every_provider_posts_to_its_path_with_its_key() {
     for provider in Provider::all() {
         let (wire, path) = match provider.name {
-            "anthropic" => (Wire::Anthropic, "v1/messages"),
+            "anthropic" | "minimax" => (Wire::Anthropic, "v1/messages"),
             "openai" | "azure" => (Wire::Responses, "responses"),
             "ollama" => (Wire::Ollama, "api/chat"),
             _ => (Wire::Chat, "chat/completions"),

@@ -125,7 +125,7 @@ async fn anthropic_gets_no_thinking_from_an_earlier_epoch() {
 
 #[tokio::test]
 async fn reasoning_stays_out_where_it_would_be_refused() {
-    for provider in ["anthropic", "openai", "groq", "mistral"] {
+    for provider in ["anthropic", "openai", "groq"] {
         let request = after(&format!("{provider}:m"), vec![Part::thought("UNSIGNED"), read("a", "x")]);
         assert!(!sent(provider, "m", &request).await.to_string().contains("UNSIGNED"), "{provider}");
     }

@@ -96,7 +96,7 @@ async fn mistral_gets_no_unknown_field_and_no_user_straight_after_a_tool() {
     let body = sent("mistral", "m", &Request { effort: Some(Effort::High), ..conversation() }).await;
     assert_eq!(
         body.as_object().unwrap().keys().collect::<Vec<_>>(),
-        ["model", "stream", "max_tokens", "tools", "messages"]
+        ["model", "stream", "max_tokens", "reasoning_effort", "tools", "messages"]
     );
     let roles: Vec<_> = body["messages"].as_array().unwrap().iter().map(|message| &message["role"]).collect();
     assert_eq!(roles, ["system", "user", "assistant", "tool", "assistant", "user"]);
@@ -167,6 +167,14 @@ async fn effort_becomes_the_nearest_thing_that_a_model_has() {
         ("openai", "gpt-6-luna", Effort::None, "reasoning", json!({"effort": "none"})),
         ("openai", "gpt-6.2-sol", Effort::None, "reasoning", json!({"effort": "low", "summary": "auto"})),
         ("openai", "gpt-4o", Effort::High, "reasoning", json!(null)),
+        ("openai", "gpt-6.1-terra", Effort::Minimal, "reasoning", json!({"effort": "low", "summary": "auto"})),
+        ("openai", "gpt-5-2025-08-07", Effort::None, "reasoning", json!({"effort": "minimal", "summary": "auto"})),
+        ("openai", "gpt-4.1", Effort::High, "include", json!(null)),
+        ("anthropic", "claude-opus-4-6", Effort::XHigh, "output_config", json!({"effort": "high"})),
+        ("anthropic", "claude-opus-4-5", Effort::Max, "thinking", json!({"type": "enabled", "budget_tokens": 4000})),
+        ("anthropic", "claude-haiku-4-5", Effort::High, "output_config", json!(null)),
+        ("mistral", "mistral-small-2603", Effort::Low, "reasoning_effort", json!("high")),
+        ("moonshot", "kimi-k3", Effort::Low, "reasoning_effort", json!("low")),
         ("openai-chat", "m", Effort::XHigh, "reasoning_effort", json!("xhigh")),
         ("gemini", "m", Effort::XHigh, "reasoning_effort", json!("high")),
         ("openrouter", "m", Effort::Low, "reasoning", json!({"effort": "low"})),

@@ -4,6 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::{Map, Value, json};
+
 use super::provider::Api;
 use super::transport::Endpoint;
 use super::{Provider, Remote, format};
@@ -23,6 +25,12 @@ pub struct Connection {
     pub first_byte_timeout: Option<Duration>,
     /// The longest silence within a reply: 5 minutes, or 15 for a server of one's own.
     pub idle_timeout: Option<Duration>,
+    /// More headers for each request, as names and values.
+    pub headers: Vec<(String, String)>,
+    /// The sampling temperature. Many current models refuse one, and then go without.
+    pub temperature: Option<f64>,
+    /// More fields for each request's body. Objects are merged with ours, and `null` takes a field out.
+    pub extra_body: Map<String, Value>,
 }
 
 impl fmt::Debug for Connection {
@@ -35,7 +43,7 @@ impl fmt::Debug for Connection {
             .field("price", &self.price)
             .field("first_byte_timeout", &self.first_byte_timeout)
             .field("idle_timeout", &self.idle_timeout)
-            .finish()
+            .finish_non_exhaustive()
     }
 }
 
@@ -54,12 +62,30 @@ impl Provider {
             (model, _) => model,
         };
         let endpoint = Endpoint::new(self, model, &connection).map_err(Error::Usage)?;
+        let (known, mut extra) = (endpoint.known.clone(), Value::Object(connection.extra_body));
+        if let Some(temperature) = connection.temperature {
+            let field = json!({"temperature": temperature});
+            format::merge(&mut extra, &if matches!(self.api, Api::Ollama) { json!({"options": field}) } else { field });
+        }
         let format: Box<dyn format::Format> = match self.api {
-            Api::Anthropic => Box::new(format::Anthropic::new(model)),
-            Api::Responses => Box::new(format::Responses::new(model)),
-            Api::Chat(quirks) => Box::new(format::Chat::new(model, quirks)),
+            Api::Anthropic => Box::new(format::Anthropic::new(model, known)),
+            Api::Responses => Box::new(format::Responses::new(model, known)),
+            Api::Chat(quirks) => Box::new(format::Chat::new(model, known, quirks)),
             Api::Ollama => Box::new(format::Ollama::new(model)),
         };
-        Ok(Arc::new(Remote { name: format!("{}:{model}", self.name), price: connection.price, endpoint, format }))
+        Ok(Arc::new(Remote {
+            name: format!("{}:{model}", self.name),
+            price: connection.price,
+            extra,
+            endpoint,
+            format,
+        }))
+    }
+}
+
+impl Connection {
+    /// Whether a header of this name carries a secret.
+    pub fn is_secret_header(name: &str) -> bool {
+        ["auth", "key", "token", "secret", "cookie", "password"].iter().any(|word| name.to_lowercase().contains(word))
     }
 }

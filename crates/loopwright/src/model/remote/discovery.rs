@@ -5,10 +5,10 @@ use std::time::Duration;
 use loopwright_core::{Failure, FailureKind};
 use serde_json::{Value, json};
 
+use super::Connection;
 use super::format::{list, text};
 use super::provider::{OLLAMA, Server};
 use super::transport::Endpoint;
-use super::{Connection, catalog};
 use crate::model::{Price, Profile};
 
 /// Ollama sets memory aside for the whole window, so a model's trained size can exhaust the machine.
@@ -65,7 +65,7 @@ pub(super) fn ollama_profile(endpoint: &Endpoint, shown: &Value) -> Profile {
 
 /// The profile of a model behind one of OpenAI's formats or Anthropic's. Only a server of one's own is asked.
 pub(super) async fn profile(endpoint: &Endpoint) -> Profile {
-    let Some(server) = endpoint.provider.server else { return catalog::profile(&endpoint.model) };
+    let Some(server) = endpoint.provider.server else { return endpoint.known.profile() };
     // Paths are relative to a base that ends in `/v1`.
     let (path, field) = match server {
         Server::LlamaCpp => ("../props", "/default_generation_settings/n_ctx"),

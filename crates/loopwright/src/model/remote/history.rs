@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use loopwright_core::Message;
 
-use super::format::{Format, Turn};
+use super::format::{Format, Head, Turn};
 use super::transport::Body;
 use crate::model::Request;
 
@@ -29,17 +29,16 @@ struct Segment {
     bytes: Bytes,
 }
 
-pub(super) fn encode(request: &Request, model: &str, format: &dyn Format) -> Body {
+pub(super) fn encode(request: &Request, head: &Head, model: &str, format: &dyn Format) -> Body {
     let mut segments = request.scratch.with(|encoded: &mut Encoded| {
         encoded.forget_what_changed(request, model);
         encoded.add_what_is_new(request, format);
         encoded.segments.iter().map(|segment| segment.bytes.clone()).collect::<Vec<_>>()
     });
-    let head = format.head(request);
     let mut start = head.fields.to_string();
     start.pop(); // The closing brace.
-    start += &format!(",\"{}\":[", head.list);
-    match (head.system, segments.first_mut()) {
+    start += &format!("{}\"{}\":[", if start.len() > 1 { "," } else { "" }, head.list);
+    match (&head.system, segments.first_mut()) {
         (Some(system), _) => start += &system.to_string(),
         (None, Some(first)) if !first.is_empty() => *first = first.slice(1..),
         (None, _) => {}

@@ -15,15 +15,17 @@ mod transport;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use loopwright_core::Failure;
+use loopwright_core::{Failure, Tokens};
+use serde_json::Value;
 
+pub use catalog::KnownModel;
 pub use connection::Connection;
 pub use discovery::ollama_models;
 pub use provider::Provider;
 
 use super::{Deltas, Model, Price, Profile, Reply, Request};
-use api_error::ApiError;
-use format::{Flow, Format};
+use api_error::{ApiError, Sent};
+use format::{Decoder, Flow, Format};
 use transport::{Broken, Endpoint, Event, Events};
 
 /// How long token counts may lag behind a reply that is otherwise whole.
@@ -35,6 +37,8 @@ struct Remote {
     name: String,
     /// The user's own figure, which outranks the catalog's.
     price: Option<Price>,
+    /// The fields that the user adds to each request.
+    extra: Value,
     endpoint: Endpoint,
     format: Box<dyn Format>,
 }
@@ -52,10 +56,21 @@ impl Model for Remote {
     }
 
     async fn reply(&self, request: &Request, deltas: &Deltas) -> Result<Reply, Failure> {
-        let body = history::encode(request, &self.name, &*self.format);
+        let mut head = self.format.head(request);
+        format::merge(&mut head.fields, &self.extra);
+        if let Value::Object(fields) = &mut head.fields {
+            fields.retain(|name, _| !request.refused_fields.contains(name));
+        }
+        let body = history::encode(request, &head, &self.name, &*self.format);
+        let sent = Sent { request, fields: &head.fields };
         let body_bytes = body.len();
-        let events = self.endpoint.stream(self.format.path(), body, byte_cap(request), request.has_images()).await?;
-        let reply = self.read(events, request, deltas).await?;
+        let events = self.endpoint.stream(self.format.path(), body, byte_cap(request), sent).await?;
+        let mut decoder = self.format.decoder();
+        let reply = match self.read(events, &mut *decoder, sent, deltas).await {
+            Ok(Flow::Done) => format::tidy(decoder.finish()),
+            Ok(_) => format::cut_off(decoder.finish(), request),
+            Err(failure) => return Err(Failure { billed: billed(format::tidy(decoder.finish())), ..failure }),
+        };
         self.format.check(request, body_bytes, &reply)?;
         Ok(reply)
     }
@@ -66,8 +81,14 @@ impl Model for Remote {
 }
 
 impl Remote {
-    async fn read(&self, mut events: Events, request: &Request, deltas: &Deltas) -> Result<Reply, Failure> {
-        let mut decoder = self.format.decoder();
+    /// Ends with [`Flow::More`] if the stream had no end.
+    async fn read(
+        &self,
+        mut events: Events,
+        decoder: &mut dyn Decoder,
+        sent: Sent<'_>,
+        deltas: &Deltas,
+    ) -> Result<Flow, Failure> {
         let mut flow = Flow::More;
         while flow != Flow::Done {
             let event = match flow {
@@ -82,14 +103,21 @@ impl Remote {
                 Ok(Event::Data(data)) => decoder.read(&data, deltas),
                 Ok(Event::Done) if flow == Flow::UsageMayFollow || decoder.may_end_unannounced() => Ok(Flow::Done),
                 Ok(Event::Done) => return Err(self.endpoint.broken(&Broken::Unfinished)),
-                Err(Broken::Endless) => return Ok(format::cut_off(decoder.finish(), request)),
+                Err(Broken::Endless) => return Ok(Flow::More),
                 Err(broken) => return Err(self.endpoint.broken(&broken)),
             }
-            .map_err(|error| ApiError::in_stream(&error).failure(&self.endpoint, request.has_images()))?;
+            .map_err(|error| ApiError::in_stream(&error).failure(&self.endpoint, Some(sent)))?;
         }
         events.release().await;
-        Ok(format::tidy(decoder.finish()))
+        Ok(Flow::Done)
     }
+}
+
+/// A vendor bills a reply that it has begun, even if the stream is then cut. Counts that never came are estimated.
+fn billed(begun: Reply) -> Option<Box<Tokens>> {
+    let estimated = (!begun.parts.is_empty()).then(|| Tokens { estimated: true, ..Tokens::default() });
+    let tokens = begun.tokens.or(estimated)?;
+    Some(Box::new(Tokens { output: tokens.output.max(format::tokens_in(&begun.parts)), ..tokens }))
 }
 
 /// The bytes after which a stream counts as endless. One token comes in an envelope of some hundred bytes.

@@ -150,7 +150,7 @@ static PROVIDERS: &[Provider] = &[
         "MOONSHOT_BASE_URL",
         "https://api.moonshot.ai/v1",
     )
-    .quirks(Quirks { echo: ReasoningEcho::Always, effort: EffortField::Absent, ..Quirks::NONE })
+    .quirks(Quirks { echo: ReasoningEcho::Always, ..Quirks::NONE })
     .model("kimi-k3"),
     Provider::new("groq", &["GROQ_API_KEY"], "GROQ_BASE_URL", "https://api.groq.com/openai/v1").quirks(Quirks {
         echo: ReasoningEcho::Never,
@@ -161,8 +161,8 @@ static PROVIDERS: &[Provider] = &[
         nine_character_ids: true,
         asks_for_usage: false,
         user_may_follow_tool: false,
-        echo: ReasoningEcho::Never,
-        effort: EffortField::Absent,
+        takes_cache_key: true,
+        echo: ReasoningEcho::InContent,
         ..Quirks::NONE
     }),
     Provider::new(
@@ -172,6 +172,16 @@ static PROVIDERS: &[Provider] = &[
         "https://RESOURCE.openai.azure.com/openai/v1",
     )
     .speaks(Api::Responses),
+    Provider::new("xai", &["XAI_API_KEY"], "XAI_BASE_URL", "https://api.x.ai/v1"),
+    Provider::new("zai", &["ZAI_API_KEY", "ZHIPU_API_KEY"], "ZAI_BASE_URL", "https://api.z.ai/api/paas/v4"),
+    Provider::new("minimax", &["MINIMAX_API_KEY"], "MINIMAX_BASE_URL", "https://api.minimax.io/anthropic")
+        .speaks(Api::Anthropic),
+    Provider::new("together", &["TOGETHER_API_KEY"], "TOGETHER_BASE_URL", "https://api.together.xyz/v1"),
+    Provider::new("fireworks", &["FIREWORKS_API_KEY"], "FIREWORKS_BASE_URL", "https://api.fireworks.ai/inference/v1"),
+    Provider::new("cerebras", &["CEREBRAS_API_KEY"], "CEREBRAS_BASE_URL", "https://api.cerebras.ai/v1"),
+    Provider::new("huggingface", &["HF_TOKEN"], "HUGGINGFACE_BASE_URL", "https://router.huggingface.co/v1"),
+    Provider::new("vercel", &["AI_GATEWAY_API_KEY"], "AI_GATEWAY_BASE_URL", "https://ai-gateway.vercel.sh/v1")
+        .quirks(Quirks { effort: EffortField::Nested, ..Quirks::NONE }),
     Provider::new("vllm", &["VLLM_API_KEY"], "VLLM_BASE_URL", "http://localhost:8000/v1").self_hosted(Server::Vllm),
     Provider::new("llamacpp", &["LLAMA_API_KEY"], "LLAMACPP_BASE_URL", "http://localhost:8080/v1")
         .self_hosted(Server::LlamaCpp),

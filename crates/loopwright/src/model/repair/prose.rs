@@ -19,7 +19,9 @@ pub(super) fn split_thoughts(parts: Vec<Part>) -> Vec<Part> {
             }
             // The template wrote the opening tag, so only the closing one is in the reply.
             None => match text.split_once("\n</think>\n") {
-                Some((thought, text)) if !thought.contains(['`', '<']) => (thought, text.trim_start()),
+                Some((thought, text)) if !thought.contains("<think>") && thought.matches("```").count() % 2 == 0 => {
+                    (thought, text.trim_start())
+                }
                 _ => ("", text.as_str()),
             },
         };

@@ -118,6 +118,16 @@ impl History {
         self.start_epoch();
     }
 
+    /// The same goes for one signature.
+    pub(super) fn drop_reasoning(&mut self) {
+        for message in &mut self.messages {
+            if let Message::Assistant { parts, .. } = Arc::make_mut(message) {
+                *parts = parts.iter().filter_map(Part::without_reasoning).collect();
+            }
+        }
+        self.start_epoch();
+    }
+
     /// `text` makes the message that takes their place. It is told whether the task is among them.
     pub(super) fn replace_by_summary(&mut self, text: impl FnOnce(bool) -> String) {
         let cut = std::mem::take(&mut self.summary_cut);

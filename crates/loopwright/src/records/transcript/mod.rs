@@ -44,6 +44,8 @@ pub struct Transcript {
     memo: Arc<Memo>,
     /// Models that have refused a request because it had tools.
     toolless: HashSet<String>,
+    /// Each model with a field that it has refused.
+    refused_fields: Vec<(String, String)>,
     steps: u64,
     started_at: Option<Millis>,
     replied_at: Millis,
@@ -122,6 +124,12 @@ impl Transcript {
                 self.toolless.insert(model.clone());
             }
             Event::ModelFailed { failure, .. } if failure.kind == FailureKind::NoImages => self.history.drop_images(),
+            Event::ModelFailed { failure, .. } if failure.kind == FailureKind::StaleReasoning => {
+                self.history.drop_reasoning()
+            }
+            Event::ModelFailed { model, failure, .. } => {
+                self.refused_fields.extend(failure.field.clone().map(|field| (model.clone(), field)))
+            }
             Event::CallApproved { call } => {
                 self.grants
                     .extend(state.access(call).into_iter().flat_map(|access| access.grants()).map(str::to_owned));
@@ -194,13 +202,19 @@ impl Transcript {
             max_output_tokens: self.window.output_cap(&self.history),
             answer_schema: self.task.answer_schema.clone(),
             refuses_tools: self.toolless.contains(self.window.model()),
+            refused_fields: self.refused_fields(),
             ..Request::default()
         }
     }
 
+    fn refused_fields(&self) -> Vec<String> {
+        let its_own = self.refused_fields.iter().filter(|(model, _)| model == self.window.model());
+        its_own.map(|(_, field)| field.clone()).collect()
+    }
+
     /// The request for the summary that the latest compaction asked for.
     pub(crate) fn summary_request(&self) -> Request {
-        summary::request(&self.history, &self.window)
+        Request { refused_fields: self.refused_fields(), ..summary::request(&self.history, &self.window) }
     }
 
     /// Identifies the content of the next request.

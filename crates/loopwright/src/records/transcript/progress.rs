@@ -38,7 +38,7 @@ impl Progress {
             }
             Event::Checked { verdict: Verdict::Say { about, .. }, .. } => self.said.push(about.clone()),
             Event::ModelReplied { parts, finish, .. } => {
-                (self.last_words, self.last_finish) = (Part::text_of(parts), *finish);
+                (self.last_words, self.last_finish) = (Part::answer_in(parts), *finish);
                 self.this_step.clear();
                 if parts.iter().any(|part| part.as_call().is_some()) {
                     self.said_before_last_call = self.said.len();

@@ -44,7 +44,10 @@ impl Window {
             }
             Event::ModelReplied { .. } => (self.overflows, self.compactions, self.must_shrink) = (0, 0, false),
             Event::ModelFailed { failure, .. } if failure.kind == FailureKind::Overflow => {
-                self.overflowed(failure.window, history);
+                if !failure.is_about_bytes {
+                    self.learn(failure.window, history);
+                }
+                (self.overflows, self.must_shrink) = (self.overflows + 1, true);
             }
             Event::Checked { verdict: Verdict::Compact(compaction), .. } => {
                 self.compactions += 1;
@@ -59,7 +62,7 @@ impl Window {
         }
     }
 
-    fn overflowed(&mut self, stated: Option<u64>, history: &History) {
+    fn learn(&mut self, stated: Option<u64>, history: &History) {
         let (believed, sent) = (self.size(), self.tokens(history.weight()));
         let size = stated.unwrap_or((sent - sent / 8).max(SMALLEST_GUESS)).min(believed);
         self.learned.insert((self.model().to_owned(), self.configured()), size);
@@ -67,8 +70,6 @@ impl Window {
         if stated.is_some() && sent < size - size / 4 {
             self.counted = Some((history.weight(), size.min(sent * 2)));
         }
-        self.overflows += 1;
-        self.must_shrink = true;
     }
 
     /// The model that will be asked next.

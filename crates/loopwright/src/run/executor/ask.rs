@@ -3,7 +3,7 @@
 use loopwright_core::{Charge, Event, Finish, Part, Purpose, Tokens};
 
 use super::Executor;
-use crate::base::text::one_line;
+use crate::base::text::{fingerprint, one_line};
 use crate::model::repair::well_formed;
 use crate::model::{Delta, Deltas, Reply, Request};
 use crate::records::transcript::{Transcript, estimate};
@@ -18,7 +18,17 @@ impl Executor {
             }
             Purpose::Summary => transcript.summary_request(),
         };
-        let request = Request { effort: self.invocation.config().effort, ..request };
+        let cache_key = Some(fingerprint(self.invocation.spec.id.as_bytes()));
+        let request = Request { effort: self.invocation.config().effort, cache_key, ..request };
+        let weight = || {
+            if purpose == Purpose::Step { transcript.history().weight() } else { estimate::request_weight(&request) }
+        };
+        let spend = |tokens: Tokens, stated: Option<f64>| {
+            let cost_usd = stated.or(profile.price.map(|price| price.cost(tokens))).filter(|cost| cost.is_finite());
+            let charge = Charge { model: model.name().to_owned(), agent: None, tokens, cost_usd };
+            self.budget.spend(self.invocation.subagent(), std::slice::from_ref(&charge));
+            charge
+        };
         let ((noted, repairs), shown) = (std::sync::mpsc::channel(), self.context.deltas.clone());
         let deltas = Deltas::new(move |delta| match delta {
             Delta::Repair { note } => drop(noted.send(note)),
@@ -31,18 +41,25 @@ impl Executor {
             Ok(reply) => reply,
             Err(mut failure) => {
                 failure.message = one_line(&self.permissions.secrets.redact(failure.message), 2_000);
-                return Event::ModelFailed { model: model.name().to_owned(), failure, jitter: fastrand::u8(..) };
+                let billed = failure.billed.take().map(|tokens| match tokens.input {
+                    0 => Tokens { input: estimate::tokens(weight(), estimate::LOWEST_RATE), ..*tokens },
+                    _ => *tokens,
+                });
+                // With no price, this would make the bill unknown even where a router states the cost of each whole reply.
+                let charges =
+                    Vec::from_iter(billed.filter(|_| profile.price.is_some()).map(|tokens| spend(tokens, None)));
+                return Event::ModelFailed {
+                    model: model.name().to_owned(),
+                    failure,
+                    charges,
+                    jitter: fastrand::u8(..),
+                };
             }
         };
         let millis = self.clock.now() - began;
 
-        let tokens = reply.tokens.filter(|tokens| tokens.total() > 0).unwrap_or_else(|| match purpose {
-            Purpose::Step => estimated(transcript.history().weight(), &reply),
-            Purpose::Summary => estimated(estimate::request_weight(&request), &reply),
-        });
-        let cost_usd = reply.cost_usd.or(profile.price.map(|price| price.cost(tokens))).filter(|cost| cost.is_finite());
-        let charge = Charge { model: model.name().to_owned(), agent: None, tokens, cost_usd };
-        self.budget.spend(self.invocation.subagent(), std::slice::from_ref(&charge));
+        let tokens = reply.tokens.filter(|tokens| tokens.total() > 0).unwrap_or_else(|| estimated(weight(), &reply));
+        let charge = spend(tokens, reply.cost_usd);
         if let Some(mut reservation) = self.reservation.lock().take() {
             reservation.is_used = purpose == Purpose::Step;
         }
@@ -56,7 +73,7 @@ impl Executor {
                 Event::ModelReplied { parts, finish, repairs, charge, millis, window, request }
             }
             Purpose::Summary => {
-                let text = Part::text_of(&parts).trim().to_owned();
+                let text = Part::answer_in(&parts).trim().to_owned();
                 Event::Summarized {
                     summary: (finish == Finish::Complete && !text.is_empty()).then_some(text),
                     is_marked: true,

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 pub(super) use anthropic::Anthropic;
 pub(super) use chat::{Chat, EffortField, Quirks, ReasoningEcho};
-pub(super) use draft::{cut_off, tidy};
+pub(super) use draft::{cut_off, tidy, tokens_in};
 pub(super) use ollama::Ollama;
 pub(super) use responses::Responses;
 pub(super) use turn::Turn;
@@ -52,7 +52,7 @@ pub(super) trait Format: Send + Sync {
 
 /// The start of a request's body.
 pub(super) struct Head {
-    /// An object that is not empty.
+    /// An object.
     pub fields: Value,
     /// The name of the list of messages.
     pub list: &'static str,
@@ -122,14 +122,31 @@ fn counted(tokens: Tokens) -> Option<Tokens> {
 /// OpenAI's two formats differ only in what they call the prompt and the reply.
 fn openai_tokens(usage: &Value, input: &str, output: &str) -> Option<Tokens> {
     let details = &usage[format!("{input}_details")];
+    let beyond_the_prompt = count(&usage["total_tokens"])
+        .saturating_sub(count(&usage[input]))
+        .saturating_sub(count(&details["audio_tokens"]));
     counted(Tokens {
         input: count(&usage[input]),
-        output: count(&usage[output]),
-        // The second is DeepSeek's name.
-        cache_read: count(&details["cached_tokens"]).max(count(&usage["prompt_cache_hit_tokens"])),
+        // Gemini and xAI bill reasoning, and show it only in the total.
+        output: count(&usage[output]).max(beyond_the_prompt),
+        // The others are DeepSeek's and Moonshot's names.
+        cache_read: [&details["cached_tokens"], &usage["prompt_cache_hit_tokens"], &usage["cached_tokens"]]
+            .map(count)
+            .into_iter()
+            .max()
+            .unwrap_or(0),
         cache_write: count(&details["cache_write_tokens"]),
         estimated: false,
     })
+}
+
+/// The dollars that a host states for a reply.
+fn stated_cost(usage: &Value) -> Option<f64> {
+    // With the user's own key, OpenRouter's `cost` is only its fee.
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
+    let openrouter = usage["cost"].as_f64().map(|cost| cost + upstream.unwrap_or(0.0));
+    let (perplexity, xai) = (usage["cost"]["total_cost"].as_f64(), usage["cost_in_usd_ticks"].as_f64());
+    openrouter.or(perplexity).or(xai.map(|ticks| ticks / 1e10)).filter(|cost| *cost >= 0.0)
 }
 
 /// The nearest level for a model that cannot stop reasoning.
@@ -146,5 +163,18 @@ fn low_to_high(effort: Effort) -> Effort {
 fn add_fields(object: &mut Value, fields: Option<&Value>) {
     if let (Value::Object(object), Some(Value::Object(fields))) = (object, fields) {
         object.extend(fields.clone());
+    }
+}
+
+/// Applies `patch` as a JSON merge patch: objects are merged, and `null` takes a field out.
+pub(super) fn merge(target: &mut Value, patch: &Value) {
+    let (Value::Object(fields), Value::Object(changes)) = (&mut *target, patch) else {
+        return target.clone_from(patch);
+    };
+    for (name, change) in changes {
+        match change {
+            Value::Null => drop(fields.shift_remove(name)),
+            change => merge(fields.entry(name).or_insert(Value::Null), change),
+        }
     }
 }

@@ -3,11 +3,14 @@
 use loopwright_core::ToolSpec;
 use serde_json::{Map, Value, json};
 
-use super::{list, text};
+use super::{add_fields, list, text};
 
 /// Ollama drops these from a schema without a word, so they go into its description.
 const LOST_ON_OLLAMA: &[&str] =
     &["default", "minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "pattern"];
+
+/// Written out, references to references could grow without bound.
+const MOST_REFERENCES: usize = 100;
 
 /// The root must be an object with `properties` and no alternatives, so theirs are offered side by side.
 pub(super) fn parameters(tool: &ToolSpec) -> Value {
@@ -21,7 +24,29 @@ pub(super) fn parameters(tool: &ToolSpec) -> Value {
             properties.entry(name).or_insert_with(|| schema.clone());
         }
     }
-    root.into()
+    let mut root = root.into();
+    give_arrays_items(&mut root);
+    root
+}
+
+/// OpenAI and Gemini refuse a whole request for one array that does not say what it holds.
+fn give_arrays_items(schema: &mut Value) {
+    let Value::Object(fields) = schema else { return };
+    if fields.get("type").is_some_and(|kind| kind == "array" || list(kind).contains(&json!("array"))) {
+        fields.entry("items").or_insert_with(|| json!({}));
+    }
+    for (keyword, inner) in fields {
+        match (keyword.as_str(), inner) {
+            ("properties" | "patternProperties" | "$defs" | "definitions", Value::Object(named)) => {
+                named.values_mut().for_each(give_arrays_items);
+            }
+            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(each)) => {
+                each.iter_mut().for_each(give_arrays_items)
+            }
+            ("items" | "additionalProperties", inner) => give_arrays_items(inner),
+            _ => {}
+        }
+    }
 }
 
 /// A tool in the shape of Chat Completions, which Ollama shares.
@@ -31,6 +56,29 @@ pub(super) fn function(tool: &ToolSpec, parameters: Value) -> Value {
 
 /// Says the same with the few keywords that Ollama keeps.
 pub(super) fn for_ollama(schema: &mut Value) {
+    let root = schema.clone();
+    let mut references_left = MOST_REFERENCES;
+    simplify(schema, &root, &mut Vec::new(), &mut references_left);
+    schema
+        .as_object_mut()
+        .into_iter()
+        .for_each(|fields| fields.retain(|name, _| name != "$defs" && name != "definitions"));
+}
+
+/// `open` are the references that `schema` lies inside. One that comes round again is left at "anything".
+fn simplify(schema: &mut Value, root: &Value, open: &mut Vec<String>, references_left: &mut usize) {
+    if let Some(Value::String(reference)) = schema.as_object_mut().and_then(|fields| fields.shift_remove("$ref"))
+        && let Some(target) = reference.strip_prefix('#').and_then(|pointer| root.pointer(pointer))
+        && !open.contains(&reference)
+        && *references_left > 0
+    {
+        let beside = std::mem::replace(schema, target.clone());
+        add_fields(schema, Some(&beside));
+        *references_left -= 1;
+        open.push(reference);
+        simplify(schema, root, open, references_left);
+        return drop(open.pop());
+    }
     let Value::Object(fields) = schema else {
         // It cannot read `true`, the schema that allows anything.
         *schema = json!({});
@@ -43,11 +91,12 @@ pub(super) fn for_ollama(schema: &mut Value) {
         fields.insert("enum".into(), json!([only]));
     }
     describe_limits(fields);
+    let mut go_into = |inner: &mut Value| simplify(inner, root, open, references_left);
     for (keyword, inner) in fields {
         match (keyword.as_str(), inner) {
-            ("properties", Value::Object(properties)) => properties.values_mut().for_each(for_ollama),
-            ("anyOf", Value::Array(alternatives)) => alternatives.iter_mut().for_each(for_ollama),
-            ("items", items) => for_ollama(items),
+            ("properties", Value::Object(properties)) => properties.values_mut().for_each(&mut go_into),
+            ("anyOf", Value::Array(alternatives)) => alternatives.iter_mut().for_each(&mut go_into),
+            ("items", items) => go_into(items),
             _ => {}
         }
     }

@@ -8,18 +8,19 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use loopwright_core::{Failure, FailureKind};
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION};
-use reqwest::{Client, Response, StatusCode, redirect};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
+use reqwest::{Certificate, Client, Response, StatusCode, redirect};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 use url::Url;
+use webpki_root_certs::TLS_SERVER_ROOT_CERTS;
 
 pub(super) use body::Body;
 pub(super) use events::{Broken, Event, Events};
 
-use super::api_error::ApiError;
+use super::api_error::{ApiError, Sent};
 use super::provider::Api;
-use super::{Connection, Provider};
+use super::{Connection, KnownModel, Provider};
 use crate::base::text::{one_line, with_causes};
 use events::Limits;
 
@@ -38,6 +39,7 @@ pub(super) struct Endpoint {
     pub provider: &'static Provider,
     /// The model's name as the server knows it.
     pub model: String,
+    pub known: KnownModel,
     pub secrets: Vec<String>,
     /// Its path ends in a slash.
     base: Url,
@@ -62,12 +64,23 @@ impl Endpoint {
         // and some hold a tool call back until it is whole.
         let is_slow = provider.server.is_some() || address::is_nearby(&base);
         let (first_byte_minutes, idle_minutes) = if is_slow { (30, 15) } else { (10, 5) };
-        let secrets = [key, base.password()].into_iter().flatten().filter(|secret| secret.len() >= SHORTEST_SECRET);
+        let in_headers = connection.headers.iter().filter(|(name, _)| Connection::is_secret_header(name));
+        let in_headers = in_headers.filter_map(|(_, value)| value.split_whitespace().last());
+        let secrets = [key, base.password()]
+            .into_iter()
+            .flatten()
+            .chain(in_headers)
+            .filter(|secret| secret.len() >= SHORTEST_SECRET);
         Ok(Self {
             provider,
             model: model.to_owned(),
+            known: if provider.server.is_some() {
+                KnownModel::default()
+            } else {
+                KnownModel::find(provider.name, model)
+            },
             secrets: secrets.map(str::to_owned).collect(),
-            headers: headers(provider, &base, key)?,
+            headers: headers(provider, &base, key, &connection.headers)?,
             base,
             first_byte_timeout: connection.first_byte_timeout.unwrap_or(Duration::from_mins(first_byte_minutes)),
             idle_timeout: connection.idle_timeout.unwrap_or(Duration::from_mins(idle_minutes)),
@@ -76,10 +89,10 @@ impl Endpoint {
     }
 
     /// Sends a request and returns its reply's events, which end after `most_bytes`.
-    pub async fn stream(&self, path: &str, body: Body, most_bytes: usize, has_images: bool) -> Result<Events, Failure> {
+    pub async fn stream(&self, path: &str, body: Body, most_bytes: usize, sent: Sent<'_>) -> Result<Events, Failure> {
         let started = Instant::now();
         let opening = async {
-            let response = self.send(path, Some(body), has_images).await?;
+            let response = self.send(path, Some(body), Some(sent)).await?;
             let limits = Limits { idle: self.idle_timeout, most_bytes };
             Events::open(response, limits).await.map_err(|broken| self.broken(&broken))
         };
@@ -90,7 +103,7 @@ impl Endpoint {
     /// Asks a small question with a JSON answer: a POST if there is a body, else a GET.
     pub async fn ask(&self, path: &str, body: Option<Value>, limit: Duration) -> Result<Value, Failure> {
         let asking = async {
-            let response = self.send(path, body.map(|body| Body::from_iter([body.to_string().into()])), false).await?;
+            let response = self.send(path, body.map(|body| Body::from_iter([body.to_string().into()])), None).await?;
             let mut answer = Vec::new();
             read_up_to(response, ANSWER_BYTES, &mut answer).await;
             serde_json::from_slice(&answer).map_err(|_| self.broken(&Broken::NotAnApi))
@@ -99,7 +112,7 @@ impl Endpoint {
     }
 
     /// Returns only a successful response.
-    async fn send(&self, path: &str, body: Option<Body>, has_images: bool) -> Result<Response, Failure> {
+    async fn send(&self, path: &str, body: Option<Body>, sent: Option<Sent<'_>>) -> Result<Response, Failure> {
         let client =
             self.client.get_or_init(|| client(&self.base)).as_ref().map_err(|problem| permanent(problem.clone()))?;
         let mut url = self.base.join(path).unwrap_or_else(|_| self.base.clone());
@@ -113,7 +126,7 @@ impl Endpoint {
             match response.status() {
                 status if status.is_success() => return Ok(response),
                 status if status.is_redirection() => url = self.follow(&url, &response)?,
-                _ => return Err(self.refused(response, has_images).await),
+                _ => return Err(self.refused(response, sent).await),
             }
         }
         Err(permanent(format!("{} redirects in a circle; check {}", self.address(), self.provider.base_url_variable)))
@@ -133,13 +146,13 @@ impl Endpoint {
         })
     }
 
-    async fn refused(&self, response: Response, has_images: bool) -> Failure {
+    async fn refused(&self, response: Response, sent: Option<Sent<'_>>) -> Failure {
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
         let mut body = Vec::new();
         // The status is enough to act on, so a body that stalls is taken as far as it came.
         let limit = ERROR_BODY_TIMEOUT.min(self.idle_timeout);
         let _ = timeout(limit, read_up_to(response, ERROR_BODY_BYTES, &mut body)).await;
-        ApiError::in_response(status, &headers, &body).failure(self, has_images)
+        ApiError::in_response(status, &headers, &body).failure(self, sent)
     }
 
     fn unsent(&self, error: reqwest::Error) -> Failure {
@@ -191,7 +204,7 @@ fn permanent(message: String) -> Failure {
     Failure::new(FailureKind::Permanent, message)
 }
 
-fn headers(provider: &Provider, base: &Url, key: Option<&str>) -> Result<HeaderMap, String> {
+fn headers(provider: &Provider, base: &Url, key: Option<&str>, more: &[(String, String)]) -> Result<HeaderMap, String> {
     let secret = |value: String| {
         let mut header = HeaderValue::from_str(&value).ok().filter(|_| value.is_ascii()).ok_or_else(|| {
             format!(
@@ -213,25 +226,33 @@ fn headers(provider: &Provider, base: &Url, key: Option<&str>) -> Result<HeaderM
             headers.insert("x-api-key", secret(key.to_owned())?);
         }
     }
+    for (name, value) in more {
+        let header = HeaderName::try_from(name).ok().zip(secret(value.clone()).ok());
+        let (name, value) =
+            header.ok_or_else(|| format!("the header {name:?} has a character that HTTP forbids; correct it"))?;
+        headers.insert(name, value);
+    }
     Ok(headers)
 }
 
 fn client(base: &Url) -> Result<Client, String> {
-    let mut builder = Client::builder()
-        .user_agent(concat!("loopwright/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(CONNECT_TIMEOUT)
-        .redirect(redirect::Policy::none());
     let is_loopback = address::is_loopback(base);
-    if is_loopback {
-        builder = builder.no_proxy();
-    }
+    let builder = || {
+        let builder = Client::builder()
+            .user_agent(concat!("loopwright/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .redirect(redirect::Policy::none());
+        if is_loopback { builder.no_proxy() } else { builder }
+    };
     // Reading the system's certificates takes longer than all the rest of a start.
-    if base.scheme() == "http" && (is_loopback || !has_tls_proxy()) {
-        builder = builder.tls_certs_only([]);
-    }
-    builder
-        .build()
-        .map_err(|error| format!("cannot set up HTTPS: {}; check the system's certificates", with_causes(&error)))
+    let built = match base.scheme() == "http" && (is_loopback || !has_tls_proxy()) {
+        true => builder().tls_certs_only([]).build(),
+        false => builder().build(),
+    };
+    // A bare container has no certificates at all.
+    let our_roots = || TLS_SERVER_ROOT_CERTS.iter().filter_map(|root| Certificate::from_der(root).ok());
+    let built = built.or_else(|_| builder().tls_certs_only(our_roots()).build());
+    built.map_err(|error| format!("cannot set up HTTPS: {}; check the proxy variables", with_causes(&error)))
 }
 
 fn has_tls_proxy() -> bool {

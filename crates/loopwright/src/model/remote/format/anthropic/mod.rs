@@ -7,31 +7,33 @@ use serde_json::{Value, json};
 
 use super::turn::{NOTHING, output};
 use super::{Decoder, Format, Head, Turn, add_fields, at_least_low, has_words, max_output, schema};
-use crate::model::remote::catalog::{self, Reasoning};
+use crate::model::remote::KnownModel;
 use crate::model::{Effort, Request};
 
 const SMALLEST_THINKING_BUDGET: u64 = 1024;
 
 pub struct Anthropic {
     model: String,
+    known: KnownModel,
 }
 
 impl Anthropic {
-    pub fn new(model: &str) -> Self {
-        Self { model: model.to_owned() }
+    pub fn new(model: &str, known: KnownModel) -> Self {
+        Self { model: model.to_owned(), known }
     }
 
     fn ask_for(&self, effort: Effort, max_tokens: u64, fields: &mut Value) {
-        if catalog::reasoning(&self.model) == Some(Reasoning::Budget) {
+        let has_levels = self.known.efforts.as_ref().is_none_or(|levels| !levels.is_empty());
+        if let Some(level) = self.known.nearest(at_least_low(effort)).filter(|_| has_levels) {
+            fields["output_config"] = json!({"effort": level});
+        }
+        if self.known.takes_a_budget {
             // Thinking counts toward the cap, so half is left for the answer.
             let budget = thinking_budget(effort).min(max_tokens / 2);
             if budget >= SMALLEST_THINKING_BUDGET {
                 fields["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
             }
-            return;
-        }
-        fields["output_config"] = json!({"effort": at_least_low(effort)});
-        if effort != Effort::None {
+        } else if has_levels && effort != Effort::None {
             fields["thinking"] = json!({"type": "adaptive", "display": "summarized"});
         }
     }
@@ -77,11 +79,12 @@ impl Format for Anthropic {
     fn items(&self, turn: &Turn) -> Vec<Value> {
         let (role, blocks): (_, Value) = match turn.message {
             Message::User { results, text, images } => {
+                // A failed result may hold only text, so its images follow the results.
+                let of_failures =
+                    results.iter().filter(|result| result.status != CallStatus::Ok).flat_map(|result| &result.images);
+                let images = of_failures.chain(images);
                 let results = results.iter().map(|result| result_block(result, turn));
-                (
-                    "user",
-                    results.chain(images.iter().map(image_block)).chain(turn.words(text).map(text_block)).collect(),
-                )
+                ("user", results.chain(images.map(image_block)).chain(turn.words(text).map(text_block)).collect())
             }
             Message::Assistant { .. } if turn.is_blank() => ("assistant", json!([text_block(NOTHING)])),
             Message::Assistant { parts, .. } => {
@@ -107,12 +110,11 @@ fn image_block(image: &Image) -> Value {
 fn result_block(result: &ToolResult, turn: &Turn) -> Value {
     let mut block =
         json!({"type": "tool_result", "tool_use_id": turn.id(&result.call), "content": output(&result.text)});
-    if !result.images.is_empty() {
-        block["content"] =
-            [text_block(output(&result.text))].into_iter().chain(result.images.iter().map(image_block)).collect();
-    }
     if result.status != CallStatus::Ok {
         block["is_error"] = true.into();
+    } else if !result.images.is_empty() {
+        block["content"] =
+            [text_block(output(&result.text))].into_iter().chain(result.images.iter().map(image_block)).collect();
     }
     block
 }

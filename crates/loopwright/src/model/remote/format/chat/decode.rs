@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::USUAL_REASONING_FIELD;
 use super::calls::Calls;
 use crate::model::remote::format::draft::append;
-use crate::model::remote::format::{Decoder, Flow, list, openai_tokens, text};
+use crate::model::remote::format::{Decoder, Flow, list, openai_tokens, stated_cost, text};
 use crate::model::{Deltas, Reply};
 
 #[derive(Default)]
@@ -44,7 +44,7 @@ impl Decoder for Chunks {
         // Groq and Moonshot each have a place of their own for the counts.
         for usage in [&event["x_groq"]["usage"], &choice["usage"], &event["usage"]] {
             self.tokens = openai_tokens(usage, "prompt_tokens", "completion_tokens").or(self.tokens);
-            self.cost_usd = usage["cost"].as_f64().filter(|&cost| cost >= 0.0).or(self.cost_usd);
+            self.cost_usd = stated_cost(usage).or(self.cost_usd);
         }
         Ok(match self.finish {
             _ if is_whole => Flow::Done,

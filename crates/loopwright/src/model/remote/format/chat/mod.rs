@@ -13,7 +13,7 @@ pub use quirks::{EffortField, Quirks, ReasoningEcho};
 
 use super::turn::output;
 use super::{Decoder, Format, Head, Turn, add_fields, low_to_high, max_output, schema};
-use crate::model::remote::catalog::{self, Reasoning};
+use crate::model::remote::catalog::{self, KnownModel};
 use crate::model::{Effort, Request};
 
 /// Where most servers put reasoning. A thought's vendor data names the field only if it is another.
@@ -23,6 +23,7 @@ const UNSIGNED: &str = "skip_thought_signature_validator";
 
 pub struct Chat {
     model: String,
+    known: KnownModel,
     quirks: Quirks,
 }
 
@@ -41,8 +42,16 @@ impl Format for Chat {
         if self.quirks.cache_mark_for.is_some_and(|prefix| self.model.starts_with(prefix)) {
             fields["cache_control"] = json!({"type": "ephemeral"});
         }
+        if let Some(key) =
+            request.cache_key.as_ref().filter(|_| self.quirks.takes_cache_key || catalog::is_openai(&self.model))
+        {
+            fields["prompt_cache_key"] = json!(key);
+        }
         match (self.effort(request), self.quirks.effort) {
-            (None, _) | (_, EffortField::Absent) => {}
+            (None, _) => {}
+            (Some(effort), EffortField::LowToHigh) if self.known.efforts.is_some() => {
+                fields["reasoning_effort"] = json!(effort)
+            }
             (Some(effort), EffortField::Level) => fields["reasoning_effort"] = json!(effort),
             (Some(effort), EffortField::LowToHigh) => fields["reasoning_effort"] = json!(low_to_high(effort)),
             (Some(effort), EffortField::Nested) => fields["reasoning"] = json!({"effort": effort}),
@@ -76,23 +85,23 @@ impl Format for Chat {
 }
 
 impl Chat {
-    pub fn new(model: &str, quirks: Quirks) -> Self {
-        Self { model: model.to_owned(), quirks }
+    pub fn new(model: &str, known: KnownModel, quirks: Quirks) -> Self {
+        Self { model: model.to_owned(), known, quirks }
     }
 
     fn effort(&self, request: &Request) -> Option<Effort> {
-        match catalog::reasoning(&self.model).filter(|_| catalog::is_openai(&self.model)) {
-            Some(Reasoning::Absent) => None,
-            // Through this API, OpenAI's models take tools only with reasoning off.
-            Some(Reasoning::Optional) if !request.tools.is_empty() => request.effort.or(Some(Effort::None)),
-            _ => request.effort,
-        }
+        // Through this API, OpenAI's newer models take tools only with reasoning off.
+        let can_stop = self.known.efforts.iter().flatten().any(|level| *level == Effort::None);
+        let must_stop = can_stop && catalog::is_openai(&self.model) && !request.tools.is_empty();
+        self.known.nearest(request.effort.or(must_stop.then_some(Effort::None))?)
     }
 
     fn assistant(&self, parts: &[Part], turn: &Turn) -> Value {
         let mut message = json!({"role": "assistant", "content": turn.words(&Part::text_of(parts))});
         let mut reasoning_field = USUAL_REASONING_FIELD;
-        for part in parts.iter().filter(|_| turn.is_own) {
+        // Claude's signature covers all that came before it, whichever router it went through.
+        let is_stale = turn.is_from_earlier_epoch && self.model.contains("claude");
+        for part in parts.iter().filter(|_| turn.is_own && !is_stale) {
             match part {
                 Part::Thought { vendor: Some(vendor), .. } => {
                     reasoning_field = vendor["field"].as_str().unwrap_or(reasoning_field)
@@ -104,7 +113,14 @@ impl Chat {
         let thoughts = turn.own_thoughts(parts);
         match self.quirks.echo {
             ReasoningEcho::Always => message[USUAL_REASONING_FIELD] = thoughts.into(),
-            ReasoningEcho::AsReceived if !thoughts.is_empty() => message[reasoning_field] = thoughts.into(),
+            ReasoningEcho::AsReceived if !thoughts.is_empty() && !is_stale => {
+                message[reasoning_field] = thoughts.into()
+            }
+            ReasoningEcho::InContent if !thoughts.is_empty() => {
+                let piece = |text: &str| json!({"type": "text", "text": text});
+                let thinking = json!({"type": "thinking", "thinking": [piece(&thoughts)]});
+                message["content"] = [thinking].into_iter().chain(message["content"].as_str().map(piece)).collect();
+            }
             _ => {}
         }
         let mut calls: Vec<Value> = parts.iter().filter_map(Part::as_call).map(|call| self.call(call, turn)).collect();

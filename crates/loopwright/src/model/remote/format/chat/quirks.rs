@@ -12,6 +12,8 @@ pub struct Quirks {
     pub signed_calls: bool,
     /// Models whose names start with this cache a prompt only when asked to.
     pub cache_mark_for: Option<&'static str>,
+    /// Its cache is turned on by `prompt_cache_key`.
+    pub takes_cache_key: bool,
     pub echo: ReasoningEcho,
     pub effort: EffortField,
 }
@@ -23,6 +25,7 @@ impl Quirks {
         user_may_follow_tool: true,
         signed_calls: false,
         cache_mark_for: None,
+        takes_cache_key: false,
         echo: ReasoningEcho::AsReceived,
         effort: EffortField::Level,
     };
@@ -37,6 +40,8 @@ pub enum ReasoningEcho {
     AsReceived,
     /// Every reply must have the field, so another model's gets an empty one.
     Always,
+    /// As a typed piece of the content.
+    InContent,
 }
 
 /// How the effort is asked for.
@@ -50,6 +55,4 @@ pub enum EffortField {
     Nested,
     /// `enable_thinking`.
     Switch,
-    /// It cannot be.
-    Absent,
 }

@@ -4,7 +4,7 @@ use loopwright_core::{Call, Finish, Part};
 use serde_json::{Map, Value};
 
 use crate::model::remote::format::draft::{Draft, append, call};
-use crate::model::remote::format::{Decoder, Flow, list, openai_tokens, text};
+use crate::model::remote::format::{Decoder, Flow, list, openai_tokens, stated_cost, text};
 use crate::model::{Deltas, Reply};
 
 #[derive(Default)]
@@ -66,7 +66,7 @@ impl Items {
             if items.iter().any(is_replayable_reasoning) { &["id", "status", "phase"] } else { &["phase"] };
         let parts = items.iter().filter(|item| item.is_object()).map(|item| part(item, kept)).collect();
         let tokens = openai_tokens(&response["usage"], "input_tokens", "output_tokens");
-        self.reply = Reply { parts, finish, tokens, cost_usd: None };
+        self.reply = Reply { parts, finish, tokens, cost_usd: stated_cost(&response["usage"]) };
         Ok(Flow::Done)
     }
 }

@@ -6,8 +6,8 @@ use loopwright_core::{Message, Part};
 use serde_json::{Value, json};
 
 use super::turn::{NOTHING, output};
-use super::{Decoder, Format, Head, Turn, add_fields, at_least_low, max_output, schema};
-use crate::model::remote::catalog::{self, Reasoning};
+use super::{Decoder, Format, Head, Turn, add_fields, max_output, schema};
+use crate::model::remote::catalog::{self, KnownModel};
 use crate::model::{Effort, Request};
 
 /// The API refuses a lower cap.
@@ -15,11 +15,12 @@ const SMALLEST_CAP: u64 = 16;
 
 pub struct Responses {
     model: String,
+    known: KnownModel,
 }
 
 impl Responses {
-    pub fn new(model: &str) -> Self {
-        Self { model: model.to_owned() }
+    pub fn new(model: &str, known: KnownModel) -> Self {
+        Self { model: model.to_owned(), known }
     }
 }
 
@@ -31,11 +32,12 @@ impl Format for Responses {
     fn head(&self, request: &Request) -> Head {
         let cap = max_output(request).max(SMALLEST_CAP);
         let mut fields = json!({"model": self.model, "stream": true, "store": false, "max_output_tokens": cap});
-        let reasoning = catalog::reasoning(&self.model);
-        if reasoning != Some(Reasoning::Absent) {
+        if let Some(key) = &request.cache_key {
+            fields["prompt_cache_key"] = json!(key);
+        }
+        if !self.known.never_reasons() {
             fields["include"] = json!(["reasoning.encrypted_content"]);
-            let nearest = |effort| if reasoning == Some(Reasoning::Always) { at_least_low(effort) } else { effort };
-            match request.effort.map(nearest) {
+            match request.effort.and_then(|effort| self.known.nearest(effort)) {
                 Some(Effort::None) => fields["reasoning"] = json!({"effort": Effort::None}),
                 Some(effort) => fields["reasoning"] = json!({"effort": effort, "summary": "auto"}),
                 None => {}

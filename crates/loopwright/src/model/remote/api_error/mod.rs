@@ -1,98 +1,16 @@
 //! From a server's error, in any vendor's shape and words, to a [`Failure`] that names its cure.
 
+mod wordings;
+
+use jiff::SignedDuration;
 use loopwright_core::{Failure, FailureKind, Millis};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::provider::{Api, Server};
 use super::transport::Endpoint;
-
-const OVERFLOW: &[&str] = &[
-    "context_length_exceeded",
-    "exceed_context_size_error",
-    "prompt is too long",
-    "input is too long",
-    "maximum context length",
-    "maximum prompt length",
-    "maximum model length",
-    "reduce the length of the messages",
-    "exceeds the maximum number of tokens allowed",
-    "exceeds the available context size",
-    "context size has been exceeded",
-    "exceeded max context length",
-    "exceeds the context length",
-    "exceeds the context window",
-    "exceed context limit",
-    "longer than the context length",
-    "greater than the context length",
-    "context length of only",
-    "exceeded model token limit",
-    "range of input length should be",
-];
-
-/// In an overflow error, the size of the window follows one of these.
-const BEFORE_WINDOW: &[&str] = &[
-    "\"n_ctx\":",
-    "maximum context length is ",
-    "maximum context length of ",
-    "maximum context length (",
-    "maximum prompt length is ",
-    "maximum model length of ",
-    "context size (",
-    "tokens allowed (",
-    "context length of only ",
-    "token limit: ",
-    "should be [1, ",
-    "too large for model with ",
-    "limit of ",
-    "> ",
-];
-
-const NO_TOOLS: &[&str] = &[
-    "does not support tool",
-    "doesn't support tool",
-    "does not support function",
-    "tools are not supported",
-    "tools is not supported",
-    "tool use is not supported",
-    "tool calling is not supported",
-    "`tool calling` is not supported",
-    "function calling is not supported",
-    "function calling is not enabled",
-    "no endpoints found that support tool use",
-    "requires --jinja",
-    "requires --enable-auto-tool-choice",
-];
-
-/// Whole words, one of which a server uses when it refuses an image.
-const ABOUT_IMAGES: &[&str] = &["image", "images", "vision", "multimodal", "modal"];
-
-const NO_CREDIT: &[&str] = &[
-    "insufficient_quota",
-    "credit_balance_exhausted",
-    "billing_not_active",
-    "billing_error",
-    "_spend_limit_exceeded",
-    "_spend_limit_reached",
-    "exceeded_current_quota_error",
-    "credit balance is too low",
-    "insufficient balance",
-];
-
-/// A chat template that refuses the conversation comes as a 500, but will refuse it again.
-const TEMPLATE_REFUSAL: &[&str] = &["jinja", "roles must alternate", "system message must be"];
-
-/// An error inside a stream has no status, but its type implies one.
-const IMPLIED_STATUS: &[(&str, u16)] = &[
-    ("rate_limit", 429),
-    ("authentication_error", 401),
-    ("invalid_api_key", 401),
-    ("permission_error", 403),
-    ("not_found", 404),
-    ("invalid_request", 400),
-    ("invalid_prompt", 400),
-    ("policy_violation", 400),
-];
+use crate::model::Request;
+use wordings::*;
 
 /// Whether an event of a 200 response reports an error.
 pub(super) fn is_error(event: &Value) -> bool {
@@ -102,6 +20,14 @@ pub(super) fn is_error(event: &Value) -> bool {
         || error.as_str().is_some_and(|words| !words.is_empty())
         || event["type"] == "error"
         || event["object"] == "error"
+}
+
+/// The request that an error answers. Only what it had can be the cause.
+#[derive(Clone, Copy)]
+pub(super) struct Sent<'a> {
+    pub request: &'a Request,
+    /// All of its body but the messages.
+    pub fields: &'a Value,
 }
 
 /// What a server said was wrong.
@@ -128,11 +54,13 @@ impl ApiError {
             message = format!("{message}: {raw}");
         }
         // Only named fields count: others quote the model's output, which may hold any words.
-        let codes = [&error["type"], &error["code"], &error["details"]].map(Value::to_string).join(" ");
+        let codes =
+            [&error["type"], &error["code"], &error["details"], &error["param"]].map(Value::to_string).join(" ");
         let evidence = format!("{message} {codes} \"n_ctx\":{}", error["n_ctx"]).to_lowercase();
         let stated = error["code"].to_string().trim_matches('"').parse().ok().filter(|code| (400..600).contains(code));
         let implied = || IMPLIED_STATUS.iter().find(|(code, _)| codes.contains(code)).map(|&(_, status)| status);
-        Self { status: stated.or_else(implied), message, evidence, should_retry: None, retry_after: None }
+        let retry_after = named_wait(&evidence);
+        Self { status: stated.or_else(implied), message, evidence, should_retry: None, retry_after }
     }
 
     pub fn in_response(status: u16, headers: &HeaderMap, body: &[u8]) -> Self {
@@ -143,19 +71,39 @@ impl ApiError {
             millis(wait, 1000.0).or_else(|| millis_until(wait))
         });
         let should_retry = header("x-should-retry").and_then(|verdict| verdict.parse().ok());
-        Self { status: Some(status), should_retry, retry_after, ..Self::in_stream(&body) }
+        let error = Self::in_stream(&body);
+        Self { status: Some(status), should_retry, retry_after: retry_after.or(error.retry_after), ..error }
     }
 
-    /// `has_images` is whether the request had any.
-    pub fn failure(&self, endpoint: &Endpoint, has_images: bool) -> Failure {
+    pub fn failure(&self, endpoint: &Endpoint, sent: Option<Sent>) -> Failure {
+        let has_images = sent.is_some_and(|sent| sent.request.has_images());
         let kind = self.kind(has_images && self.is_about_images(&endpoint.model));
+        // Waiting will not help, but leaving one thing out may.
+        let is_refusal =
+            kind == FailureKind::Permanent && matches!(self.status, Some(400 | 404 | 422)) && !self.is_out_of_credit();
+        let sent = sent.filter(|_| is_refusal);
+        let is_stale = sent.is_some_and(|sent| self.says(STALE_REASONING) && sent.request.has_reasoning());
+        let field = sent
+            .filter(|_| !self.says(STALE_REASONING))
+            .and_then(|sent| self.refused_field(sent.fields, &endpoint.model));
+        let kind = match field {
+            Some(_) => FailureKind::RefusedField,
+            None if is_stale => FailureKind::StaleReasoning,
+            None => kind,
+        };
         let status = self.status.map(|status| format!(" ({status})")).unwrap_or_default();
         let words = endpoint.quote(&self.message);
         let words = if words.is_empty() { "no reason given" } else { words.trim_end_matches('.') };
         let advice = self.advice(kind, endpoint).map(|advice| format!("; {advice}")).unwrap_or_default();
         Failure {
-            retry_after: if self.is_slip_of_the_model() { Some(0) } else { self.retry_after },
-            window: self.window().filter(|_| kind == FailureKind::Overflow),
+            retry_after: if self.is_slip_of_the_model() || field.is_some() || is_stale {
+                Some(0)
+            } else {
+                self.retry_after
+            },
+            window: self.window().filter(|_| kind == FailureKind::Overflow && !self.is_about_bytes()),
+            is_about_bytes: self.is_about_bytes(),
+            field,
             ..Failure::new(kind, format!("{} reported an error{status}: {words}{advice}", endpoint.provider.name))
         }
     }
@@ -170,7 +118,10 @@ impl ApiError {
         let may_be_the_request = !matches!(self.status, Some(401..=403 | 408 | 409 | 429 | 502..));
         if self.is_slip_of_the_model() {
             FailureKind::Transient
-        } else if self.status == Some(413) || (self.status != Some(429) && self.says(OVERFLOW)) {
+        } else if self.status == Some(413)
+            || self.exceeds_a_minutes_tokens()
+            || (self.status != Some(429) && self.says(OVERFLOW))
+        {
             FailureKind::Overflow
         } else if may_be_the_request && self.says(NO_TOOLS) {
             FailureKind::NoTools
@@ -183,9 +134,38 @@ impl ApiError {
         }
     }
 
+    /// No wait makes room for a request that is by itself over the rate limit.
+    fn exceeds_a_minutes_tokens(&self) -> bool {
+        self.says(&["request too large for"]) && self.says(&["tokens per min"])
+    }
+
+    fn is_about_bytes(&self) -> bool {
+        self.status == Some(413) && !self.says(OVERFLOW) && !self.says(&["token"])
+    }
+
+    /// The optional field that the error names, or whose level of effort it quotes.
+    fn refused_field(&self, fields: &Value, model: &str) -> Option<String> {
+        let evidence = self.without_the_name(model);
+        let names = |name: &str| {
+            evidence.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| word == name)
+        };
+        let is_refused = |(name, wordings): &&(&str, &[&str])| {
+            let Some(value) = fields.get(name) else { return false };
+            let level = value.as_str().or(value["effort"].as_str()).filter(|_| name.starts_with("reasoning"));
+            names(name) || self.says(wordings) || level.is_some_and(|level| evidence.contains(&format!("'{level}'")))
+        };
+        OPTIONAL_FIELDS.iter().find(is_refused).map(|(name, _)| (*name).to_owned())
+    }
+
     /// A model's own name, as in `llama3.2-vision`, says nothing of the cause.
+    fn without_the_name(&self, model: &str) -> String {
+        let is_the_name =
+            |word: &str| word.trim_matches(|mark: char| !mark.is_alphanumeric()).eq_ignore_ascii_case(model);
+        self.evidence.split_inclusive(' ').filter(|word| !is_the_name(word)).collect()
+    }
+
     fn is_about_images(&self, model: &str) -> bool {
-        let words = self.evidence.replace(&model.to_lowercase(), " ");
+        let words = self.without_the_name(model);
         words.split(|letter: char| !letter.is_alphabetic()).any(|word| ABOUT_IMAGES.contains(&word))
     }
 
@@ -201,7 +181,7 @@ impl ApiError {
 
     fn is_out_of_credit(&self) -> bool {
         // Gemini words its limit per minute as a quota too, but then says when to come back.
-        let names_a_wait = self.retry_after.is_some() || self.says(&["retry in", "retrydelay", "try again in"]);
+        let names_a_wait = self.retry_after.is_some() || self.says(BEFORE_WAIT);
         self.status == Some(402)
             || self.says(NO_CREDIT)
             || (self.says(&["exceeded your current quota"]) && !names_a_wait)
@@ -254,6 +234,17 @@ impl ApiError {
 fn plain_words(body: &str) -> String {
     let title = body.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>"));
     title.map_or(body, |(title, _)| title).to_owned()
+}
+
+/// Reads `3s`, `1m12.5s`, `20ms` and `6 seconds`.
+fn named_wait(evidence: &str) -> Option<Millis> {
+    BEFORE_WAIT.iter().find_map(|marker| {
+        let (_, rest) = evidence.split_once(marker)?;
+        let words: Vec<&str> =
+            rest.split([' ', '"', ',', '\n']).take(2).map(|word| word.trim_end_matches('.')).collect();
+        let wait: SignedDuration = words[0].parse().or_else(|_| words.concat().parse()).ok()?;
+        Some((wait.as_secs_f64() * 1000.0).ceil() as Millis)
+    })
 }
 
 fn millis(number: &str, unit: f64) -> Option<Millis> {

@@ -1,0 +1,161 @@
+//! No refusal wedges a run: what a server will not take is not sent, or is left out from then on.
+
+use loopwright::core::ToolSpec;
+use loopwright::model::{Connection, Effort, Request};
+use loopwright::{Agent, CallStatus, FailureKind, Limits, Message, Part, Status, image};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const DOT: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+
+fn message(text: &str, phase: &str) -> Value {
+    json!({"type": "message", "id": "msg_1", "phase": phase, "content": [{"type": "output_text", "text": text}]})
+}
+
+fn response(items: Value) -> Answer {
+    Answer::json(200, json!({"status": "completed", "output": items}))
+}
+
+#[tokio::test]
+async fn each_refused_field_is_left_out_for_the_rest_of_the_run_whatever_the_retries() {
+    let refusals = [
+        ("include", "Encrypted content is not supported with this model."),
+        ("temperature", "Unsupported parameter: 'temperature' is not supported with this model."),
+        ("reasoning", "Unsupported value: 'xhigh' is not supported with the 'm' model."),
+        ("prompt_cache_key", "Unrecognized request argument supplied: prompt_cache_key"),
+    ];
+    let hello = || Wire::Responses.stream(&Say::text("Hello."));
+    let server =
+        Server::start(refusals.map(|(_, words)| Answer::error(400, words)).into_iter().chain([hello(), hello()])).await;
+    let model = connect("azure", "m", Connection { temperature: Some(0.2), ..connection(&server) });
+    let agent =
+        Agent::builder(model).effort(Effort::XHigh).limits(Limits { retries: 0, ..Limits::default() }).build().unwrap();
+    for _ in 0..2 {
+        assert_eq!(agent.conversation("run").send("Hi").await.unwrap().text, "Hello.");
+    }
+    for (sent, request) in server.received().iter().enumerate() {
+        for (place, (field, _)) in refusals.iter().enumerate() {
+            assert_eq!(request.json().get(field).is_some(), sent <= place, "{field} in request {sent}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_of_what_was_not_sent_is_final() {
+    for words in ["temperature is out of range", "Invalid `signature` in `thinking` block", "Your reasoning is flawed"]
+    {
+        assert_eq!(
+            outcome("openai", Answer::error(400, words)).await.unwrap_err().kind,
+            FailureKind::Permanent,
+            "{words}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn refused_reasoning_leaves_the_conversation_and_the_words_stay() {
+    let thought = json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "OLD"});
+    let server = Server::start([
+        response(json!([thought, message("One.", "final_answer")])),
+        Answer::error(400, "The encrypted content for item rs_1 could not be verified."),
+        response(json!([message("I will see.", "commentary"), message("Two.", "final_answer")])),
+    ])
+    .await;
+    let agent = Agent::builder(model("openai", &server)).build().unwrap();
+    agent.conversation("run").send("First").await.unwrap();
+    let outcome = agent.conversation("run").send("Second").await.unwrap();
+    assert_eq!((outcome.status(), &*outcome.text), (Status::Answered, "Two."));
+    let last = server.received().pop().unwrap().body;
+    assert!(last.contains("One.") && !last.contains("OLD") && !last.contains("msg_1"), "{last}");
+    assert_eq!(agent.replay(&agent.journal().records("run").unwrap()).divergence, None);
+}
+
+#[tokio::test]
+async fn only_claudes_signatures_are_left_behind_by_a_compaction_on_a_router() {
+    for (model, is_sent) in [("anthropic/claude-sonnet-5.6", false), ("google/gemini-4-carbon", true)] {
+        let signed = Part::Opaque { vendor: json!({"reasoning_details": [{"signature": "SIGNED"}]}) };
+        let request = Request { epoch_start: 3, ..after(&format!("openrouter:{model}"), vec![signed, read("a", "x")]) };
+        assert_eq!(sent("openrouter", model, &request).await.to_string().contains("SIGNED"), is_sent);
+    }
+}
+
+#[tokio::test]
+async fn mistrals_thinking_goes_back_in_the_content() {
+    let body = sent("mistral", "m", &after("mistral:m", vec![Part::thought("Hmm."), read("a", "x")])).await;
+    assert_eq!(
+        body["messages"][2]["content"],
+        json!([{"type": "thinking", "thinking": [{"type": "text", "text": "Hmm."}]}])
+    );
+}
+
+#[tokio::test]
+async fn the_image_of_a_failed_call_follows_its_result() {
+    let [reply, mut answer] = step("anthropic:m", vec![read("a", "x")], "No such button.");
+    if let Message::User { results, .. } = &mut answer {
+        (results[0].status, results[0].images) = (CallStatus::Failed, vec![image::from_base64(DOT).unwrap()]);
+    }
+    let body = sent("anthropic", "m", &request([user("Click"), reply, answer])).await;
+    let blocks = &body["messages"][2]["content"];
+    assert_eq!(
+        [&blocks[0]["content"], &blocks[0]["is_error"], &blocks[1]["type"]],
+        [&json!("No such button."), &json!(true), &json!("image")]
+    );
+}
+
+#[tokio::test]
+async fn schemas_get_items_everywhere_and_no_references_on_ollama() {
+    let node =
+        json!({"type": "object", "properties": {"children": {"type": "array", "items": {"$ref": "#/$defs/node"}}}});
+    let properties = json!({"rows": {"anyOf": [{"type": ["array", "null"]}]}, "tree": {"$ref": "#/$defs/node", "description": "A tree"}});
+    let parameters = json!({"type": "object", "properties": properties, "$defs": {"node": node}});
+    let request =
+        Request { tools: vec![ToolSpec { name: "plant".into(), description: String::new(), parameters }], ..hello() };
+    let body = sent("openai", "m", &request).await;
+    assert_eq!(body["tools"][0]["parameters"]["properties"]["rows"]["anyOf"][0]["items"], json!({}));
+    let body = sent("ollama", "m", &request).await;
+    let tree = &body["tools"][0]["function"]["parameters"]["properties"]["tree"];
+    assert_eq!((&tree["description"], &tree["properties"]["children"]["type"]), (&json!("A tree"), &json!("array")));
+    assert!(!body.to_string().contains('$'), "{body}");
+}
+
+#[tokio::test]
+async fn a_wait_is_read_from_the_words() {
+    for (words, wait) in [
+        ("Rate limit reached. Please try again in 1m12.5s.", 72_500),
+        ("Please try again in 20ms. Visit the page", 20),
+        ("Please retry after 6 seconds.", 6_000),
+        ("You exceeded your current quota.\nPlease retry in 3.25s.", 3_250),
+    ] {
+        let failure = outcome("openai-chat", Answer::error(429, words)).await.unwrap_err();
+        assert_eq!((failure.kind, failure.retry_after), (FailureKind::Transient, Some(wait)), "{words}");
+    }
+}
+
+#[tokio::test]
+async fn a_request_that_is_too_large_shrinks_and_only_tokens_tell_of_the_window() {
+    for (status, words, window, is_about_bytes) in [
+        (
+            429,
+            "Request too large for gpt-4o on tokens per min (TPM): Limit 10000, Requested 12000.",
+            Some(10_000),
+            false,
+        ),
+        (
+            413,
+            "Request too large for model `m` on tokens per minute (TPM): Limit 6000, Requested 9000",
+            Some(6_000),
+            false,
+        ),
+        (400, "The input (9000 tokens) is longer than the model's context length (8192 tokens).", Some(8_192), false),
+        (400, "Prompt exceeds max length", None, false),
+        (413, "Request exceeds the limit of 32 MB", None, true),
+    ] {
+        let failure = outcome("openai-chat", Answer::error(status, words)).await.unwrap_err();
+        assert_eq!(
+            (failure.kind, failure.window, failure.is_about_bytes),
+            (FailureKind::Overflow, window, is_about_bytes),
+            "{words}"
+        );
+    }
+}
