@@ -54,6 +54,7 @@ fn a_check_whose_exit_code_is_hidden_is_not_said_to_pass() {
         ("sh test.sh 2>&1 | tail -5", json!(null)),
         ("sh test.sh || true", json!(null)),
         ("sh test.sh; echo done", json!(null)),
+        ("sh test.sh &", json!(null)),
         ("set -x; sh test.sh", json!(false)),
         ("sh test.sh && echo done", json!(false)),
         ("cd . && sh -n test.sh && echo done", json!(true)),

@@ -122,7 +122,8 @@ fn gives_its_own_exit_code(script: &str) -> bool {
         .rposition(|words| is_a_check(words))
         .map_or_else(|| commands.last().is_some_and(|words| runs_code(words)), |place| place + 1 == commands.len());
     let hides = |mark: char| matches!(mark, ';' | '\n') || (mark == '|' && !script.contains("pipefail"));
-    is_last || !(script.trim().contains(hides) || script.contains("||"))
+    let is_waited_for = !script.trim_end().ends_with('&');
+    is_waited_for && (is_last || !(script.trim().contains(hides) || script.contains("||")))
 }
 
 fn changed_by(call: &CallRecord, journal: &Journal) -> Result<Vec<PathBuf>> {
