@@ -63,7 +63,7 @@ async fn refused_reasoning_leaves_the_conversation_and_the_words_stay() {
     ])
     .await;
     let agent = Agent::builder(model("openai", &server)).build().unwrap();
-    agent.conversation("run").send("First").await.unwrap();
+    assert_eq!(agent.conversation("run").send("First").await.unwrap().text, "One.");
     let outcome = agent.conversation("run").send("Second").await.unwrap();
     assert_eq!((outcome.status(), &*outcome.text), (Status::Answered, "Two."));
     let last = server.received().pop().unwrap().body;
