@@ -72,7 +72,7 @@ async fn a_run_waits_with_no_worker_and_its_files_follow_it_to_the_next() {
     let answer = cluster.rests("r", "answered");
     assert!(
         answer.contains("copy\nlarge\nseed")
-            && answer.contains("Read-only")
+            && answer.contains("cannot touch '../outside'")
             && !answer.contains("refused")
             && !answer.contains(KEY),
         "{answer}"
