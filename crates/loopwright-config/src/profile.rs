@@ -1,6 +1,6 @@
 //! What differs by the model's class: the prompt, the tools and the reminders.
 
-use loopwright::checks::{MaskWhenCheaper, NearLimit, Verify, idle_talk, repetition_warning};
+use loopwright::checks::{Claims, MaskWhenCheaper, NearLimit, Verify, idle_talk, repetition_warning};
 use loopwright::model::Model;
 use loopwright::prompt::{self, ModelClass, News};
 use loopwright::{AgentBuilder, Check, Policy, Scope, Tool, Transcript, Verdict, async_trait};
@@ -69,11 +69,13 @@ impl Profile {
 
     /// Adds the checks that speak to the model. `can_verify` is false where a command cannot check its work.
     pub(crate) fn remind(self, builder: AgentBuilder, options: &Options, can_verify: bool) -> AgentBuilder {
+        // `--until` is a check of the user's own choice.
+        let can_verify = can_verify && options.until.is_none();
         let builder = builder.check(Reminders { chosen: options.profile }).check(News);
         match self.class {
+            ModelClass::Small if can_verify => builder.check(Claims),
             ModelClass::Small => builder,
-            // `--until` is a check of the user's own choice.
-            _ if can_verify && options.until.is_none() => builder.check(Verify).check(NearLimit).check(MaskWhenCheaper),
+            _ if can_verify => builder.check(Verify).check(NearLimit).check(MaskWhenCheaper),
             _ => builder.check(NearLimit).check(MaskWhenCheaper),
         }
     }

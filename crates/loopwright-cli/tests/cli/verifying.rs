@@ -74,3 +74,31 @@ fn installed_code_does_not_bury_the_edits() {
     desk.run(&["run", "Go"]).says("changed: env/ (50 files), src/app.sh\n");
     assert!(desk.server.last().said_by("user")[1].contains("since you changed src/app.sh. Run"));
 }
+
+#[test]
+fn a_small_models_false_claim_is_no_success() {
+    let exit = |work: &[Reply], answer: &str| {
+        let desk = Desk::new(work.iter().cloned().chain([say(answer)]));
+        desk.run(&["run", "Go", "--profile", "small", "--json"]).result()["status"].clone()
+    };
+    let failing = [write("test.sh"), bash("sh test.sh")];
+    let missed = [call("edit_file", json!({"path": "app.py", "old": "a", "new": "b"}))];
+    for (work, answer) in [
+        (&failing[..], "I fixed it. The test passes now."),
+        (&failing, "测试已通过。"),
+        (&missed, "I have updated `app.py`."),
+        (&[], "The file notes.txt has been created."),
+    ] {
+        assert_eq!(exit(work, answer), "limit", "{answer}");
+    }
+    for (work, answer) in [
+        (&failing[..], "The test does not pass."),
+        (&failing, "3 tests passed and 1 failed."),
+        (&failing, "I wrote test.sh."),
+        (&missed, "I could not get app.py changed."),
+        (&[], "The log says that all tests passed."),
+        (&[], "That was fixed in v2.1."),
+    ] {
+        assert_eq!(exit(work, answer), "answered", "{answer}");
+    }
+}

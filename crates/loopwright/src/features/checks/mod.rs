@@ -3,6 +3,7 @@
 //! The others are for [`check`](loopwright::AgentBuilder::check).
 
 mod answer_schema;
+mod claims;
 pub(crate) mod compaction;
 mod consent;
 mod idle_talk;
@@ -15,6 +16,7 @@ mod verify;
 use loopwright::text::notice;
 use loopwright::{Ending, Transcript, Verdict};
 
+pub use claims::Claims;
 pub use compaction::Compact;
 pub use idle_talk::idle_talk;
 pub use masking::MaskWhenCheaper;
