@@ -83,7 +83,12 @@ fn a_setting_is_judged_by_its_value_as_well_as_its_name() {
     ];
     let file = |is_masked| {
         let stand_in = |secret| if is_masked { "MASKED_BY_SANDBOX_ask_for_secrets" } else { secret };
-        kept.to_owned() + &masked.map(|(line, secret)| line.replace('%', stand_in(secret)) + "\r\n").concat()
+        kept.to_owned()
+            + &masked
+                .iter()
+                .zip(["\r\n", "\r", "\n"].iter().cycle())
+                .map(|((line, secret), end)| line.replace('%', stand_in(secret)) + end)
+                .collect::<String>()
     };
     for lacks in TIERS {
         let desk = Desk::running(&["cat .env > top; cat a/b/c/.env.local > deep; env > variables"]).lacking(lacks);
@@ -215,4 +220,37 @@ fn a_deny_rule_holds_at_any_depth_and_for_files_that_come_later() {
         assert_all_contain(&desk.server.results()[1..], "the user's rule denies it: read_file(*.pem)");
         assert!(!desk.server.results().concat().contains("decoy"));
     }
+}
+
+#[test]
+fn a_secret_is_masked_whatever_stands_before_it() {
+    let pieces = [
+        "A",
+        "TOKEN",
+        "=",
+        ": ",
+        " ",
+        "#",
+        "\"",
+        "'",
+        "\\",
+        "\n",
+        "\r",
+        "é",
+        "\u{feff}",
+        "://",
+        "@",
+        "<a>",
+        "</",
+        "export ",
+        "-----BEGIN",
+    ];
+    let mut random = fastrand::Rng::with_seed(7);
+    let desk = Desk::running(&["for file in */.env; do cat $file > $file-seen || exit; done"]);
+    for number in 0..300 {
+        let noise: String = (0..random.usize(..12)).map(|_| random.choice(pieces).unwrap()).collect();
+        desk.put(&format!("{number}/.env"), format!("{noise}\nDB_PASSWORD=decoy\n"));
+    }
+    assert_all_contain(&desk.results(&[]), "exit code 0");
+    assert_eq!(desk.shell("grep -l decoy */.env-seen || ls */.env-seen | wc -l"), "300\n");
 }

@@ -31,7 +31,7 @@ pub(crate) fn in_variable(name: &str, value: &str) -> Vec<Secret> {
 /// Comments are searched too, because old keys are often kept in them.
 pub(crate) fn in_settings(text: &str) -> Vec<Secret> {
     let (mut secrets, mut done) = (Vec::new(), 0);
-    for line in text.lines() {
+    for line in text.split(['\r', '\n']) {
         let whole = place_of(line, text);
         if whole.start < done {
             continue;
@@ -91,6 +91,6 @@ fn quoted(text: &str) -> Option<&str> {
     let inner = &text[quote.len()..];
     let (end, _) = inner.match_indices(quote).find(|(at, _)| !inner[..*at].ends_with('\\'))?;
     // Anything else after it means that this quote opens another value, and ours was never closed.
-    let after = inner[end + quote.len()..].lines().next().unwrap_or_default().trim();
+    let after = inner[end + quote.len()..].split(['\r', '\n']).next().unwrap_or_default().trim();
     (after.is_empty() || after.starts_with(['#', ',', ';'])).then_some(&inner[..end])
 }
