@@ -8,6 +8,7 @@ use loopwright::testing::Scripted;
 use loopwright::{Access, Call, Decision, Mode, Policy, Tool, tools};
 use serde_json::{Value, json};
 
+use crate::steps::{RESULT_BYTES, reader};
 use crate::{time_to_answer, unlimited};
 
 const COMMANDS: usize = 50;
@@ -22,28 +23,24 @@ pub async fn measure() {
     std::fs::write(root.join(".env"), "PORT=8000\nAPI_TOKEN=not-a-real-one-1234\n").unwrap();
     println!("sandbox: with {tier:?}");
     compare("in an empty repository", root).await;
-
-    // What grows with a run is the process, which each command forks. So these run while it holds a long one.
-    let read = Tool::new("read", "Reads a page.", async |page: Value| Ok(format!("{:-<2000}", page.to_string())));
-    let held = root.to_owned();
-    let late = Tool::new("compare", "Measures.", move |_: Value| {
-        let root = held.clone();
-        async move {
-            compare(&format!("after {STEPS} steps"), &root).await;
-            Ok("Measured.")
-        }
-    });
-    let model = (0..STEPS).fold(Scripted::new(), |model, page| model.call("read", json!({"page": page})));
-    time_to_answer(
-        unlimited(model.call("compare", json!({})).say("Done.")).tools([read.read_only(), late.read_only()]),
-    )
-    .await;
-
     for number in 0..FILES {
         let folder = root.join(format!("{}/{}", number / 1_000, number / 10));
         std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(folder.join(number.to_string()), "")).unwrap();
     }
     compare(&format!("in {FILES} files"), root).await;
+
+    // What grows with a run is the process, which each command forks. So these run in the last step of a long one.
+    let held = root.to_owned();
+    let read = Tool::new("read", "Reads a page.", move |page: Value| {
+        let root = held.clone();
+        async move {
+            if page["page"] == STEPS {
+                compare(&format!("there, after {STEPS} steps"), &root).await;
+            }
+            Ok(format!("{:-<RESULT_BYTES$}", page.to_string()))
+        }
+    });
+    time_to_answer(unlimited(reader(STEPS, channel().0)).tool(read.read_only())).await;
 }
 
 async fn compare(setting: &str, workspace: &Path) {

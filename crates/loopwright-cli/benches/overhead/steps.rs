@@ -6,13 +6,13 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::mpsc::{Sender, channel};
 use std::time::{Duration, Instant};
 
-use loopwright::model::{Connection, Provider};
+use loopwright::model::{Connection, Model, Provider};
 use loopwright::{Journal, Tool};
 use serde_json::{Value, json};
 
 use crate::{time_to_answer, unlimited};
 
-const RESULT_BYTES: usize = 2_000;
+pub const RESULT_BYTES: usize = 2_000;
 
 /// Asks for a call `steps` times and then answers. It reports each request's size, and looks at none of its content.
 fn serve(steps: usize, sizes: Sender<usize>) -> SocketAddr {
@@ -45,6 +45,12 @@ fn serve(steps: usize, sizes: Sender<usize>) -> SocketAddr {
     address
 }
 
+/// A model over HTTP that calls `read` so many times.
+pub fn reader(steps: usize, sizes: Sender<usize>) -> impl Model {
+    let connection = Connection { base_url: Some(format!("http://{}", serve(steps, sizes))), ..Connection::default() };
+    Provider::find("openai-chat").unwrap().connect("scripted", connection).unwrap()
+}
+
 fn floor(sizes: &[usize]) -> Duration {
     let mut stream = TcpStream::connect(serve(sizes.len(), channel().0)).unwrap();
     stream.set_nodelay(true).unwrap();
@@ -62,9 +68,7 @@ fn floor(sizes: &[usize]) -> Duration {
 pub async fn measure() {
     for steps in [1_000, 10_000] {
         let (data, (sender, sizes)) = (tempfile::tempdir().unwrap(), channel());
-        let connection =
-            Connection { base_url: Some(format!("http://{}", serve(steps, sender))), ..Connection::default() };
-        let model = Provider::find("openai-chat").unwrap().connect("scripted", connection).unwrap();
+        let model = reader(steps, sender);
         let read =
             Tool::new("read", "Reads a page.", async |page: Value| Ok(format!("{:-<RESULT_BYTES$}", page.to_string())));
         let time =
