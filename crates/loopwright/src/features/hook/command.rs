@@ -112,7 +112,7 @@ impl CommandHook {
         // A file, so that a hook that never reads its input cannot block us.
         let mut stdin = tempfile::tempfile()?;
         stdin.write_all(format!("{input}\n").as_bytes()).and_then(|()| stdin.rewind())?;
-        let (mut command, root) = (Command::new("bash"), place.workspace.root());
+        let (mut command, root) = (Command::new(loopwright::process::system_program("bash")), place.workspace.root());
         command.args(["-c", "--", &self.command]).current_dir(root).stdin(stdin).env_clear();
         command
             .envs(place.environment.iter().cloned())

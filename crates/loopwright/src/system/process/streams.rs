@@ -77,7 +77,7 @@ fn open_terminal(root: &Path) -> io::Result<(File, File)> {
 
 /// Has `output` read for as long as anything prints to it, even once we are gone. A closed pipe would kill the writer.
 pub(crate) fn discard(output: Receiver) -> io::Result<()> {
-    let mut reader = Command::new("cat");
+    let mut reader = Command::new(super::system_program("cat"));
     reader.stdin(output.into_blocking_fd()?).stdout(Stdio::null()).stderr(Stdio::null());
     reader.current_dir("/").process_group(0).spawn().map(drop)
 }

@@ -55,7 +55,7 @@ pub(super) struct Running {
 
 pub(super) fn probe() -> Result<Tier, String> {
     let trial = |namespaces: Option<Arc<Namespaces>>| {
-        let mut command = std::process::Command::new("sh");
+        let mut command = std::process::Command::new("/bin/sh");
         let mounts = Mounts::new(&Layout::default(), Path::new("/"), Path::new("/dev/null"))?;
         let program = Program::new(&["/bin/sh", "-c", ":"], [])?;
         let confine = confining(program, &Layout::default(), namespaces.clone().zip(Some(mounts)), None, false)?;
