@@ -27,7 +27,7 @@ with sync_playwright() as playwright:
         page.keyboard.press("k")
         expect(page.locator(".diff .added").last).to_have_text(f"+{markup}")
         page.get_by_text("System prompt").click()
-        expect(page.locator("details[open] pre")).to_contain_text("You are an agent")
+        expect(page.locator("details[open] pre")).to_contain_text("You are loopwright")
         assert page.locator("img").count() == 0 and page.locator("svg").count() >= 3
         page.get_by_role("link", name="helper-1", exact=True).first.click()
         expect(page.locator("h1")).to_have_text("Look closer.")
