@@ -69,7 +69,7 @@ fn counter(messages: &[Value]) -> Value {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_run_of_two_thousand_steps_continues_as_new() {
     let cluster = Cluster::start(counter).await;
-    let (_worker, start) = (cluster.worker("worker", &["--max-steps", "2000"]), Instant::now());
+    let (_worker, start) = (cluster.worker("worker", &["--max-steps", "3000"]), Instant::now());
     cluster.does(&["submit", "--id", "r", "Count."]);
     assert_eq!(cluster.rests("r", "answered"), "Counted.");
     println!("one run: {:.1} steps a second", 2000.0 / start.elapsed().as_secs_f64());
