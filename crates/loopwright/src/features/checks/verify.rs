@@ -18,6 +18,12 @@ impl Check for Verify {
         if !can_run || transcript.answer().is_none_or(|answer| consent::is_asked_for(&answer)) {
             return Verdict::GoOn;
         }
+        // A long task that only read need not have its journal loaded.
+        if !transcript.may_have_changed_things()
+            && scope.journal().children(scope.run_id()).is_ok_and(|all| all.is_empty())
+        {
+            return Verdict::GoOn;
+        }
         let Ok(evidence) = Evidence::of(scope.journal(), scope.run_id()) else { return Verdict::GoOn };
         if evidence.unchecked.is_empty() || scope.recall(ABOUT).is_some_and(|task| task == evidence.task) {
             return Verdict::GoOn;

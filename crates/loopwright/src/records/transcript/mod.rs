@@ -180,6 +180,11 @@ impl Transcript {
         self.pins.get(name).map(|pin| &*pin.text)
     }
 
+    /// Whether any of the task's own calls could change something.
+    pub fn may_have_changed_things(&self) -> bool {
+        self.progress.may_have_changed_things
+    }
+
     /// How often a check has said something under this label since the task was started or resumed.
     pub fn times_said(&self, about: &str) -> usize {
         self.progress.said.iter().filter(|label| *label == about).count()

@@ -21,6 +21,7 @@ pub(super) struct Progress {
     pub said_before_last_call: usize,
     pub repeated_steps: u32,
     pub calls_made: usize,
+    pub may_have_changed_things: bool,
     pub denied: Vec<Call>,
     latest_calls: VecDeque<String>,
     /// Fingerprints of calls with their results: those of the step under way, and of whole recent steps.
@@ -61,6 +62,7 @@ impl Progress {
         self.this_step.push(fingerprint([call.name.as_str(), &requested, &result.text].join("\0").as_bytes()));
         let arguments = record.rewritten.as_ref().map_or(requested, |call| call.arguments.to_string());
         self.calls_made += 1;
+        self.may_have_changed_things |= record.access.changes_things();
         if result.status == CallStatus::Denied {
             self.denied.push(call.clone());
         }
