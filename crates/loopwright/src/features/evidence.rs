@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use loopwright::journal::{CallRecord, Calls};
 use loopwright::sandbox::commands_in;
+use loopwright::text::is_among;
 use loopwright::{CallStatus, Event, Journal, Result};
 use serde::Serialize;
 
@@ -139,8 +140,4 @@ fn changed_by(call: &CallRecord, journal: &Journal) -> Result<Vec<PathBuf>> {
 fn is_source(path: &Path) -> bool {
     path.extension().is_some_and(|extension| is_among(&extension.to_string_lossy().to_lowercase(), CODE))
         && !path.iter().any(|folder| is_among(&folder.to_string_lossy(), NOT_SOURCE))
-}
-
-fn is_among(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
 }

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::path::Path;
 
+use crate::base::text::is_among;
+
 const SECRET_WORDS: &str =
     "AUTH AUTHORIZATION COOKIE CREDENTIAL CREDENTIALS HEADERS MNEMONIC PASS PASSPHRASE PAT PW PWD SALT WEBHOOK";
 /// These count at the end of a longer word too, as in `PGPASSWORD`.
@@ -117,8 +119,4 @@ fn is_token(word: &str) -> bool {
     let is_mixed = has(u8::is_ascii_digit) > 1 && has(u8::is_ascii_uppercase) > 7 && has(u8::is_ascii_lowercase) > 7;
     (word.len() >= SHORTEST_TOKEN && has_prefix && is_made_of(b"-_.") && has(u8::is_ascii_digit) > 0)
         || (word.len() >= SHORTEST_RANDOM_TEXT && is_mixed && is_made_of(b"-_+/=") && !is_path(word))
-}
-
-fn is_among(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
 }

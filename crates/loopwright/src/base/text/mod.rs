@@ -45,6 +45,11 @@ pub fn notice(text: &str) -> String {
     format!("{NOTICE}\n{}\n</loopwright>", text.trim_end().replace("</loopwright", "<\\/loopwright"))
 }
 
+/// Whether `word` is one of the words of `list`.
+pub fn is_among(word: &str, list: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == word)
+}
+
 /// A short, stable fingerprint.
 pub fn fingerprint(bytes: &[u8]) -> String {
     blake3::hash(bytes).to_hex()[..16].to_owned()

@@ -1,10 +1,10 @@
 //! An answer is held against the journal: a claim that the events contradict never ends as a success.
 
 use loopwright::journal::Calls;
-use loopwright::text::one_line;
+use loopwright::text::{is_among, one_line};
 use loopwright::{CallStatus, Check, Event, Record, Scope, ToolResult, Transcript, Verdict, async_trait};
 
-use super::{say, stuck};
+use super::{prose_of, say, stuck};
 use crate::features::evidence::{Evidence, LastCheck};
 
 const ABOUT: &str = "a claim that the journal contradicts";
@@ -23,8 +23,7 @@ pub struct Claims;
 #[async_trait]
 impl Check for Claims {
     async fn check(&self, transcript: &Transcript, scope: &Scope) -> Verdict {
-        let Some(answer) = transcript.answer().map(|answer| answer.to_lowercase()) else { return Verdict::GoOn };
-        let prose: String = answer.split("```").step_by(2).collect();
+        let Some(prose) = transcript.answer().map(|answer| prose_of(&answer)) else { return Verdict::GoOn };
         let sentences = || prose.split(['\n', '。']).flat_map(|line| line.split(". ")).filter(|one| !is_doubtful(one));
         let failed_check = || sentences().any(claims_a_pass).then(|| failed_check(scope)).flatten();
         let no_change = || sentences().any(claims_a_change) && !has_changed_anything(scope);
@@ -42,7 +41,7 @@ impl Check for Claims {
 }
 
 fn has_any(sentence: &str, words: &str) -> bool {
-    sentence.split(|letter: char| !letter.is_alphanumeric()).any(|word| words.split_whitespace().any(|one| one == word))
+    sentence.split(|letter: char| !letter.is_alphanumeric()).any(|word| is_among(word, words))
 }
 
 fn is_doubtful(sentence: &str) -> bool {

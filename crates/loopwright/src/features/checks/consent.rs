@@ -6,7 +6,7 @@ const PHRASES: &str = "say the word|go-ahead|your go ahead|your approval|your pe
 
 /// Errs towards yes: a reminder that is left out costs less than an action that nobody agreed to.
 pub(super) fn is_asked_for(answer: &str) -> bool {
-    let prose = answer.split("```").step_by(2).collect::<String>().to_lowercase();
+    let prose = super::prose_of(answer);
     let ending = loopwright::text::tail(&prose, 600);
     let has_a_question = ending.contains('？')
         || ending.split_whitespace().any(|word| word.trim_end_matches(['*', '_', ')']).ends_with('?'));

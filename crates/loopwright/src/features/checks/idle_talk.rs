@@ -32,7 +32,7 @@ pub fn idle_talk(transcript: &Transcript) -> Verdict {
     if consent::is_asked_for(&answer) {
         return Verdict::GoOn;
     }
-    let prose = answer.split("```").step_by(2).collect::<String>().to_lowercase().replace('’', "'");
+    let prose = super::prose_of(&answer).replace('’', "'");
     if transcript.calls_made() == 0 && DENIALS.split('|').any(|denial| prose.contains(denial)) {
         return say(
             ABOUT,

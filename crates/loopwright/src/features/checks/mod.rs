@@ -42,6 +42,11 @@ pub(crate) fn say(about: &str, text: impl Into<String>) -> Verdict {
     Verdict::Say { about: about.to_owned(), text: notice(&text.into()) }
 }
 
+/// An answer without its code blocks, in lower case.
+fn prose_of(answer: &str) -> String {
+    answer.split("```").step_by(2).collect::<String>().to_lowercase()
+}
+
 pub(crate) fn stuck(reason: impl Into<String>) -> Verdict {
     Verdict::Stop { ending: Ending::Stuck { reason: reason.into() } }
 }

@@ -9,6 +9,8 @@ mod respell;
 
 pub(crate) use harm::Harm;
 
+use crate::base::text::is_among;
+
 /// Stands for what is known only when the command runs, such as `$name`.
 pub(crate) const UNKNOWN: char = '\0';
 
@@ -124,10 +126,6 @@ impl<'a> Invocation<'a> {
             None => word.starts_with('-') && word.contains(|letter| letters.contains(letter)),
         })
     }
-}
-
-fn is_among(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
 }
 
 /// The words of each simple command in `script`, however deep in lists and pipelines. `None` if it cannot be parsed.

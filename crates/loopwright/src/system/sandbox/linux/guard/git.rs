@@ -11,6 +11,7 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use super::caller::Caller;
 use super::changes::Change;
 use super::{Guard, send_content};
+use crate::base::text::is_among;
 use crate::system::git::programs::{self, Role};
 use crate::system::git::{self, Status, text_of};
 use crate::system::sandbox::layout::Kind;
@@ -42,8 +43,7 @@ impl Guard {
 
     /// Whether git may change a path that is guarded or denied.
     pub(super) fn git_may_change(&self, caller: Caller, path: &Path, change: Change) -> bool {
-        let checks_out =
-            || caller.arguments().iter().any(|word| CHECKING_OUT.split_whitespace().any(|known| known == word));
+        let checks_out = || caller.arguments().iter().any(|word| is_among(word, CHECKING_OUT));
         self.is_git(caller) && (is_in_git_folder(path) || (change != Change::Expose && checks_out()))
     }
 
