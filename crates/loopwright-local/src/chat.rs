@@ -77,6 +77,11 @@ pub enum Constraint {
     Required,
     /// One JSON value that fits this schema, as the reply's text.
     Json(Value),
+    /// Text that fits this grammar, in [llguidance's Lark syntax]. The reply ends where the grammar
+    /// can go no further, or where it may end and the model ends its turn. No call is parsed from it.
+    ///
+    /// [llguidance's Lark syntax]: https://github.com/guidance-ai/llguidance/blob/main/docs/syntax.md
+    Lark(String),
 }
 
 /// An update on a reply in progress.

@@ -36,6 +36,12 @@ impl Grammars {
             .map_err(|reason| Error::Request(format!("the output schema cannot be enforced ({reason}); simplify it")))
     }
 
+    /// Matches the text that a Lark grammar describes.
+    pub(super) fn lark(&self, grammar: &str) -> Result<Matcher> {
+        self.compile(TopLevelGrammar::from_lark(grammar.to_owned()))
+            .map_err(|reason| Error::Request(format!("the grammar cannot be enforced ({reason}); correct it")))
+    }
+
     /// Matches what stands between the tags of a call to one of `tools`.
     pub(super) fn call(&self, tools: &[Tool]) -> Result<Matcher> {
         self.compile(call_grammar(tools)).map_err(|reason| {

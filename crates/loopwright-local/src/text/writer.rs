@@ -18,7 +18,7 @@ pub(crate) struct Writer<'a> {
     chat: &'a Chat,
     vocabulary: &'a Vocabulary,
     sampler: Sampler,
-    /// The grammar of a call or of the JSON reply, at its start.
+    /// The grammar of a call or of the whole text, at its start.
     grammar: Option<Matcher>,
     /// A copy of it, while it is being followed.
     matcher: Option<Matcher>,
@@ -72,6 +72,7 @@ impl<'a> Writer<'a> {
                 return Err(Error::Request("a call is required and there is no tool; add one".into()));
             }
             Constraint::Json(schema) => Some(grammars.json(schema)?),
+            Constraint::Lark(grammar) => Some(grammars.lark(grammar)?),
             Constraint::Auto | Constraint::Required if !chat.tools.is_empty() => Some(grammars.call(&chat.tools)?),
             _ => None,
         };
@@ -116,8 +117,10 @@ impl<'a> Writer<'a> {
     pub fn choose(&mut self, mut logits: Vec<f32>) -> Result<u32> {
         if let Some(matcher) = &mut self.matcher {
             let allowed = matcher.compute_mask().map_err(grammar_failed)?;
+            // The grammar knows one token that ends a turn, and the model may prefer another.
+            let may_end = allowed.is_allowed(self.vocabulary.stop_token());
             for (token, logit) in (0..).zip(&mut logits) {
-                if !allowed.is_allowed(token) {
+                if !(allowed.is_allowed(token) || (may_end && self.vocabulary.ends_turn(token))) {
                     *logit = f32::NEG_INFINITY;
                 }
             }
@@ -182,21 +185,25 @@ impl<'a> Writer<'a> {
 
     fn enter(&mut self, part: Part) -> Result<()> {
         let constraint = &self.chat.constraint;
-        let is_json = part == Part::Text && matches!(constraint, Constraint::Json(_));
+        let is_held = part == Part::Text && self.is_text_constrained();
         let until = match part {
             Part::Prelude => Some(THINK_OPEN),
             Part::Thinking => Some(THINK_CLOSE),
-            Part::Text if !is_json && !self.chat.tools.is_empty() => Some(CALL_OPEN),
+            Part::Text if !is_held && !self.chat.tools.is_empty() => Some(CALL_OPEN),
             Part::Call => Some(CALL_CLOSE),
             Part::Text | Part::Done => None,
         };
         self.part = part;
         self.until = until.map(|tag| Tag::new(tag, self.vocabulary)).transpose()?;
-        self.matcher = self.grammar.as_ref().filter(|_| is_json || part == Part::Call).map(Matcher::deep_clone);
+        self.matcher = self.grammar.as_ref().filter(|_| is_held || part == Part::Call).map(Matcher::deep_clone);
         if part == Part::Prelude || (part == Part::Text && *constraint == Constraint::Required) {
             self.force_tag();
         }
         Ok(())
+    }
+
+    fn is_text_constrained(&self) -> bool {
+        matches!(self.chat.constraint, Constraint::Json(_) | Constraint::Lark(_))
     }
 
     /// Moves on, now that the tag which ends this part has come.
@@ -258,10 +265,11 @@ impl<'a> Writer<'a> {
         let bytes: Vec<_> = self.pending.drain(..len).filter(|&byte| byte != CONTROL).collect();
         let text = String::from_utf8_lossy(&bytes);
         let is_thinking = self.part == Part::Thinking;
+        let is_exact = !is_thinking && self.is_text_constrained();
         let so_far = if is_thinking { &mut self.reply.thinking } else { &mut self.reply.text };
         // Line breaks at the start, and after calls, only lay the tags out.
         let is_layout = so_far.is_empty() || (!self.reply.calls.is_empty() && so_far.ends_with('\n'));
-        let text = if is_layout { text.trim_start_matches('\n') } else { &text };
+        let text = if is_layout && !is_exact { text.trim_start_matches('\n') } else { &text };
         so_far.push_str(text);
         proceed(on_update(match text {
             "" => Update::Working,
@@ -273,5 +281,5 @@ impl<'a> Writer<'a> {
 
 fn grammar_failed(reason: impl ToString) -> Error {
     let reason = crate::error::one_line(reason);
-    Error::Request(format!("a schema could not be enforced ({reason}); simplify it"))
+    Error::Request(format!("the reply's constraint could not be enforced ({reason}); simplify it"))
 }

@@ -125,6 +125,40 @@ fn a_json_reply_fits_its_schema() {
     }
 }
 
+fn under(grammar: &str) -> Chat {
+    Chat { constraint: Constraint::Lark(grammar.into()), ..ask("Go") }
+}
+
+#[test]
+fn even_noise_fits_a_lark_grammar() {
+    let tiny = Tiny::random();
+    let mut engine = tiny.load();
+    let chat = under(r#"start: "\n```sh\n" /[a-z\\;]{1,9}/ "\n```<|im_end|>""#);
+    for seed in 0..8 {
+        let reply = reply(&mut engine, &Chat { temperature: 5.0, seed: Some(seed), ..chat.clone() });
+        let command = reply.text.strip_prefix("\n```sh\n").and_then(|rest| rest.strip_suffix("\n```<|im_end|>"));
+        assert!(command.is_some_and(|command| (1..=9).contains(&command.len())), "{reply:?}");
+        assert_eq!(reply.finish, Finish::Stop);
+    }
+}
+
+#[test]
+fn the_model_may_end_its_turn_only_where_the_grammar_may_end() {
+    let tiny = Tiny::scripted(&[b"Yes"]);
+    // A later control token must not be taken for the only one that ends a turn.
+    let mut tokenizer: Value =
+        serde_json::from_slice(&std::fs::read(tiny.folder().join("tokenizer.json")).unwrap()).unwrap();
+    let mut spare = tokenizer["added_tokens"][0].clone();
+    (spare["id"], spare["content"]) = (json!(259), json!("<|spare|>"));
+    tokenizer["added_tokens"].as_array_mut().unwrap().push(spare);
+    tiny.write("tokenizer.json", tokenizer.to_string());
+    let mut engine = tiny.load();
+
+    let free = reply(&mut engine, &under("start: /[A-Za-z]+/"));
+    assert_eq!((&*free.text, free.finish), ("Yes", Finish::Stop));
+    assert_eq!(reply(&mut engine, &under("start: /Y[a-z]{2}[.!]/")).text.len(), 4);
+}
+
 #[test]
 fn reasoning_comes_apart_from_the_text_and_before_any_constraint() {
     let tiny = Tiny::scripted(&[b"<think>", b"Hmm", b"</think>", b"\n\nYes"]);
@@ -256,6 +290,7 @@ fn a_request_that_cannot_be_served_says_why() {
         (Chat { constraint: Constraint::Required, ..ask("Hi") }, "there is no tool"),
         (Chat { constraint: Constraint::Json(json!(false)), ..ask("Hi") }, "output schema"),
         (Chat { constraint: Constraint::Json(json!("text")), ..ask("Hi") }, "output schema"),
+        (under("start: missing"), "the grammar cannot"),
         (Chat { tools, ..ask("Hi") }, "the schema of broken"),
         (Chat { temperature: f32::NAN, ..ask("Hi") }, "no temperature"),
     ];
