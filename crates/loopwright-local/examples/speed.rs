@@ -1,60 +1,55 @@
-//! Measures how fast a model starts, reads and writes.
+//! Times replies for `reference/speed.py`, which runs this beside `llama-server`.
 //!
-//! `cargo run --release -p loopwright-local --example speed -- [MODEL] [PROMPT_TOKENS]`
+//! The argument is a model. Each line of standard input is a `Request` as JSON, and gets a line of
+//! JSON with the prompt's tokens, the reply, and the seconds that reading and writing took.
 
 use std::error::Error;
+use std::io;
 use std::ops::ControlFlow::Continue;
 use std::time::Instant;
 
-use loopwright_local::{Chat, Constraint, Engine, Message, Options, Source, Tool, Update};
+use loopwright_local::{Chat, Constraint, Engine, Message, Options, Source, Update};
+use serde::Deserialize;
 use serde_json::json;
 
-const REPLY_TOKENS: usize = 64;
+#[derive(Deserialize)]
+struct Request {
+    question: String,
+    max_tokens: usize,
+    grammar: Option<String>,
+}
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let mut arguments = std::env::args().skip(1);
-    let source = arguments.next().map_or_else(Source::default, |text| Source::parse(&text));
-    let prompt_tokens = arguments.next().map_or(Ok(512), |text| text.parse())?;
-    let prefixes = tempfile::tempdir()?;
+    let source = std::env::args().nth(1).map_or_else(Source::default, |text| Source::parse(&text));
     let mut options = Options::default();
-    options.prefix_cache.folder = Some(prefixes.path().to_owned());
+    options.prefix_cache.max_bytes = 0;
+    let mut engine = Engine::load(&source, &options, &mut |_| Continue(()))?;
 
-    let mut chat = Chat {
-        messages: vec![Message::User("Tell a long story about a lighthouse.".into())],
-        tools: vec![Tool {
-            name: "bash".into(),
-            description: "Runs a shell command.".into(),
-            schema: json!({"properties": {"command": {"type": "string"}}, "required": ["command"]}),
-        }],
-        constraint: Constraint::Auto,
-        max_tokens: Some(REPLY_TOKENS),
-        ..Chat::default()
-    };
-    // The second engine stands for a second process: it finds the prefix on disk.
-    for run in ["cold prefix", "saved prefix"] {
-        let start = Instant::now();
-        let mut engine = Engine::load(&source, &options, &mut |_| Continue(()))?;
-        let loaded = start.elapsed();
-        while engine.prompt_tokens(&chat)?.len() < prompt_tokens {
-            chat.system += "Write plainly, and prefer short words to long ones. ";
-        }
-
-        let start = Instant::now();
-        let mut first_token = None;
+    for line in io::stdin().lines() {
+        let request: Request = serde_json::from_str(&line?)?;
+        let chat = Chat {
+            messages: vec![Message::User(request.question)],
+            max_tokens: Some(request.max_tokens),
+            constraint: request.grammar.map_or(Constraint::Free, Constraint::Lark),
+            ..Chat::default()
+        };
+        let (start, mut first_token) = (Instant::now(), None);
         let reply = engine.reply(&chat, &mut |update| {
             if !matches!(update, Update::Reading { .. }) {
-                first_token.get_or_insert_with(|| start.elapsed());
+                first_token.get_or_insert_with(Instant::now);
             }
             Continue(())
         })?;
-        let reading = first_token.unwrap_or_default();
-        let writing = start.elapsed() - reading;
-        let (read, written) = (reply.usage.prompt - reply.usage.cached, reply.usage.output - 1);
-        println!(
-            "{run}: loaded in {loaded:.2?}; read {read} tokens in {reading:.2?} ({:.1}/s); wrote {written} in {writing:.2?} ({:.1}/s)",
-            read as f64 / reading.as_secs_f64(),
-            written as f64 / writing.as_secs_f64(),
-        );
+        let first_token = first_token.unwrap_or(start);
+        let timings = json!({
+            "read": reply.usage.prompt - reply.usage.cached,
+            "reading": (first_token - start).as_secs_f64(),
+            "written": reply.usage.output.saturating_sub(1),
+            "writing": first_token.elapsed().as_secs_f64(),
+            "text": reply.text,
+            "prompt": engine.prompt_tokens(&chat)?,
+        });
+        println!("{timings}");
     }
     Ok(())
 }

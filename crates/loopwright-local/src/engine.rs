@@ -1,5 +1,6 @@
 //! Loading a model, and the loop that writes a reply.
 
+use std::env;
 use std::ops::ControlFlow;
 
 use jiff::ZonedDateTime;
@@ -8,17 +9,18 @@ use jiff::civil::Date;
 use crate::chat::OnUpdate;
 use crate::error::{Result, proceed};
 use crate::files::Files;
+use crate::kernels::Kernels;
 use crate::model::{Config, KvCache, Transformer, Weights};
 use crate::prefixes::{Prefixes, shared_len};
+use crate::reader::{Guesses, Reader};
 use crate::text::{Grammars, Template, Vocabulary, Writer};
 use crate::{Chat, Error, Message, Options, Progress, Reply, Source, Update, Usage};
 
 const DEFAULT_WINDOW: usize = 16_384;
 
-/// Tokens read in one pass over the weights. More would push their activations out of the CPU's cache.
-const BATCH: usize = 128;
+const KERNELS_VARIABLE: &str = "LOOPWRIGHT_KERNELS";
 
-/// A loaded model, with the KV cache of the conversation that it last saw.
+/// A loaded model, with the KV caches of the conversations that it last saw.
 pub struct Engine {
     vocabulary: Vocabulary,
     template: Template,
@@ -45,6 +47,7 @@ impl Engine {
         options: &Options,
         on_progress: &mut dyn FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Self> {
+        let kernels = kernels()?;
         // The small files come first, so that a model that cannot run costs no big download.
         let files = Files::open(source, &options.hub, on_progress)?;
         let config = Config::load(&files, on_progress)?;
@@ -63,7 +66,7 @@ impl Engine {
             prefixes: Prefixes::new(folder, options.prefix_cache.max_bytes, weights.fingerprint),
             window: window.min(config.max_position_embeddings),
             date: ZonedDateTime::now().date(),
-            reader: Reader { cache: KvCache::new(&config), transformer: Transformer::new(config, weights)? },
+            reader: Reader::new(Transformer::new(&config, &weights, kernels), KvCache::new(&config)),
         })
     }
 
@@ -79,31 +82,33 @@ impl Engine {
     pub fn reply(&mut self, chat: &Chat, on_update: &mut dyn FnMut(Update) -> ControlFlow<()>) -> Result<Reply> {
         self.refresh_date(chat);
         let prompt = self.prompt_tokens(chat)?;
-        let mut tokens = self.vocabulary.respell(&prompt, self.reader.cache.tokens());
+        let mut tokens = self.reader.turn_to(&prompt, &self.vocabulary);
         let prompt = tokens.len();
         self.check_fit(prompt)?;
         let thinking = chat.thinking && self.template.can_think();
         let mut writer = Writer::new(chat, thinking, &tokens, &self.vocabulary, &self.grammars)?;
 
         let fixed = &tokens[..self.fixed_len(chat, &tokens)];
-        self.prefixes.restore(fixed, &mut self.reader.cache);
-        let cached = shared_len(self.reader.cache.tokens(), &tokens[..prompt - 1]);
+        self.prefixes.restore(fixed, self.reader.cache());
+        let cached = shared_len(self.reader.cache().tokens(), &tokens[..prompt - 1]);
         let on_read = |done: usize, on_update: &mut OnUpdate| {
             proceed(on_update(if done < prompt { Update::Reading { done, total: prompt } } else { Update::Working }))
         };
         if cached < fixed.len() {
-            self.reader.read(fixed, &mut |done| on_read(done, on_update))?;
-            self.prefixes.save(&mut self.reader.cache);
+            self.reader.read(fixed, 0, &mut |done| on_read(done, on_update))?;
+            self.prefixes.save(self.reader.cache());
         }
 
         let cap = chat.max_tokens.unwrap_or(usize::MAX).min(self.window - prompt);
+        let mut guesses = Guesses::default();
         while !writer.is_done() && tokens.len() - prompt < cap {
             // Forced tokens need no logits, so they pile up and are read later, in one batch.
             let token = match writer.forced() {
                 Some(token) => token,
                 None => {
-                    let last = self.reader.read(&tokens, &mut |done| on_read(done, on_update))?;
-                    writer.choose(self.reader.transformer.logits(&last)?)?
+                    let room = prompt + cap - tokens.len() - 1;
+                    let on_read = &mut |done| on_read(done, on_update);
+                    writer.choose(self.reader.next_logits(&tokens, &mut guesses, room, on_read)?)?
                 }
             };
             tokens.push(token);
@@ -125,8 +130,7 @@ impl Engine {
         if let Some(id) = tokens.iter().find(|&&id| id as usize >= self.vocabulary.len()) {
             return Err(Error::Request(format!("the model has no token {id}; take the tokens from its own tokenizer")));
         }
-        let last = self.reader.read(tokens, &mut |_| Ok(()))?;
-        self.reader.transformer.logits(&last)
+        self.reader.next_logits(tokens, &mut Guesses::default(), 0, &mut |_| Ok(()))
     }
 
     fn check_fit(&self, prompt: usize) -> Result<()> {
@@ -160,23 +164,12 @@ impl Engine {
     }
 }
 
-/// The transformer with its memory of what it has read.
-struct Reader {
-    transformer: Transformer,
-    cache: KvCache,
-}
-
-impl Reader {
-    /// Brings the cache to hold exactly `tokens`, and returns the last one's hidden state.
-    fn read(&mut self, tokens: &[u32], on_read: &mut dyn FnMut(usize) -> Result<()>) -> Result<Vec<f32>> {
-        // Hidden states are not cached, so the last token is read even if it was seen before.
-        let known = shared_len(self.cache.tokens(), &tokens[..tokens.len() - 1]);
-        self.cache.truncate(known);
-        let mut last = Vec::new();
-        for batch in tokens[known..].chunks(BATCH) {
-            let done = self.cache.tokens().len();
-            last = self.transformer.read(batch, &mut self.cache, &mut || on_read(done))?;
-        }
-        Ok(last)
-    }
+/// The fastest kernels, unless the environment names others.
+fn kernels() -> Result<Kernels> {
+    let available = Kernels::available();
+    let Some(name) = env::var_os(KERNELS_VARIABLE).filter(|name| !name.is_empty()) else { return Ok(available[0]) };
+    available.iter().copied().find(|kernels| name == kernels.name).ok_or_else(|| {
+        let names: Vec<_> = available.iter().map(|kernels| kernels.name).collect();
+        Error::Request(format!("{KERNELS_VARIABLE} is {name:?}; unset it, or give one of {}", names.join(", ")))
+    })
 }

@@ -18,15 +18,19 @@
 //! ```
 //!
 //! To read the source, start at `engine.rs`. It joins three parts: `files` finds a model's files,
-//! `text` turns a conversation into tokens and tokens into a reply, and `model` does the arithmetic.
+//! `text` turns a conversation into tokens and tokens into a reply, and `model` does the arithmetic,
+//! with the inner loops in `kernels`. `reader.rs` sees to it that `model` does as little as can be.
 
 mod chat;
+mod draft;
 mod engine;
 mod error;
 mod files;
+mod kernels;
 mod model;
 mod options;
 mod prefixes;
+mod reader;
 mod text;
 
 pub use chat::{Call, Chat, Constraint, Finish, Message, Reply, Tool, Update, Usage};

@@ -50,17 +50,17 @@ impl Prefixes {
         if shared < in_memory + MIN_TOKENS {
             return;
         }
-        if read_cache(&mut file, tokens, cache).is_ok() {
+        if let Ok(restored) = read_cache(&mut file, tokens, cache) {
+            *cache = restored;
             let _ = file.get_ref().set_modified(SystemTime::now());
         } else {
-            cache.truncate(0);
             let _ = fs::remove_file(path);
         }
     }
 
     /// Writes all that `cache` holds, and makes room for it.
-    pub fn save(&self, cache: &mut KvCache) {
-        let size: usize = cache.parts().map(|part| part.len()).sum();
+    pub fn save(&self, cache: &KvCache) {
+        let size: usize = cache.pages().map(|page| page.bytes().len()).sum();
         if cache.tokens().len() >= MIN_TOKENS && size as u64 <= self.max_bytes {
             let _ = self.write(cache);
             self.evict();
@@ -88,7 +88,7 @@ impl Prefixes {
         Ok((tokens, file))
     }
 
-    fn write(&self, cache: &mut KvCache) -> io::Result<()> {
+    fn write(&self, cache: &KvCache) -> io::Result<()> {
         // The tokens spell out the system text, so both folder and file are the owner's alone.
         let mut folder = DirBuilder::new();
         #[cfg(unix)]
@@ -105,9 +105,9 @@ impl Prefixes {
         file.write_all(&self.model)?;
         file.write_all(&(cache.tokens().len() as u32).to_ne_bytes())?;
         file.write_all(tokens)?;
-        for part in cache.parts() {
-            checksum.update(part);
-            file.write_all(part)?;
+        for page in cache.pages() {
+            checksum.update(page.bytes());
+            file.write_all(page.bytes())?;
         }
         file.write_all(&checksum.finalize().to_ne_bytes())?;
         file.into_inner()?.persist(self.folder.join(format!("{name:x}{SUFFIX}")))?;
@@ -132,19 +132,14 @@ impl Prefixes {
     }
 }
 
-fn read_cache(file: &mut impl Read, tokens: Vec<u32>, cache: &mut KvCache) -> io::Result<()> {
+fn read_cache(file: &mut impl Read, tokens: Vec<u32>, like: &KvCache) -> io::Result<KvCache> {
     let mut checksum = crc32fast::Hasher::new();
     checksum.update(bytemuck::cast_slice(&tokens));
-    cache.truncate(0);
-    cache.commit(&tokens);
-    for part in cache.parts() {
-        file.read_exact(part)?;
-        checksum.update(part);
-    }
+    let cache = like.filled(tokens, |page| file.read_exact(page).map(|()| checksum.update(page)))?;
     let mut expected = [0; 4];
     file.read_exact(&mut expected)?;
     if checksum.finalize().to_ne_bytes() != expected {
         return Err(io::ErrorKind::InvalidData.into());
     }
-    Ok(())
+    Ok(cache)
 }

@@ -9,7 +9,7 @@ use half::{bf16, f16};
 use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 
-use super::layout::Shape;
+use super::matrix::Shape;
 use crate::Error;
 use crate::error::Result;
 

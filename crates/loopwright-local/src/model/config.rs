@@ -76,12 +76,18 @@ impl Config {
     }
 
     pub fn head_size(&self) -> usize {
-        self.head_dim.unwrap_or(self.hidden_size / self.num_attention_heads)
+        let default = if self.has_head_norms() { 128 } else { self.hidden_size / self.num_attention_heads };
+        self.head_dim.unwrap_or(default)
     }
 
     /// Whether the embedding matrix also makes the logits.
     pub fn is_tied(&self) -> bool {
         self.tie_word_embeddings.unwrap_or(self.is_smollm3())
+    }
+
+    /// Qwen3 is a Llama that normalises each head's query and key.
+    pub fn has_head_norms(&self) -> bool {
+        self.model_type == "qwen3"
     }
 
     /// SmolLM3 is a Llama that leaves positions out of every fourth layer.
@@ -111,7 +117,7 @@ impl Config {
 /// Looks at the raw JSON, because other families lack the fields that [`Config`] needs.
 fn unsupported(json: &Value) -> Option<String> {
     let family = json["model_type"].as_str().unwrap_or("unknown");
-    if !matches!(family, "llama" | "smollm3") {
+    if !matches!(family, "llama" | "smollm3" | "qwen3") {
         return Some(format!("is of the family {family:?}"));
     }
     for rope in [&json["rope_scaling"], &json["rope_parameters"]] {

@@ -1,16 +1,13 @@
 //! The KV cache: the keys and values of every token read so far, so that none is read twice.
-//!
-//! They are kept as bf16, which halves the memory traffic and widens to f32 with one shift.
-//! Both lie in strips of 64 numbers, so that attention only ever scales and adds whole strips.
 
-use half::bf16;
+use std::io;
+use std::sync::Arc;
 
 use super::Config;
+use crate::kernels::{PAGE, Page};
 
-pub(super) const STRIP: usize = 64;
-
-pub(super) type Strip = [bf16; STRIP];
-
+/// A clone shares its pages with the original, until one of the two writes to a page.
+#[derive(Clone)]
 pub(crate) struct KvCache {
     tokens: Vec<u32>,
     pub(super) layers: Vec<Vec<Head>>,
@@ -20,16 +17,12 @@ pub(crate) struct KvCache {
 #[derive(Clone)]
 pub(super) struct Head {
     pub size: usize,
-    /// Pages of `size` strips. A strip has one dimension of 64 positions.
-    pub keys: Vec<Strip>,
-    /// For each 64 dimensions, a strip for each position.
-    pub values: Vec<Vec<Strip>>,
+    pub pages: Vec<Arc<Page>>,
 }
 
 impl KvCache {
     pub fn new(config: &Config) -> Self {
-        let size = config.head_size();
-        let head = Head { size, keys: Vec::new(), values: vec![Vec::new(); size.div_ceil(STRIP)] };
+        let head = Head { size: config.head_size(), pages: Vec::new() };
         Self { tokens: Vec::new(), layers: vec![vec![head; config.kv_heads()]; config.num_hidden_layers] }
     }
 
@@ -46,40 +39,45 @@ impl KvCache {
         self.tokens.extend(tokens);
     }
 
-    /// The bytes that belong to the tokens, in a fixed order, to be saved or filled.
-    pub fn parts(&mut self) -> impl Iterator<Item = &mut [u8]> {
+    /// How many tokens' worth of memory these caches take together.
+    pub fn room_taken(caches: &[Self]) -> usize {
+        let pages = caches.iter().flat_map(|cache| &cache.layers[0][0].pages);
+        pages.map(Arc::as_ptr).collect::<std::collections::HashSet<_>>().len() * PAGE
+    }
+
+    /// The pages of the tokens, in a fixed order, to be saved.
+    pub fn pages(&self) -> impl Iterator<Item = Arc<Page>> {
         let len = self.tokens.len();
-        self.layers.iter_mut().flatten().flat_map(move |head| {
-            head.resize(len);
-            // The last page may still have keys of some conversation, which must not reach the disk.
-            for strip in &mut head.keys[len / STRIP * head.size..] {
-                strip[len % STRIP..].fill(bf16::ZERO);
+        let pages = self.layers.iter().flatten().flat_map(move |head| head.pages.iter().zip((0..len).step_by(PAGE)));
+        pages.map(move |(page, first)| {
+            let mut page = page.clone();
+            // The last page may still have words of some conversation, which must not reach the disk.
+            if len - first < PAGE {
+                Arc::make_mut(&mut page).clear_from(len - first);
             }
-            let parts = std::iter::once(&mut head.keys).chain(&mut head.values);
-            parts.map(|strips| bytemuck::cast_slice_mut(strips))
+            page
         })
+    }
+
+    /// A cache of this one's shape that holds `tokens`. `read` fills its pages, in the order of [`Self::pages`].
+    pub fn filled(&self, tokens: Vec<u32>, mut read: impl FnMut(&mut [u8]) -> io::Result<()>) -> io::Result<Self> {
+        let mut layers = self.layers.clone();
+        for head in layers.iter_mut().flatten() {
+            head.pages.clear();
+            for _ in 0..tokens.len().div_ceil(PAGE) {
+                let mut page = Page::new(head.size);
+                read(page.bytes_mut())?;
+                head.pages.push(Arc::new(page));
+            }
+        }
+        Ok(Self { tokens, layers })
     }
 }
 
 impl Head {
-    /// Capacity doubles and is never given back, so a new token almost never costs a copy.
-    fn resize(&mut self, len: usize) {
-        self.keys.resize(len.div_ceil(STRIP) * self.size, [bf16::ZERO; STRIP]);
-        for strips in &mut self.values {
-            strips.resize(len, [bf16::ZERO; STRIP]);
-        }
-    }
-
     /// Stores one token's key and value, and drops whatever came after it.
     pub fn store(&mut self, position: usize, key: &[f32], value: &[f32]) {
-        self.resize(position + 1);
-        for (strip, &number) in self.keys[position / STRIP * self.size..].iter_mut().zip(key) {
-            strip[position % STRIP] = bf16::from_f32(number);
-        }
-        for (strips, numbers) in self.values.iter_mut().zip(value.chunks(STRIP)) {
-            for (slot, &number) in strips[position].iter_mut().zip(numbers) {
-                *slot = bf16::from_f32(number);
-            }
-        }
+        self.pages.resize_with(position / PAGE + 1, || Arc::new(Page::new(self.size)));
+        Arc::make_mut(&mut self.pages[position / PAGE]).store(position % PAGE, key, value);
     }
 }

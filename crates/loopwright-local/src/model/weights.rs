@@ -15,16 +15,15 @@ use sha2::{Digest, Sha256};
 
 use super::Config;
 use super::checkpoint::Checkpoint;
-use super::kernel::Kernel;
-use super::layout::{Shape, TILE};
-use super::matrix::{Format, Matrix};
+use super::matrix::{Format, Matrix, Shape};
 use crate::error::{Result, proceed};
 use crate::files::{Files, lock};
+use crate::kernels::{Kernels, TILE};
 use crate::options::OnProgress;
 use crate::{Error, Precision, Progress};
 
 /// Raise this when the layout of a cached file, or the arithmetic behind a KV cache, changes.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 
 /// Every matrix starts on a cache line.
 const ALIGN: usize = 64;
@@ -88,19 +87,15 @@ impl Weights {
         Ok(Self { fingerprint, file: Arc::new(file), entries })
     }
 
-    pub(super) fn matrix(&self, name: &str) -> Result<Matrix> {
+    pub(super) fn matrix(&self, name: &str, kernels: Kernels) -> Matrix {
         let entry = &self.entries[&format!("{name}.weight")];
-        Matrix::new(&self.file, entry.start, entry.shape, entry.format)
-    }
-
-    pub(super) fn vector(&self, name: &str) -> Result<Vec<f32>> {
-        self.matrix(name)?.row(0)
+        Matrix::new(&self.file, entry.start, entry.shape, entry.format, kernels)
     }
 }
 
+/// Versions have a file each, so that two of them in use by turns do not undo each other's work.
 fn path(files: &Files, precision: Precision) -> PathBuf {
-    let layout = if Kernel::detect().is_some() { "tiles" } else { "blocks" };
-    files.derived_folder().join(format!("{precision:?}-{layout}.weights").to_lowercase())
+    files.derived_folder().join(format!("{precision:?}-{FORMAT_VERSION}.weights").to_lowercase())
 }
 
 /// Lists the model's tensors, and gives each its format and its place in the file.
@@ -130,6 +125,8 @@ fn plan(config: &Config, precision: Precision) -> Vec<Entry> {
             ("mlp.up_proj", inner, hidden, Four),
             ("mlp.down_proj", hidden, inner, Four),
         ];
+        let head_norms = ["self_attn.q_norm", "self_attn.k_norm"].map(|name| (name, 1, config.head_size(), Full));
+        let parts = parts.into_iter().chain(head_norms.into_iter().filter(|_| config.has_head_norms()));
         tensors.extend(
             parts.map(|(name, rows, columns, fewest)| (format!("model.layers.{layer}.{name}"), rows, columns, fewest)),
         );
@@ -160,6 +157,9 @@ fn open_if_intact(path: &Path, fingerprint: &Fingerprint, size: usize) -> Option
     // only ever replaced by a rename, which leaves existing maps with the old content.
     #[allow(unsafe_code)]
     let map = unsafe { Mmap::map(&file) }.ok()?;
+    // With small pages, a tenth of the time to write a token goes to looking up addresses.
+    #[cfg(target_os = "linux")]
+    let _ = map.advise(memmap2::Advice::HugePage);
     let (body, expected) = map.split_at_checked(size)?;
     // A flipped bit would give wrong answers and no error. The pass also pages the weights in.
     (body.starts_with(fingerprint) && checksum(body).to_le_bytes() == expected).then_some(map)

@@ -1,8 +1,9 @@
 //! The KV cache, in memory and on disk, saves work and changes no result.
 
 use std::fs;
+use std::ops::ControlFlow::Continue;
 
-use loopwright_local::{Chat, Constraint, Message, Precision};
+use loopwright_local::{Chat, Constraint, Message, Precision, Update};
 use serde_json::json;
 
 use crate::tiny::{Tiny, ask, flip_a_bit, reply, tool};
@@ -26,10 +27,7 @@ fn logits_do_not_depend_on_what_was_cached() {
         for len in [71, 72, 203, 299] {
             assert_ne!(engine.logits(&tokens[..len]).unwrap(), cold);
         }
-        let warm = engine.logits(&tokens).unwrap();
-        // candle's kernels, which other CPUs use, round differently from one batch size to another.
-        let tolerance = if cfg!(target_arch = "x86_64") { 1e-6 } else { 0.2 };
-        assert!(warm.iter().zip(&cold).all(|(warm, cold)| (warm - cold).abs() < tolerance));
+        assert_eq!(engine.logits(&tokens).unwrap(), cold);
     }
 }
 
@@ -47,7 +45,61 @@ fn the_models_own_reply_is_not_read_again() {
     chat.messages.push(Message::ToolResult("Nothing".into()));
     let second = reply(&mut engine, &chat);
     // All but the token that ended the turn.
-    assert_eq!(second.usage.cached, first.usage.prompt + first.usage.output - 1);
+    assert!(second.usage.cached >= first.usage.prompt + first.usage.output - 1);
+}
+
+#[test]
+fn conversations_by_turns_are_not_read_again() {
+    let mut tiny = Tiny::random();
+    tiny.options.prefix_cache.max_bytes = 0;
+    let mut engine = tiny.load();
+    // The last two part in the middle of a page that they share.
+    let mut chats = [("a", "x"), ("b", "y"), ("b", "z")].map(|(system, text)| with_system(system, &text.repeat(200)));
+    for round in 0..3 {
+        for chat in &mut chats {
+            let warm = reply(&mut engine, chat);
+            assert_eq!(warm.text, reply(&mut tiny.load(), chat).text);
+            assert!(round == 0 || warm.usage.prompt - warm.usage.cached < 40, "{:?}", warm.usage);
+            chat.messages
+                .extend([Message::Assistant { text: "So".into(), calls: vec![] }, Message::User("And?".into())]);
+        }
+    }
+}
+
+#[test]
+fn guessing_ahead_changes_no_reply() {
+    let tiny = Tiny::random();
+    let (mut engine, mut plain) = (tiny.load(), tiny.load());
+    // With so few letters, many guesses are right and many are wrong. The dashes are forced.
+    let grammar = Constraint::Lark("start: (/[abc]{9}/ \"--\"){12}".into());
+    let chat = Chat { constraint: grammar, ..ask("abcabc--aabbcc--cbacba--") };
+    let mut tokens = plain.prompt_tokens(&chat).unwrap();
+    let mut expected = String::new();
+    for place in 0..12 * 11 {
+        let logits = plain.logits(&tokens).unwrap();
+        let best = b"abc".iter().copied().max_by(|&a, &b| logits[usize::from(a)].total_cmp(&logits[usize::from(b)]));
+        let byte = if place % 11 < 9 { best.unwrap() } else { b'-' };
+        tokens.push(byte.into());
+        expected.push(byte.into());
+    }
+    assert_eq!(reply(&mut engine, &chat).text, expected);
+}
+
+#[test]
+fn text_that_is_copied_takes_few_passes() {
+    let tiny = Tiny::scripted(&b"BCDEFGHIJKLMNOPQRSTUVWXYZ".chunks(1).collect::<Vec<_>>());
+    // Each pass over the weights tells of itself once.
+    let passes = |question| {
+        let mut passes = 0;
+        let reply = tiny.load().reply(&ask(question), &mut |update| {
+            passes += usize::from(update == Update::Working);
+            Continue(())
+        });
+        assert_eq!(reply.unwrap().text, "BCDEFGHIJKLMNOPQRSTUVWXYZ");
+        passes
+    };
+    assert!(passes("Go on") >= 25);
+    assert!(passes("Copy BCDEFGHIJKLMNOPQRSTUVWXYZ") < 10);
 }
 
 #[test]

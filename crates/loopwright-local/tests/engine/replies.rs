@@ -252,9 +252,14 @@ fn a_template_with_its_own_place_for_tools_gets_them_there() {
 fn a_cancelled_reply_leaves_the_engine_sound() {
     let tiny = Tiny::random();
     let chat = Chat { max_tokens: Some(8), ..ask(&"A long question. ".repeat(20)) };
-    let expected = reply(&mut tiny.load(), &chat).text;
+    let mut all_updates = 0;
+    let expected = tiny.load().reply(&chat, &mut |_| {
+        all_updates += 1;
+        Continue(())
+    });
+    let expected = expected.unwrap().text;
     let mut stopped_while_reading = Vec::new();
-    for patience in 0..12 {
+    for patience in 0..all_updates {
         let (mut engine, mut updates) = (tiny.load(), 0);
         let result = engine.reply(&chat, &mut |update| {
             updates += 1;
