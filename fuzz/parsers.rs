@@ -27,7 +27,7 @@ fn main() {
 fn feed(input: &[u8]) {
     let Some((choice, bytes)) = input.split_first() else { return };
     let text = String::from_utf8_lossy(bytes).into_owned();
-    match usize::from(choice % 11) {
+    match usize::from(choice % 13) {
         0 => play(Scripted::new().say(text)),
         1 => play(Scripted::new().call("calculate", json!(text))),
         2 => play(Scripted::new().call("calculate", json!({"expression": text}))),
@@ -35,7 +35,8 @@ fn feed(input: &[u8]) {
         4 => drop(text.parse::<CallPattern>()),
         5 => drop(Replay::read(&text).map(|records| Replay::with(&records, |_, _| {}))),
         6 => drop(serde_json::from_str(&text).map(|json| CommandHook::parse_all(&json))),
-        format => RUNTIME.block_on(stream(["anthropic", "openai", "openai-chat", "ollama"][format - 7], bytes)),
+        format => RUNTIME
+            .block_on(stream(["anthropic", "openai", "openai-chat", "ollama", "google", "bedrock"][format - 7], bytes)),
     }
 }
 

@@ -181,7 +181,7 @@ pub enum Command {
     Mcp(Mcp),
     /// Serve an editor over the Agent Client Protocol, on stdin and stdout
     Acp {
-        /// Only store a key, as `login` does. An editor adds this to sign you in
+        /// Only sign in or store a key, as `login` does. An editor adds this to sign you in
         #[arg(long)]
         login: bool,
         #[command(flatten)]
@@ -189,18 +189,24 @@ pub enum Command {
     },
     /// List the known models, with their windows and prices
     Models {
-        /// Only those whose PROVIDER:NAME has these words; `ollama` asks that server
+        /// Only those whose PROVIDER:NAME has these words
         words: Vec<String>,
+        /// Ask the server of the provider that the first word names [default: where the catalogue lacks that provider]
+        #[arg(long)]
+        served: bool,
         /// Print JSON Lines
         #[arg(long)]
         json: bool,
     },
-    /// Store a provider's key, typed or piped in, for you alone
+    /// Store a provider's key, typed or piped in, or sign in to chatgpt or openrouter in the browser
     Login {
-        /// Such as anthropic or openai
+        /// Such as anthropic, openai or chatgpt
         provider: Option<String>,
+        /// Take a key, even where there is a sign-in
+        #[arg(long)]
+        key: bool,
     },
-    /// Forget a provider's stored key
+    /// Forget a provider's stored key or sign-in
     Logout {
         /// Such as anthropic or openai
         provider: String,

@@ -11,6 +11,7 @@ mod home;
 pub mod models;
 mod options;
 mod profile;
+mod providers;
 mod resources;
 pub mod servers;
 mod setting;

@@ -1,14 +1,15 @@
 //! Choosing and connecting models.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use loopwright::Role;
-use loopwright::model::{Connection, Model, Name, Provider, ollama_models};
+use loopwright::model::{KnownModel, Model, Name, Provider, ollama_models};
 
 use crate::error::{Error, Result, Warn};
+use crate::providers::{self, Host};
 use crate::settings::Settings;
-use crate::sources::share_a_provider;
+use crate::sources::{StoredKeys, share_a_provider};
 
 const NONE_SET_UP: &str = "no model is set up; use --model local (no key; downloads 6 GB once), set ANTHROPIC_API_KEY or \
                            OPENAI_API_KEY, run `loopwright login`, start Ollama, or name one with --model PROVIDER:NAME";
@@ -28,8 +29,12 @@ pub async fn choose(settings: &Settings) -> Result<Choice> {
         return chosen(model.value(), format!("from {}", model.source));
     }
     let vendors = Provider::all().iter().filter(|provider| provider.needs_key);
-    let mut with_keys: Vec<_> =
-        vendors.filter(|provider| settings.endpoint((*provider).into()).key.is_some()).collect();
+    let has_a_key = |provider: &&Provider| {
+        settings.endpoint((*provider).into()).key.is_some()
+            || providers::sets_a_key(provider.name, settings)
+            || (provider.name == "chatgpt" && StoredKeys::of(&settings.home).chatgpt().is_signed_in())
+    };
+    let mut with_keys: Vec<_> = vendors.filter(has_a_key).collect();
     // That token is most often there for downloads.
     with_keys.retain(|provider| provider.key_variables != [crate::variables::HUB_TOKEN]);
     if let Some(provider) = with_keys.iter().find(|provider| provider.default_model.is_some()) {
@@ -50,7 +55,8 @@ pub async fn choose(settings: &Settings) -> Result<Choice> {
 
 /// Whether signing in is the cure for `error`.
 pub fn wants_a_key(error: &Error) -> bool {
-    error.message == NONE_SET_UP || error.message.contains("needs an API key")
+    error.message == NONE_SET_UP
+        || ["needs an API key", "needs a sign-in"].iter().any(|words| error.message.contains(words))
 }
 
 /// Connects to the model that [`choose`] names.
@@ -65,40 +71,79 @@ pub fn connect(name: &str, settings: &Settings, warn: Warn) -> Result<Arc<dyn Mo
 
 /// Headers and extra fields are meant for the provider of the `main` model, and may hold its keys.
 pub(crate) fn connect_beside(main: &str, name: &str, settings: &Settings, warn: Warn) -> Result<Arc<dyn Model>> {
-    let (provider, model) = match Name::parse(name)? {
-        Name::Remote(provider, model) => (provider, model),
+    match Name::parse(name) {
         #[cfg(not(feature = "local"))]
-        Name::Local(_) => return Ok(loopwright::model::from_env(name)?),
+        Ok(Name::Local(_)) => return Ok(loopwright::model::from_env(name)?),
         #[cfg(feature = "local")]
-        Name::Local(source) => {
+        Ok(Name::Local(source)) => {
             use loopwright::model::Local;
             let token = settings.get(crate::variables::HUB_TOKEN).map(|token| token.value());
             let local = token.into_iter().fold(Local::new(source)?, Local::with_token);
             return Ok(Arc::new(if settings.options.plain == Some(true) { local.plain() } else { local }));
         }
-    };
-    let (options, endpoint) = (&settings.options, settings.endpoint(provider.into()));
+        _ => {}
+    }
+    let Host { name: provider_name, provider, mut connection, withheld } = Host::of(name, settings)?;
+    let (options, model) = (&settings.options, name.split_once(':').map_or("", |(_, model)| model.trim()));
     let bare = if model.is_empty() { provider.default_model.unwrap_or_default() } else { model };
-    let is_its_price = |priced: &str| priced == bare || priced == format!("{}:{bare}", provider.name);
-    let is_at_home = share_a_provider(main, name);
-    let connection = Connection {
+    let full = format!("{provider_name}:{bare}");
+    if share_a_provider(main, name) {
         // The best source comes first, and the last header of a name wins.
-        headers: options.header.iter().rev().filter(|_| is_at_home).cloned().collect(),
-        extra_body: options.extra_body.clone().filter(|_| is_at_home).unwrap_or_default(),
-        temperature: options.temperature,
-        base_url: endpoint.address,
-        key: endpoint.key,
-        price: options.price.iter().find(|(priced, _)| is_its_price(priced)).map(|(_, price)| *price),
-        first_byte_timeout: options.first_byte_timeout.map(Duration::from_secs),
-        idle_timeout: options.idle_timeout.map(Duration::from_secs),
-    };
-    match (provider.connect(model, connection), endpoint.withheld) {
+        connection.headers.extend(options.header.iter().rev().cloned());
+        connection.extra_body.extend(options.extra_body.clone().unwrap_or_default());
+    }
+    connection.temperature = options.temperature;
+    connection.price =
+        options.price.iter().find(|(priced, _)| priced == bare || *priced == full).map(|(_, price)| *price);
+    connection.known = entry(&full, settings);
+    let is_distrusted = connection.environment.is_none() && connection.key.is_none();
+    match (provider.connect(model, connection), withheld) {
+        (Err(error), None) if is_distrusted => Err(Error::usage(format!(
+            "{error}; other credentials go to an address from a project's file only after `loopwright trust`"
+        ))),
         (Err(_), Some(withheld)) => Err(Error::usage(withheld)),
         (connected, withheld) => {
             withheld.iter().for_each(|withheld| warn(withheld));
             Ok(connected?)
         }
     }
+}
+
+/// What the settings say of the model of this `provider:name`.
+fn entry(name: &str, settings: &Settings) -> KnownModel {
+    providers::entries(settings).find(|(entry, _)| entry.eq_ignore_ascii_case(name)).unwrap_or_default().1
+}
+
+/// The names of the providers that the settings define.
+pub fn own_providers(settings: &Settings) -> Vec<String> {
+    providers::defined_names(settings).map(str::to_owned).collect()
+}
+
+/// The catalogue with the user's entries, by `provider:name`.
+pub fn known(settings: &Settings) -> Vec<(String, KnownModel)> {
+    let mut all: BTreeMap<_, _> =
+        KnownModel::all().map(|known| (format!("{}:{}", known.provider, known.name), known)).collect();
+    for (name, entry) in providers::entries(settings) {
+        let listed = name.split_once(':').and_then(|(provider, model)| KnownModel::find(provider, model));
+        all.insert(name.to_owned(), entry.or(listed.unwrap_or_default()));
+    }
+    all.into_iter().collect()
+}
+
+/// Whether `word` is a provider of whose models the catalogue knows nothing.
+pub fn only_its_server_knows(word: &str, settings: &Settings) -> bool {
+    let is_unlisted = Provider::find(word).is_some() && KnownModel::all().all(|known| known.provider != word);
+    is_unlisted || providers::defined_names(settings).any(|name| name == word)
+}
+
+/// The models that a provider's server says it has, by `provider:name`.
+pub async fn served(provider: &str, settings: &Settings, warn: Warn<'_>) -> Result<Vec<(String, KnownModel)>> {
+    let host = Host::of(provider, settings)?;
+    host.withheld.iter().for_each(|withheld| warn(withheld));
+    let served =
+        host.provider.served_models(&host.connection).await.map_err(|failure| Error::failed(failure.message))?;
+    let named = served.into_iter().map(|model| (format!("{}:{}", host.name, model.name), model.known));
+    Ok(named.map(|(name, known)| (entry(&name, settings).or(known), name)).map(|(known, name)| (name, known)).collect())
 }
 
 /// The roles, each with the model that it names if that can be had. The project's outrank the user's.

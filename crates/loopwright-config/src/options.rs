@@ -202,9 +202,11 @@ fn temperature(text: &str) -> Result<f64, &'static str> {
 }
 
 fn extra_body(text: &str) -> Result<Map<String, Value>, String> {
-    let fields: Map<String, Value> =
-        serde_json::from_str(text).map_err(|error| format!("{error}; write a JSON object"))?;
-    match ["messages", "input"].into_iter().find(|list| fields.contains_key(*list)) {
+    without_the_conversation(serde_json::from_str(text).map_err(|error| format!("{error}; write a JSON object"))?)
+}
+
+pub(crate) fn without_the_conversation(fields: Map<String, Value>) -> Result<Map<String, Value>, String> {
+    match ["messages", "input", "contents"].into_iter().find(|list| fields.contains_key(*list)) {
         Some(list) => Err(format!("{list} is the conversation; leave it out")),
         None => Ok(fields),
     }

@@ -9,7 +9,7 @@ use clap::{ArgAction, CommandFactory, Parser};
 
 use crate::error::{Error, Result};
 use crate::options::Options;
-use crate::{files, variables};
+use crate::{files, providers, variables};
 
 /// The name of the setting that holds the text of a project's `.mcp.json`.
 pub const MCP_SERVERS: &str = "mcpServers";
@@ -71,9 +71,8 @@ impl fmt::Display for Setting {
             _ if self.is_option() => self.values.join(", ").replace('\n', " "),
             json if self.name == MCP_SERVERS => json.split_whitespace().collect::<Vec<_>>().join(" "),
             _ if variables::is_key(&self.name) => "(hidden)".to_owned(),
-            address => {
-                address.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default().to_owned()
-            }
+            _ if providers::is_table(&self.name) => providers::shown(self),
+            address => Self::without_secrets(address).to_owned(),
         };
         write!(formatter, "{} = {shown}", self.name)
     }
@@ -83,6 +82,11 @@ impl Setting {
     /// A setting with one value.
     pub fn new(name: impl Into<String>, value: impl Into<String>, source: Source) -> Self {
         Self { name: name.into(), values: vec![value.into()], source }
+    }
+
+    /// An address without its password and its query.
+    pub(crate) fn without_secrets(address: &str) -> &str {
+        address.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default()
     }
 
     pub(crate) fn option_names() -> impl Iterator<Item = &'static str> {

@@ -10,12 +10,12 @@ use loopwright::{Mode, Workspace};
 use loopwright::secrets::Secrets;
 
 use crate::error::{Error, Result};
-use crate::files;
 use crate::home::Home;
 use crate::options::{CUMULATIVE, Options};
 use crate::setting::{MCP_SERVERS, Setting, Source, checked};
-use crate::sources::{AllowedRules, ProjectFile, SavedSettings, StoredKeys, environment, toml_file};
+use crate::sources::{AllowedRules, ProjectFile, SavedSettings, StoredKeys, environment, own_variable, toml_file};
 use crate::variables::{self, Service};
+use crate::{files, providers};
 
 /// The settings of all sources, merged.
 pub struct Settings {
@@ -42,6 +42,8 @@ pub(crate) struct Endpoint {
     pub key: Option<String>,
     /// Why a key that the user has is not sent to this address.
     pub withheld: Option<String>,
+    /// False if the address is from an untrusted file.
+    pub is_trusted: bool,
 }
 
 impl Settings {
@@ -138,7 +140,26 @@ impl Settings {
             )
         });
         let value = |setting: &Setting| setting.value().to_owned();
-        Endpoint { address: address.map(value), key: key.copied().map(value), withheld }
+        Endpoint {
+            address: address.map(value),
+            key: key.copied().map(value),
+            withheld,
+            is_trusted: untrusted.is_none(),
+        }
+    }
+
+    /// A variable of any name, from the environment or else from a `.env` that the user wrote.
+    pub(crate) fn variable(&self, name: &str) -> Result<Option<String>> {
+        let set = self.get(name).map(|setting| setting.value().to_owned()).or_else(|| std::env::var(name).ok());
+        match (set.filter(|value| !value.trim().is_empty()), &self.folder) {
+            (None, Some(folder)) => own_variable(folder, name),
+            (set, _) => Ok(set),
+        }
+    }
+
+    /// The folder that the paths in this `config.toml` count from.
+    pub(crate) fn folder_of(&self, file: &Path) -> Option<PathBuf> {
+        file.ancestors().nth(if file == self.home.config { 1 } else { 2 }).map(Path::to_owned)
     }
 
     fn untrusted_file<'a>(&self, setting: &'a Setting) -> Option<&'a Path> {
@@ -146,15 +167,19 @@ impl Settings {
     }
 
     /// Every key that any source holds, whether it is used or not.
-    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = String> {
+        let in_tables = self.all.iter().flat_map(providers::secrets);
         let ours = self.all.iter().chain(&self.ignored).filter(|setting| variables::is_key(&setting.name));
-        ours.map(Setting::value).chain(self.other_keys.keys())
+        ours.map(Setting::value).chain(self.other_keys.keys()).map(str::to_owned).chain(in_tables)
     }
 
     /// What to store with a run that uses `model`.
     pub(crate) fn to_save(&self, model: &str) -> SavedSettings {
         let mut settings: BTreeMap<String, Vec<String>> = BTreeMap::new();
-        for setting in self.in_force().filter(|setting| setting.name != MCP_SERVERS) {
+        // A table is read from its file again, since it can hold a key or a command.
+        for setting in
+            self.in_force().filter(|setting| setting.name != MCP_SERVERS && !providers::is_table(&setting.name))
+        {
             // An address can carry a password or a token.
             let is_plain_address = !variables::is_key(&setting.name) && !setting.value().contains(['@', '?']);
             // A file's grants are read from it again, so that taking one out, or the trust, has its effect.

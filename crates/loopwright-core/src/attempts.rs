@@ -35,6 +35,9 @@ pub struct Failure {
     /// The field that was refused.
     #[serde(default, skip_serializing_if = "is_default")]
     pub field: Option<String>,
+    /// How many of the newest images can stay, where only their number was too much.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub images_kept: u32,
     /// What the vendor bills for the part of a reply that came. The loop estimates an input of 0.
     #[serde(skip)]
     pub billed: Option<Box<Tokens>>,
@@ -57,7 +60,7 @@ pub enum FailureKind {
     Overflow,
     /// The model or its server takes no tools, so they must go in the prompt.
     NoTools,
-    /// It takes no images, or not one of these, so they must leave the conversation.
+    /// It takes no images, not so many, or not one of these, so they must leave the conversation.
     NoImages,
     /// It refuses a field that a request can do without. [`Failure::field`] names it.
     RefusedField,
@@ -75,6 +78,7 @@ impl Failure {
             window: None,
             is_about_bytes: false,
             field: None,
+            images_kept: 0,
             billed: None,
         }
     }
@@ -131,6 +135,7 @@ impl Attempts {
             // A server that has never been seen is more likely absent than restarting.
             FailureKind::Unreachable if !health.has_replied => retries.min(1),
             // The next request differs, so this is not a retry that the user's limit should forbid.
+            FailureKind::NoImages if failure.images_kept > 0 => retries.saturating_add(MOST_REFUSALS),
             FailureKind::NoTools | FailureKind::NoImages => retries.max(1),
             FailureKind::RefusedField | FailureKind::StaleReasoning => retries.saturating_add(MOST_REFUSALS),
             _ if has_fallback => retries.min(RETRIES_BEFORE_FALLBACK),

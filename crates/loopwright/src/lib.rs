@@ -88,8 +88,8 @@ pub use tokio_util::sync::CancellationToken;
 /// There is no tokenizer here. A *weight* is about the bytes that something takes in a request, and a
 /// [`Window`](context::Window) turns it into tokens at a rate that the server's own counts correct.
 pub mod context {
+    pub use crate::model::estimate::{LOWEST_RATE, message_weight, result_weight, text_weight, tokens};
     pub use crate::records::spill::SpillStore;
-    pub use crate::records::transcript::estimate::{LOWEST_RATE, message_weight, result_weight, text_weight, tokens};
     pub use crate::records::transcript::{History, Pin, Window, is_worth_masking};
 }
 

@@ -15,6 +15,7 @@ use loopwright::Journal;
 use loopwright_config::{Error, Exit, Home, Result, Setting, Settings, models};
 use parking_lot::Mutex;
 
+use crate::commands::login::{SIGN_INS, UsersBrowser, sign_in};
 use crate::signals::on_interrupt;
 use session::{Editor, Session};
 
@@ -36,8 +37,8 @@ pub async fn serve(flags: Vec<Setting>) -> Result<()> {
             on_receive_request!(),
         )
         .on_receive_request(
-            async |_: acp::AuthenticateRequest, responder, editor| {
-                respond(responder, &editor, sessions.clone().authenticate())
+            async |request: acp::AuthenticateRequest, responder, editor| {
+                respond(responder, &editor, sessions.clone().authenticate(request))
             },
             on_receive_request!(),
         )
@@ -106,12 +107,13 @@ fn respond<T: JsonRpcResponse>(
 
 fn capabilities(editor: &acp::InitializeRequest) -> acp::InitializeResponse {
     let (id, name) = ("login", "Store an API key");
-    let sign_in = match editor.client_capabilities.auth.terminal {
+    let store_a_key = match editor.client_capabilities.auth.terminal {
         true => acp::AuthMethod::Terminal(acp::AuthMethodTerminal::new(id, name).args(vec!["--login".to_owned()])),
         false => acp::AuthMethod::Agent(
             acp::AuthMethodAgent::new(id, name).description("Run `loopwright login` in a terminal"),
         ),
     };
+    let sign_ins = SIGN_INS.map(|(id, name)| acp::AuthMethod::Agent(acp::AuthMethodAgent::new(id, name)));
     let capabilities = acp::AgentCapabilities::new()
         .load_session(true)
         .prompt_capabilities(acp::PromptCapabilities::new().image(true).embedded_context(true))
@@ -121,7 +123,7 @@ fn capabilities(editor: &acp::InitializeRequest) -> acp::InitializeResponse {
     acp::InitializeResponse::new(ProtocolVersion::V1)
         .agent_info(info)
         .agent_capabilities(capabilities)
-        .auth_methods(vec![sign_in])
+        .auth_methods([store_a_key].into_iter().chain(sign_ins).collect())
 }
 
 fn list(request: acp::ListSessionsRequest) -> Result<acp::ListSessionsResponse> {
@@ -141,8 +143,13 @@ impl Sessions {
         session.ok_or_else(|| Error::usage(format!("the session {id} is not open; load it first")))
     }
 
-    /// It holds once a key has been stored.
-    async fn authenticate(self) -> Result<acp::AuthenticateResponse> {
+    /// A sign-in opens the browser. The other method holds once a key has been stored.
+    async fn authenticate(self, request: acp::AuthenticateRequest) -> Result<acp::AuthenticateResponse> {
+        if let Some((provider, _)) = SIGN_INS.iter().find(|(id, _)| *id == &*request.method_id.0) {
+            return sign_in(provider, &UsersBrowser { has_terminal: false })
+                .await
+                .map(|_| acp::AuthenticateResponse::new());
+        }
         let settings = Settings::load(self.flags, None, None)?;
         models::connect_chosen(&settings, &|_| {}).await.map(|_| acp::AuthenticateResponse::new())
     }

@@ -25,7 +25,7 @@ pub async fn set_up(home: &Home) -> Result<Option<&'static str>> {
         _ => return Ok(None),
     };
     if model != "local" {
-        login(Some(model.to_owned())).await?;
+        login(Some(model.to_owned()), true).await?;
     }
     let text = format!("model = \"{model}\"\n{}", files::read_if_exists(&home.config)?.unwrap_or_default());
     files::write_private(&home.config, &text)?;

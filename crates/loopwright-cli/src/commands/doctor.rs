@@ -113,7 +113,7 @@ fn stored_runs(settings: &Settings) -> Result<String> {
 async fn try_model(name: &str, settings: &Settings, offline: bool) -> Result<String> {
     let model = models::connect(name, settings, &warning)?;
     let label = model.name().to_owned();
-    if let Name::Local(source) = Name::parse(name)? {
+    if let Ok(Name::Local(source)) = Name::parse(name) {
         let state =
             if Local::new(source)?.is_downloaded() { "is on this machine" } else { "will be downloaded at first use" };
         return Ok(format!("{label} {state}"));

@@ -126,6 +126,7 @@ impl Trace {
             _ if self.state.is_ending() => return,
             _ if failure.kind == FailureKind::Overflow => "making room".to_owned(),
             _ if failure.kind == FailureKind::NoTools => "putting the tools in the prompt".to_owned(),
+            _ if failure.images_kept > 0 => "leaving out the older images".to_owned(),
             _ if failure.kind == FailureKind::NoImages => "leaving out the images".to_owned(),
             (Some(model), _) if self.state.model() != model_before => format!("falling back to {model}"),
             _ if failure.kind == FailureKind::StaleReasoning => "leaving out the stored reasoning".to_owned(),

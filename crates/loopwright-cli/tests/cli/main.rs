@@ -21,6 +21,7 @@ mod jobs;
 mod knowledge;
 mod mcp_client;
 mod mcp_server;
+mod named_providers;
 mod output;
 mod peers;
 mod profiles;

@@ -135,3 +135,12 @@ fn a_collector_that_never_answers_does_not_fail_or_hold_a_run() {
         .prints("Done.\n");
     eventually("it was sent spans", || !collector.requests().is_empty());
 }
+
+#[test]
+#[ignore = "needs the vendors' SDKs"]
+fn requests_signatures_and_sign_ins_pass_the_vendors_own_checks() {
+    let desk = Desk::new([say("Unused.")]);
+    let mut pytest = desk.program("python3");
+    pytest.args(["-B", "-m", "pytest", "--quiet", "-p", "no:cacheprovider", &script("vendors")]);
+    pytest.env("LOOPWRIGHT_BIN", desk.bare(&[]).get_program()).done().exits(0);
+}

@@ -11,6 +11,11 @@ use crate::files;
 use crate::setting::{Setting, Source, checked};
 
 pub(super) fn read(path: &Path) -> Result<Vec<Setting>> {
+    read_those(path, &environment::setting_name)
+}
+
+/// The variables that `setting_name` has a name for.
+pub(super) fn read_those(path: &Path, setting_name: &dyn Fn(&str) -> Option<String>) -> Result<Vec<Setting>> {
     let text = files::read_if_exists(path)?.unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n");
     let mut settings: Vec<Setting> = Vec::new();
     let mut lines = text.lines().zip(1..);
@@ -25,7 +30,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<Setting>> {
             _ if rest.is_empty() => Ok(String::new()),
             _ => Err("has no `=`; write NAME=VALUE"),
         };
-        let Some(ours) = environment::setting_name(&name) else { continue };
+        let Some(ours) = setting_name(&name) else { continue };
         let source = Source::File(path.to_owned(), number);
         let value = value.map_err(|problem| Error::usage(format!("{name} {problem}")).at(&source))?;
         // As in a shell, the last line wins. An empty value is a template's blank.

@@ -12,5 +12,5 @@ pub mod toml_file;
 pub use allowed::AllowedRules;
 pub use flags::Flags;
 pub use keys::StoredKeys;
-pub use project::{ProjectFile, share_a_provider};
+pub use project::{ProjectFile, own_variable, share_a_provider};
 pub use saved::SavedSettings;

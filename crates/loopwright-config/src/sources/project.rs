@@ -117,6 +117,14 @@ fn project_root(workspace: &Path) -> &Path {
     workspace.ancestors().take(levels + 1).find(|folder| folder.join(".loopwright").is_dir()).unwrap_or(workspace)
 }
 
+/// A variable that is none of ours, from the `.env` in `folder`, unless that came with the project.
+pub fn own_variable(folder: &Path, name: &str) -> Result<Option<String>> {
+    let found = dotenv::read_those(&folder.join(".env"), &|found| {
+        found.eq_ignore_ascii_case(name).then(|| name.to_uppercase())
+    })?;
+    Ok(found.first().filter(|_| !may_be_tracked(folder)).map(|setting| setting.value().to_owned()))
+}
+
 fn may_be_tracked(folder: &Path) -> bool {
     if !folder.ancestors().any(|folder| folder.join(".git").exists()) {
         return false;
@@ -132,6 +140,9 @@ pub fn share_a_provider(one: &str, other: &str) -> bool {
     match (Name::parse(one), Name::parse(other)) {
         (Ok(Name::Remote(one, _)), Ok(Name::Remote(other, _))) => one.base_url_variable == other.base_url_variable,
         (Ok(Name::Local(_)), Ok(Name::Local(_))) => true,
+        (Err(_), Err(_)) => {
+            one.split(':').next().map(str::to_lowercase) == other.split(':').next().map(str::to_lowercase)
+        }
         _ => false,
     }
 }

@@ -1,4 +1,4 @@
-//! `config.toml`: options at the top, variables under `[env]`.
+//! `config.toml`: options at the top, variables under `[env]`, and a table for each provider or model of one's own.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,7 +7,7 @@ use toml::{Spanned, Value};
 
 use crate::error::{Error, Result};
 use crate::setting::{Setting, Source, checked};
-use crate::{files, variables};
+use crate::{files, providers, variables};
 
 /// A missing file has no settings. An unreadable one is an error, because it may hold a restriction.
 pub fn read(path: &Path) -> Result<Vec<Setting>> {
@@ -58,6 +58,9 @@ fn entry(name: String, value: Value, source: &Source) -> std::result::Result<Vec
         Value::Table(table) if name == "hooks" || name == "extra_body" => {
             Ok(vec![Setting::new(name, serde_json::json!(table).to_string(), source.clone())])
         }
+        value if name == "providers" || name == "models" => {
+            providers::settings_in(&name, serde_json::json!(value), source)
+        }
         // Another file could change with no change to this one, which is what trust covers.
         _ if name == "hooks" => Err("write hooks as tables, such as [[hooks.PreToolUse]]".to_owned()),
         _ if name == "mcp_config" => {
@@ -67,7 +70,7 @@ fn entry(name: String, value: Value, source: &Source) -> std::result::Result<Vec
         _ if variables::is_read(&name.to_uppercase()) => Err(format!("put {} under [env]", name.to_uppercase())),
         _ => {
             let known: Vec<&str> = Setting::option_names().collect();
-            Err(format!("there is no setting named {name:?}; use {} or [env]", known.join(", ")))
+            Err(format!("there is no setting named {name:?}; use {}, [env], [providers] or [models]", known.join(", ")))
         }
     }
 }

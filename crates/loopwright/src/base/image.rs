@@ -48,25 +48,35 @@ pub fn from_bytes(bytes: &[u8]) -> Result<Image> {
     match imagesize::blob_size(bytes).map(|size| size.width.max(size.height)) {
         _ if bytes.len() > LARGEST => refused("is larger than 64 MB; scale it down"),
         Ok(side) if has_its_end && (side > LONGEST_SIDE as usize || bytes.len() > LARGEST_SENT) => {
-            scaled_down(bytes).or_else(|error| refused(&format!("cannot be scaled down ({error}); do that yourself")))
+            scaled_down(bytes, LONGEST_SIDE)
+                .or_else(|error| refused(&format!("cannot be scaled down ({error}); do that yourself")))
         }
         Ok(1..) if has_its_end => Ok(encoded(media_type, bytes)),
         _ => refused("is damaged or cut off; save it again"),
     }
 }
 
+/// The image for a model that takes less than most: a shorter side, or only PNG and JPEG. `None` if it fits as it is.
+pub(crate) fn fitted(image: &Image, longest_side: Option<u32>, only_png_and_jpeg: bool) -> Option<Image> {
+    let is_refused = only_png_and_jpeg && !matches!(&*image.media_type, "image/png" | "image/jpeg");
+    let side = longest_side.or(is_refused.then_some(LONGEST_SIDE))?;
+    let bytes = BASE64_STANDARD.decode(&*image.data).ok()?;
+    let is_too_large = imagesize::blob_size(&bytes).is_ok_and(|size| size.width.max(size.height) > side as usize);
+    (is_refused || is_too_large).then(|| scaled_down(&bytes, side).ok())?
+}
+
 /// A PNG stays one if it fits, which keeps the text of a screenshot sharp.
-fn scaled_down(bytes: &[u8]) -> ImageResult<Image> {
+fn scaled_down(bytes: &[u8], longest_side: u32) -> ImageResult<Image> {
     let mut decoder = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?.into_decoder()?;
     Limits::default().reserve(decoder.total_bytes())?;
     let orientation = decoder.orientation()?;
     let mut picture = DynamicImage::from_decoder(decoder)?;
-    if picture.width().max(picture.height()) > LONGEST_SIDE {
-        picture = picture.thumbnail(LONGEST_SIDE, LONGEST_SIDE);
+    if picture.width().max(picture.height()) > longest_side {
+        picture = picture.thumbnail(longest_side, longest_side);
     }
     picture.apply_orientation(orientation);
     let mut smaller = Vec::new();
-    if media_type(bytes) == Some("image/png") {
+    if matches!(media_type(bytes), Some("image/png" | "image/gif")) {
         picture.write_with_encoder(PngEncoder::new(&mut smaller))?;
         if smaller.len() <= LARGEST_SENT {
             return Ok(encoded("image/png", &smaller));

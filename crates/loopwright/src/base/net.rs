@@ -3,8 +3,9 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::time::Duration;
 
-use reqwest::{Client, ClientBuilder, redirect};
+use reqwest::{Certificate, Client, ClientBuilder, redirect};
 use url::{Host, Url};
+use webpki_root_certs::TLS_SERVER_ROOT_CERTS;
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 
@@ -24,6 +25,12 @@ pub fn client_for(url: &Url) -> ClientBuilder {
     };
     // A proxy would take loopback to mean itself.
     if is_loopback { builder.no_proxy() } else { builder }
+}
+
+/// Builds a client with the system's certificates or, in a bare container that has none, with Mozilla's.
+pub fn with_roots(builder: impl Fn() -> ClientBuilder) -> reqwest::Result<Client> {
+    let mozillas = TLS_SERVER_ROOT_CERTS.iter().filter_map(|root| Certificate::from_der(root).ok());
+    builder().build().or_else(|_| builder().tls_certs_only(mozillas).build())
 }
 
 /// Whether anyone could reach `address`, so that reaching it gives a model nothing private.

@@ -1,5 +1,6 @@
-//! Models: the [`Model`] trait, and adapters for the services that speak one of four wire formats.
+//! Models: the [`Model`] trait, and adapters for the services that speak one of six wire formats.
 
+pub(crate) mod estimate;
 #[cfg(feature = "local")]
 mod local;
 mod named;

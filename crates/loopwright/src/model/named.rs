@@ -41,10 +41,9 @@ pub fn from_env(name: &str) -> Result<Arc<dyn Model>> {
     match Name::parse(name)? {
         Name::Remote(provider, model) => {
             let key = provider.key_variables.iter().find_map(|name| variable(name));
-            provider.connect(
-                model,
-                Connection { key, base_url: variable(provider.base_url_variable), ..Connection::default() },
-            )
+            let (base_url, environment) =
+                (variable(provider.base_url_variable), Some(Connection::process_environment()));
+            provider.connect(model, Connection { key, base_url, environment, ..Connection::default() })
         }
         #[cfg(feature = "local")]
         Name::Local(source) => Ok(Arc::new(super::Local::new(source)?)),

@@ -61,6 +61,10 @@ impl Request {
         replies.any(|parts| parts.iter().any(|part| part.without_reasoning().as_ref() != Some(part)))
     }
 
+    pub(crate) fn has_refused(&self, field: &str) -> bool {
+        self.refused_fields.iter().any(|refused| refused == field)
+    }
+
     /// The system prompt, followed by the surroundings.
     pub fn system_text(&self) -> String {
         let parts = [self.system.as_str(), self.surroundings.as_str()];

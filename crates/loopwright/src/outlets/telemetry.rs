@@ -150,8 +150,11 @@ impl Telemetry {
     fn chat(&self, model: &str, at: Millis, parent: &Context) -> opentelemetry_sdk::trace::Span {
         let (provider, name) = model.split_once(':').unwrap_or(("", model));
         let provider = match provider {
-            "openai-chat" => "openai",
-            "gemini" => "gcp.gemini",
+            "openai-chat" | "chatgpt" => "openai",
+            "gemini" | "google" => "gcp.gemini",
+            "vertex" => "gcp.vertex_ai",
+            "bedrock" => "aws.bedrock",
+            "xai" => "x_ai",
             "mistral" => "mistral_ai",
             "azure" => "azure.ai.openai",
             same => same,

@@ -44,7 +44,9 @@ async fn every_row_of_the_catalogue_is_sound_and_names_a_provider() {
         assert!(known.price.is_none_or(|price| price.input >= 0.0 && price.output >= 0.0), "{known:?}");
     }
     for provider in Provider::all().iter().filter(|provider| provider.default_model.is_some()) {
-        let model = provider.connect("", Connection { key: Some(KEY.into()), ..Connection::default() }).unwrap();
+        let environment = Some([("AWS_REGION".into(), "eu-west-1".into())].into());
+        let model =
+            provider.connect("", Connection { key: Some(KEY.into()), environment, ..Connection::default() }).unwrap();
         let profile = model.profile().await;
         assert!(profile.price.is_some() && profile.window > 128_000, "{}", model.name());
     }

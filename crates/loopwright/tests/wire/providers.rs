@@ -16,6 +16,9 @@ fn bad_settings_are_refused_with_the_variable_to_mend() {
         ("openai", "m", None, Some("“canary-123”"), "OPENAI_API_KEY"),
         ("openai", "m", Some("localhost:1/canary-123"), Some(KEY), "OPENAI_BASE_URL"),
         ("azure", "m", None, Some(KEY), "set AZURE_OPENAI_BASE_URL"),
+        ("bedrock", "m", None, Some(KEY), "set AWS_REGION"),
+        ("bedrock", "m", Some("http://localhost:1"), None, "set AWS_BEARER_TOKEN_BEDROCK"),
+        ("vertex", "claude-sonnet-5-6", None, Some(KEY), "set GOOGLE_CLOUD_PROJECT"),
         ("ollama", "", None, None, "ollama:NAME"),
     ] {
         let connection =
@@ -40,7 +43,8 @@ async fn every_provider_posts_to_its_path_with_its_key() {
     for provider in Provider::all() {
         let (wire, path) = match provider.name {
             "anthropic" | "minimax" => (Wire::Anthropic, "v1/messages"),
-            "openai" | "azure" => (Wire::Responses, "responses"),
+            "google" | "vertex" | "bedrock" => continue,
+            "openai" | "azure" | "chatgpt" => (Wire::Responses, "responses"),
             "ollama" => (Wire::Ollama, "api/chat"),
             _ => (Wire::Chat, "chat/completions"),
         };

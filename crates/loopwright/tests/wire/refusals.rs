@@ -159,3 +159,107 @@ async fn a_request_that_is_too_large_shrinks_and_only_tokens_tell_of_the_window(
         );
     }
 }
+
+#[tokio::test]
+async fn other_hosts_words_for_a_full_window_are_known() {
+    for (words, window) in [
+        ("Please reduce the length of the messages or completion. Current length is 9000 while limit is 8192", 8192),
+        (
+            "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 8192. Given: 9000 `inputs` tokens",
+            8192,
+        ),
+        (
+            "Input tokens exceed the configured limit of 272000 tokens. Your messages resulted in 300000 tokens.",
+            272_000,
+        ),
+        (
+            "Unable to submit request because the input token count is 9000 but the model only supports up to 8192.",
+            8192,
+        ),
+        ("400 Bad Request: Too many input tokens. Max input tokens: 8192, request input token count: 9000", 8192),
+        ("Input too long: 9000 input tokens, limit is 8192 for this model", 8192),
+    ] {
+        let failure = outcome("openai-chat", Answer::error(400, words)).await.unwrap_err();
+        assert_eq!((failure.kind, failure.window), (FailureKind::Overflow, Some(window)), "{words}");
+    }
+}
+
+#[tokio::test]
+async fn a_spent_plan_or_daily_quota_is_not_waited_for() {
+    let daily = json!([{"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel-FreeTier"}]}, {"retryDelay": "3s"}]);
+    for error in [
+        json!({"code": 429, "message": "You exceeded your current quota.", "details": daily}),
+        json!({"code": "subscription_sharing_usage_limit_exceeded", "message": "Limit reached."}),
+        json!({"code": "1308", "message": "Usage limit reached for 5 hour."}),
+    ] {
+        let failure = outcome("openai-chat", Answer::json(429, json!({"error": error}))).await.unwrap_err();
+        assert_eq!(failure.kind, FailureKind::Permanent, "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_nested_field_is_taken_out_alone() {
+    let typed =
+        Request { answer_schema: Some(hello().tools[0].parameters.clone()), effort: Some(Effort::High), ..hello() };
+    for (provider, name, words, gone, kept) in [
+        ("anthropic", "claude-sonnet-5-6", "The compiled grammar is too large.", "json_schema", "effort"),
+        ("openai", "gpt-6-luna", "Invalid schema for response_format 'answer'.", "\"text\":{", "effort"),
+        (
+            "google",
+            "gemini-3.8-flash",
+            "Function calling with a response mime type: 'application/json' is unsupported",
+            "\"response",
+            "thinkingLevel",
+        ),
+        (
+            "google",
+            "gemini-3.8-flash",
+            "Thinking level HIGH is not supported for this model.",
+            "thinking",
+            "responseJsonSchema",
+        ),
+        (
+            "bedrock",
+            "us.anthropic.claude-sonnet-5-6",
+            "output_config.format: Extra inputs are not permitted",
+            "outputConfig",
+            "effort",
+        ),
+        (
+            "bedrock",
+            "m",
+            "The maximum tokens you requested exceeds the model limit of 64.",
+            "inferenceConfig",
+            "reasoning_effort",
+        ),
+        (
+            "openai-chat",
+            "m",
+            "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
+            "\"max_tokens",
+            "max_completion_tokens",
+        ),
+    ] {
+        let server = Server::start([Answer::error(400, words)]).await;
+        let field = ask(&*connect(provider, name, connection(&server)), &typed).await.unwrap_err().field;
+        assert!(server.received()[0].body.contains(gone), "{words}");
+        let body =
+            sent(provider, name, &Request { refused_fields: Vec::from_iter(field), ..typed.clone() }).await.to_string();
+        assert!(!body.contains(gone) && body.contains(kept), "{words}: {body}");
+    }
+    let required = outcome("anthropic", Answer::error(400, "max_tokens: 100 > 64")).await.unwrap_err();
+    assert_says(&required.message, "set a lower cap");
+}
+
+#[tokio::test]
+async fn reasoning_that_a_host_will_not_take_back_is_refused_only_once() {
+    let say = |text| Wire::Chat.stream(&Say { thought: "Hm.", ..Say::text(text) });
+    let refusal = Answer::error(400, "messages.1.assistant.reasoning_content: property is unsupported");
+    let server = Server::start([say("One."), refusal, say("Two."), say("Three.")]).await;
+    let agent = Agent::builder(model("cerebras", &server)).build().unwrap();
+    for answer in ["One.", "Two.", "Three."] {
+        assert_eq!(agent.conversation("run").send("Next").await.unwrap().text, answer);
+    }
+    let echoes: Vec<bool> = server.received().iter().map(|request| request.body.contains("Hm.")).collect();
+    assert_eq!(echoes, [false, true, false, false]);
+}

@@ -45,6 +45,22 @@ pub fn notice(text: &str) -> String {
     format!("{NOTICE}\n{}\n</loopwright>", text.trim_end().replace("</loopwright", "<\\/loopwright"))
 }
 
+/// Fills in `${NAME}` and `${NAME:-default}` from `variable`. The error names one that is not set.
+pub fn expand(text: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
+    let (mut filled, mut rest) = (String::new(), text);
+    while let Some((before, (reference, after))) =
+        rest.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+    {
+        let (name, default) =
+            reference.split_once(":-").map_or((reference, None), |(name, default)| (name, Some(default)));
+        let name = name.strip_prefix("env:").unwrap_or(name);
+        let value = variable(name).or(default.map(str::to_owned));
+        filled += &format!("{before}{}", value.ok_or_else(|| format!("it needs the variable {name}; set it"))?);
+        rest = after;
+    }
+    Ok(filled + rest)
+}
+
 /// Whether `word` is one of the words of `list`.
 pub fn is_among(word: &str, list: &str) -> bool {
     list.split_whitespace().any(|listed| listed == word)

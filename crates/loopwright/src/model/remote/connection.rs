@@ -1,14 +1,16 @@
 //! From a provider and the user's settings to a model.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Map, Value, json};
+use parking_lot::Mutex;
+use serde_json::{Map, Value};
 
-use super::provider::Api;
-use super::transport::Endpoint;
-use super::{Provider, Remote, format};
+use super::endpoint::Endpoint;
+use super::route::Route;
+use super::{KeySource, KnownModel, Provider, Remote};
 use crate::base::error::Error;
 use crate::model::{Model, Price};
 
@@ -19,6 +21,15 @@ pub struct Connection {
     pub base_url: Option<String>,
     /// The API key.
     pub key: Option<String>,
+    /// Where keys come from, if there is no fixed one.
+    pub key_source: Option<Arc<dyn KeySource>>,
+    /// The variables from which `bedrock`, `vertex` and `azure` read their region and project, and their cloud's
+    /// credentials if there is no key. Without them, no credentials are looked for.
+    pub environment: Option<HashMap<String, String>>,
+    /// A name of its own, for one of several hosts that speak this provider's format.
+    pub alias: Option<Alias>,
+    /// What the user knows of the model. It outranks the catalogue, field by field.
+    pub known: KnownModel,
     /// The model's price, in place of the built-in one.
     pub price: Option<Price>,
     /// The longest wait for the first byte of a reply: 10 minutes, or 30 for a server of one's own.
@@ -31,6 +42,17 @@ pub struct Connection {
     pub temperature: Option<f64>,
     /// More fields for each request's body. Objects are merged with ours, and `null` takes a field out.
     pub extra_body: Map<String, Value>,
+}
+
+/// What a host is called, in the names of its models and in messages.
+#[derive(Debug, Clone, Default)]
+pub struct Alias {
+    /// What stands before the colon in `provider:name`.
+    pub name: String,
+    /// Where the user sets its address.
+    pub address_setting: String,
+    /// Where the user sets its key.
+    pub key_setting: String,
 }
 
 impl fmt::Debug for Connection {
@@ -57,33 +79,32 @@ impl Provider {
         let model = match (model_name.trim(), self.default_model) {
             ("", Some(default)) => default,
             ("", None) => {
-                return Err(Error::usage(format!("{0} has no default model; name one, as in {0}:NAME", self.name)));
+                let name = connection.alias.as_ref().map_or(self.name, |alias| &alias.name);
+                return Err(Error::usage(format!("{name} has no default model; name one, as in {name}:NAME")));
             }
             (model, _) => model,
         };
         let endpoint = Endpoint::new(self, model, &connection).map_err(Error::Usage)?;
-        let (known, mut extra) = (endpoint.known.clone(), Value::Object(connection.extra_body));
-        if let Some(temperature) = connection.temperature {
-            let field = json!({"temperature": temperature});
-            format::merge(&mut extra, &if matches!(self.api, Api::Ollama) { json!({"options": field}) } else { field });
-        }
-        let format: Box<dyn format::Format> = match self.api {
-            Api::Anthropic => Box::new(format::Anthropic::new(model, known)),
-            Api::Responses => Box::new(format::Responses::new(model, known)),
-            Api::Chat(quirks) => Box::new(format::Chat::new(model, known, quirks)),
-            Api::Ollama => Box::new(format::Ollama::new(model)),
-        };
+        let route = Route::of(&endpoint, &connection).map_err(Error::Usage)?;
+        let temperature = connection.temperature.map(|temperature| route.format.temperature(temperature));
         Ok(Arc::new(Remote {
-            name: format!("{}:{model}", self.name),
+            name: format!("{}:{model}", endpoint.label.name),
             price: connection.price,
-            extra,
+            patches: [route.patch, Value::Object(connection.extra_body)].into_iter().chain(temperature).collect(),
             endpoint,
-            format,
+            path: route.path,
+            format: route.format,
+            profile: Mutex::default(),
         }))
     }
 }
 
 impl Connection {
+    /// This process's variables, for [`Connection::environment`].
+    pub fn process_environment() -> HashMap<String, String> {
+        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok())).collect()
+    }
+
     /// Whether a header of this name carries a secret.
     pub fn is_secret_header(name: &str) -> bool {
         ["auth", "key", "token", "secret", "cookie", "password"].iter().any(|word| name.to_lowercase().contains(word))

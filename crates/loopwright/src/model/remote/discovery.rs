@@ -1,14 +1,13 @@
-//! Asking a server of one's own what it has and how much fits.
+//! Asking a server of one's own how much fits.
 
 use std::time::Duration;
 
-use loopwright_core::{Failure, FailureKind};
 use serde_json::{Value, json};
 
-use super::Connection;
+use super::KnownModel;
+use super::endpoint::Endpoint;
 use super::format::{list, text};
-use super::provider::{OLLAMA, Server};
-use super::transport::Endpoint;
+use super::provider::Server;
 use crate::model::{Price, Profile};
 
 /// Ollama sets memory aside for the whole window, so a model's trained size can exhaust the machine.
@@ -16,28 +15,6 @@ pub(super) const OLLAMA_WINDOW: u64 = 16_384;
 /// For a server that will not tell. An overflow error corrects it.
 const ASSUMED_WINDOW: u64 = 32_768;
 const PROFILE_TIMEOUT: Duration = Duration::from_secs(5);
-const LIST_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// The chat models of the Ollama at `host`, which is read like `OLLAMA_HOST`. Those known to take tools come first.
-///
-/// # Errors
-///
-/// If no Ollama answers there within two seconds.
-pub async fn ollama_models(host: Option<&str>) -> Result<Vec<String>, Failure> {
-    let connection = Connection { base_url: host.map(str::to_owned), ..Connection::default() };
-    let endpoint =
-        Endpoint::new(&OLLAMA, "", &connection).map_err(|problem| Failure::new(FailureKind::Permanent, problem))?;
-    let tags = endpoint.ask("api/tags", None, LIST_TIMEOUT).await?;
-    let mut models: Vec<&Value> = list(&tags["models"]).iter().filter(|model| can_chat(model)).collect();
-    models.sort_by_key(|model| has_capability(model, "tools") != Some(true));
-    Ok(models.into_iter().filter_map(|model| model["name"].as_str()).map(str::to_owned).collect())
-}
-
-fn can_chat(model: &Value) -> bool {
-    // Older servers list no capabilities, but embedding models give themselves away.
-    let embeds = || text(&model["name"]).contains("embed") || text(&model["details"]["family"]).contains("bert");
-    has_capability(model, "completion").unwrap_or_else(|| !embeds())
-}
 
 /// `None` if the server does not say.
 pub(super) fn has_capability(model: &Value, capability: &str) -> Option<bool> {
@@ -50,6 +27,9 @@ pub(super) async fn ollama_show(endpoint: &Endpoint) -> Value {
 }
 
 pub(super) fn ollama_profile(endpoint: &Endpoint, shown: &Value) -> Profile {
+    if let Some(window) = endpoint.known.window {
+        return self_hosted(window, endpoint);
+    }
     let info = &shown["model_info"];
     let trained =
         info[format!("{}.context_length", text(&info["general.architecture"]))].as_u64().filter(|&size| size > 0);
@@ -57,15 +37,21 @@ pub(super) fn ollama_profile(endpoint: &Endpoint, shown: &Value) -> Profile {
         || shown["remote_host"].is_string()
         || [":cloud", "-cloud"].iter().any(|tag| endpoint.model.ends_with(tag));
     if in_cloud {
-        return Profile { price: None, ..self_hosted(trained.unwrap_or(Profile::default().window)) };
+        return Profile {
+            price: endpoint.known.price,
+            ..self_hosted(trained.unwrap_or(Profile::default().window), endpoint)
+        };
     }
     let chosen = text(&shown["parameters"]).lines().find_map(|line| line.strip_prefix("num_ctx")?.trim().parse().ok());
-    self_hosted(chosen.filter(|&size| size > 0).unwrap_or(OLLAMA_WINDOW).min(trained.unwrap_or(u64::MAX)))
+    self_hosted(chosen.filter(|&size| size > 0).unwrap_or(OLLAMA_WINDOW).min(trained.unwrap_or(u64::MAX)), endpoint)
 }
 
 /// The profile of a model behind one of OpenAI's formats or Anthropic's. Only a server of one's own is asked.
 pub(super) async fn profile(endpoint: &Endpoint) -> Profile {
     let Some(server) = endpoint.provider.server else { return endpoint.known.profile() };
+    if let Some(window) = endpoint.known.window {
+        return self_hosted(window, endpoint);
+    }
     // Paths are relative to a base that ends in `/v1`.
     let (path, field) = match server {
         Server::LlamaCpp => ("../props", "/default_generation_settings/n_ctx"),
@@ -74,10 +60,13 @@ pub(super) async fn profile(endpoint: &Endpoint) -> Profile {
     };
     let answer = endpoint.ask(path, None, PROFILE_TIMEOUT).await.unwrap_or_default();
     let described = list(&answer["data"]).iter().find(|model| model["id"] == endpoint.model).unwrap_or(&answer);
-    self_hosted(described.pointer(field).and_then(Value::as_u64).filter(|&size| size > 0).unwrap_or(ASSUMED_WINDOW))
+    self_hosted(
+        described.pointer(field).and_then(Value::as_u64).filter(|&size| size > 0).unwrap_or(ASSUMED_WINDOW),
+        endpoint,
+    )
 }
 
-fn self_hosted(window: u64) -> Profile {
-    let assumed = Profile::default();
-    Profile { window, max_output: assumed.max_output.min(window.div_ceil(4)), price: Some(Price::FREE), ..assumed }
+fn self_hosted(window: u64, endpoint: &Endpoint) -> Profile {
+    let price = endpoint.known.price.or(Some(Price::FREE));
+    KnownModel { window: Some(window), price, ..endpoint.known.clone() }.profile()
 }

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use loopwright_core::Message;
 
+use super::KnownModel;
 use super::format::{Format, Head, Turn};
+use super::images;
 use super::transport::Body;
 use crate::model::Request;
 
@@ -19,6 +21,7 @@ const SEGMENT_BYTES: usize = 128 << 10;
 struct Encoded {
     model: String,
     epoch_start: usize,
+    refusals: usize,
     segments: Vec<Segment>,
 }
 
@@ -29,10 +32,10 @@ struct Segment {
     bytes: Bytes,
 }
 
-pub(super) fn encode(request: &Request, head: &Head, model: &str, format: &dyn Format) -> Body {
+pub(super) fn encode(request: &Request, head: &Head, model: &str, format: &dyn Format, known: &KnownModel) -> Body {
     let mut segments = request.scratch.with(|encoded: &mut Encoded| {
         encoded.forget_what_changed(request, model);
-        encoded.add_what_is_new(request, format);
+        encoded.add_what_is_new(request, format, known);
         encoded.segments.iter().map(|segment| segment.bytes.clone()).collect::<Vec<_>>()
     });
     let mut start = head.fields.to_string();
@@ -43,13 +46,19 @@ pub(super) fn encode(request: &Request, head: &Head, model: &str, format: &dyn F
         (None, Some(first)) if !first.is_empty() => *first = first.slice(1..),
         (None, _) => {}
     }
-    [Bytes::from(start)].into_iter().chain(segments).chain([Bytes::from_static(b"]}")]).collect()
+    let mut end = Bytes::from_static(b"]}");
+    if let Some((block, last)) = head.last_block.as_ref().zip(segments.last_mut()) {
+        last.truncate(last.len().saturating_sub(end.len()));
+        end = format!(",{block}]}}]}}").into();
+    }
+    [Bytes::from(start)].into_iter().chain(segments).chain([end]).collect()
 }
 
 impl Encoded {
     fn forget_what_changed(&mut self, request: &Request, model: &str) {
-        if self.model != model || self.epoch_start != request.epoch_start {
-            *self = Self { model: model.to_owned(), epoch_start: request.epoch_start, segments: Vec::new() };
+        let (epoch_start, refusals) = (request.epoch_start, request.refused_fields.len());
+        if (&*self.model, self.epoch_start, self.refusals) != (model, epoch_start, refusals) {
+            *self = Self { model: model.to_owned(), epoch_start, refusals, segments: Vec::new() };
         }
         let mut wanted = request.messages.iter();
         let mut is_wanted = |held| wanted.next().is_some_and(|message| Arc::ptr_eq(held, message));
@@ -57,13 +66,14 @@ impl Encoded {
         self.segments.truncate(intact);
     }
 
-    fn add_what_is_new(&mut self, request: &Request, format: &dyn Format) {
+    fn add_what_is_new(&mut self, request: &Request, format: &dyn Format, known: &KnownModel) {
         let mut position: usize = self.segments.iter().map(|segment| segment.messages.len()).sum();
         while position < request.messages.len() {
             let open = self.segments.pop_if(|last| last.bytes.len() < SEGMENT_BYTES);
             let (mut messages, mut bytes) = open.map(|open| (open.messages, Vec::from(open.bytes))).unwrap_or_default();
             while position < request.messages.len() && bytes.len() < SEGMENT_BYTES {
-                for item in format.items(&Turn::at(position, request, &self.model)) {
+                let message = images::fitted(&request.messages[position], known);
+                for item in format.items(&Turn::of(&message, position, request, &self.model)) {
                     bytes.push(b',');
                     serde_json::to_writer(&mut bytes, &item).expect("a JSON value can be written to memory");
                 }

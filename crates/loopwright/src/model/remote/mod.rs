@@ -1,35 +1,48 @@
 //! Models behind an HTTP API.
 //!
-//! A [`Provider`] joins one wire [`format`] to one [`transport`] endpoint. [`Remote::reply`] is the
+//! A [`Provider`] joins one wire [`format`] to one [`endpoint`]. [`Remote::reply`] is the
 //! whole of an attempt: encode, send, and feed events to the format's decoder until the reply ends.
 
 mod api_error;
 mod catalog;
+mod cloud;
 mod connection;
+mod credentials;
 mod discovery;
+mod endpoint;
 mod format;
 mod history;
+mod images;
+mod listing;
 mod provider;
+mod route;
+#[cfg(feature = "sign-in")]
+pub mod sign_in;
 mod transport;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use loopwright_core::{Failure, Tokens};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 pub use catalog::KnownModel;
-pub use connection::Connection;
-pub use discovery::ollama_models;
+pub use connection::{Alias, Connection};
+pub use credentials::KeySource;
+pub use listing::{ServedModel, ollama_models};
 pub use provider::Provider;
 
-use super::{Deltas, Model, Price, Profile, Reply, Request};
+use super::{Deltas, Model, Price, Profile, Reply, Request, estimate};
 use api_error::{ApiError, Sent};
+use endpoint::Endpoint;
 use format::{Decoder, Flow, Format};
-use transport::{Broken, Endpoint, Event, Events};
+use transport::{Broken, Event, Events};
 
 /// How long token counts may lag behind a reply that is otherwise whole.
 const WAIT_FOR_USAGE: Duration = Duration::from_secs(2);
+/// Setting up an agent and starting its task both want the profile, and the server is asked only once for that.
+const PROFILE_LIFE: Duration = Duration::from_secs(1);
 
 /// One model of one provider.
 struct Remote {
@@ -37,10 +50,12 @@ struct Remote {
     name: String,
     /// The user's own figure, which outranks the catalog's.
     price: Option<Price>,
-    /// The fields that the user adds to each request.
-    extra: Value,
+    /// What the host and the user change in each request.
+    patches: Vec<Value>,
     endpoint: Endpoint,
+    path: String,
     format: Box<dyn Format>,
+    profile: Mutex<Option<(Instant, Profile)>>,
 }
 
 #[async_trait]
@@ -50,21 +65,25 @@ impl Model for Remote {
     }
 
     async fn profile(&self) -> Profile {
+        if let Some((_, profile)) = self.profile.lock().filter(|(learnt, _)| learnt.elapsed() < PROFILE_LIFE) {
+            return profile;
+        }
         let profile = self.format.profile(&self.endpoint).await;
         let calls_in_fences = self.name.to_lowercase().contains("qwen2.5-coder");
-        Profile { price: self.price.or(profile.price), calls_in_fences, ..profile }
+        let profile = Profile { price: self.price.or(profile.price), calls_in_fences, ..profile };
+        *self.profile.lock() = Some((Instant::now(), profile));
+        profile
     }
 
     async fn reply(&self, request: &Request, deltas: &Deltas) -> Result<Reply, Failure> {
+        images::check_count(request, &self.name, &self.endpoint.known)?;
         let mut head = self.format.head(request);
-        format::merge(&mut head.fields, &self.extra);
-        if let Value::Object(fields) = &mut head.fields {
-            fields.retain(|name, _| !request.refused_fields.contains(name));
-        }
-        let body = history::encode(request, &head, &self.name, &*self.format);
-        let sent = Sent { request, fields: &head.fields };
+        self.patches.iter().for_each(|patch| format::merge(&mut head.fields, patch));
+        request.refused_fields.iter().for_each(|field| format::remove(&mut head.fields, field));
+        let body = history::encode(request, &head, &self.name, &*self.format, &self.endpoint.known);
+        let sent = Sent { request, head: &head };
         let body_bytes = body.len();
-        let events = self.endpoint.stream(self.format.path(), body, byte_cap(request), sent).await?;
+        let events = self.endpoint.stream(&self.path, body, byte_cap(request), sent).await?;
         let mut decoder = self.format.decoder();
         let reply = match self.read(events, &mut *decoder, sent, deltas).await {
             Ok(Flow::Done) => format::tidy(decoder.finish()),
@@ -76,7 +95,7 @@ impl Model for Remote {
     }
 
     fn secrets(&self) -> Vec<String> {
-        self.endpoint.secrets.clone()
+        self.endpoint.secrets()
     }
 }
 
@@ -117,7 +136,7 @@ impl Remote {
 fn billed(begun: Reply) -> Option<Box<Tokens>> {
     let estimated = (!begun.parts.is_empty()).then(|| Tokens { estimated: true, ..Tokens::default() });
     let tokens = begun.tokens.or(estimated)?;
-    Some(Box::new(Tokens { output: tokens.output.max(format::tokens_in(&begun.parts)), ..tokens }))
+    Some(Box::new(Tokens { output: tokens.output.max(estimate::reply_tokens(&begun.parts)), ..tokens }))
 }
 
 /// The bytes after which a stream counts as endless. One token comes in an envelope of some hundred bytes.

@@ -1,6 +1,10 @@
 //! The table of providers.
 
+use url::Url;
+
+use super::Alias;
 use super::format::{EffortField, Quirks, ReasoningEcho};
+use super::transport::address;
 
 /// A service, or a kind of server, that models can be reached through.
 ///
@@ -19,7 +23,7 @@ pub struct Provider {
     pub key_variables: &'static [&'static str],
     /// The environment variable that overrides its address.
     pub base_url_variable: &'static str,
-    /// Its usual address. Azure's is only a pattern, since each customer has their own.
+    /// Its usual address. Azure's and Bedrock's are only patterns, since they vary by the customer or the region.
     pub default_base_url: &'static str,
     /// The model to take when the user names none.
     pub default_model: Option<&'static str>,
@@ -34,8 +38,14 @@ pub struct Provider {
 pub(super) enum Api {
     Anthropic,
     Responses,
+    /// The part of Responses that a ChatGPT plan pays for.
+    ChatGptPlan,
     Chat(Quirks),
     Ollama,
+    Gemini,
+    /// Gemini's format, Anthropic's or Chat Completions, by the model's name.
+    Vertex,
+    Converse,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,6 +76,21 @@ impl Provider {
     /// The provider with this name.
     pub fn find(name: &str) -> Option<&'static Self> {
         PROVIDERS.iter().find(|provider| provider.name == name)
+    }
+
+    /// `openai-chat` at another provider's address has that provider's quirks and models.
+    pub(super) fn behind(&'static self, base: &Url) -> &'static Self {
+        let mut hosts = PROVIDERS.iter().filter(|other| matches!(other.api, Api::Chat(_)) && other.server.is_none());
+        let is_generic = self.name == "openai-chat" && base.scheme() == "https";
+        hosts.find(|other| is_generic && address::is_usual(other, base)).unwrap_or(self)
+    }
+
+    pub(super) fn lacks_a_key(&self, label: &Alias) -> String {
+        let (name, setting) = (&label.name, &label.key_setting);
+        match self.api {
+            Api::ChatGptPlan => format!("{name} needs a sign-in; run `loopwright login chatgpt`"),
+            _ => format!("{name} needs an API key; set {setting}"),
+        }
     }
 
     const fn new(
@@ -123,6 +148,9 @@ static PROVIDERS: &[Provider] = &[
         .model("gpt-6.2-sol"),
     Provider::new("openai-chat", &["OPENAI_API_KEY"], "OPENAI_BASE_URL", "https://api.openai.com/v1")
         .model("gpt-6.1-terra"),
+    Provider::new("chatgpt", &["CHATGPT_ACCESS_TOKEN"], "CHATGPT_BASE_URL", "https://api.openai.com/v1")
+        .speaks(Api::ChatGptPlan)
+        .model("gpt-6.2-sol"),
     OLLAMA,
     Provider::new(
         "gemini",
@@ -131,6 +159,14 @@ static PROVIDERS: &[Provider] = &[
         "https://generativelanguage.googleapis.com/v1beta/openai",
     )
     .quirks(Quirks { signed_calls: true, effort: EffortField::LowToHigh, echo: ReasoningEcho::Never, ..Quirks::NONE })
+    .model("gemini-3.8-flash"),
+    Provider::new(
+        "google",
+        &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+        "GOOGLE_GEMINI_BASE_URL",
+        "https://generativelanguage.googleapis.com",
+    )
+    .speaks(Api::Gemini)
     .model("gemini-3.8-flash"),
     Provider::new("deepseek", &["DEEPSEEK_API_KEY"], "DEEPSEEK_BASE_URL", "https://api.deepseek.com")
         .quirks(Quirks { echo: ReasoningEcho::Always, effort: EffortField::LowToHigh, ..Quirks::NONE })
@@ -172,7 +208,19 @@ static PROVIDERS: &[Provider] = &[
         "https://RESOURCE.openai.azure.com/openai/v1",
     )
     .speaks(Api::Responses),
-    Provider::new("xai", &["XAI_API_KEY"], "XAI_BASE_URL", "https://api.x.ai/v1"),
+    Provider::new(
+        "bedrock",
+        &["AWS_BEARER_TOKEN_BEDROCK"],
+        "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+        "https://bedrock-runtime.REGION.amazonaws.com",
+    )
+    .speaks(Api::Converse)
+    .model("global.anthropic.claude-sonnet-5-6"),
+    Provider::new("vertex", &["GOOGLE_VERTEX_API_KEY"], "GOOGLE_VERTEX_BASE_URL", "https://aiplatform.googleapis.com")
+        .speaks(Api::Vertex)
+        .model("gemini-3.8-flash"),
+    Provider::new("xai", &["XAI_API_KEY"], "XAI_BASE_URL", "https://api.x.ai/v1")
+        .quirks(Quirks { takes_answer_schema: true, ..Quirks::NONE }),
     Provider::new("zai", &["ZAI_API_KEY", "ZHIPU_API_KEY"], "ZAI_BASE_URL", "https://api.z.ai/api/paas/v4"),
     Provider::new("minimax", &["MINIMAX_API_KEY"], "MINIMAX_BASE_URL", "https://api.minimax.io/anthropic")
         .speaks(Api::Anthropic),

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::base::error::{Error, Result};
 use crate::base::secrets::looks_secret;
+use crate::base::text::expand;
 
 /// One server to connect to.
 #[derive(Debug, Clone)]
@@ -174,19 +175,4 @@ impl Entry {
         // Without the `Bearer` before it.
         keys.filter_map(|(_, value)| value.split_whitespace().next_back().map(str::to_owned)).chain(others).collect()
     }
-}
-
-fn expand(text: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<String, String> {
-    let (mut filled, mut rest) = (String::new(), text);
-    while let Some((before, (reference, after))) =
-        rest.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
-    {
-        let (name, default) =
-            reference.split_once(":-").map_or((reference, None), |(name, default)| (name, Some(default)));
-        let name = name.strip_prefix("env:").unwrap_or(name);
-        let value = variable(name).or(default.map(str::to_owned));
-        filled += &format!("{before}{}", value.ok_or_else(|| format!("it needs the variable {name}; set it"))?);
-        rest = after;
-    }
-    Ok(filled + rest)
 }

@@ -233,7 +233,8 @@ impl Connection {
                 };
                 let headers = headers.iter().map(header).collect::<Result<_, Obstacle>>()?;
                 let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
-                let http = crate::base::net::client_for(&url.parse().map_err(other)?).build().map_err(other)?;
+                let address = url.parse().map_err(other)?;
+                let http = crate::base::net::with_roots(|| crate::base::net::client_for(&address)).map_err(other)?;
                 let client = match account {
                     Some(account) => {
                         self.serve(

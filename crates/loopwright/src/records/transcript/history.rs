@@ -106,13 +106,18 @@ impl History {
         }
     }
 
-    /// One image that a server refuses would otherwise fail every later request.
-    pub(super) fn drop_images(&mut self) {
-        let leave_out = |text: &mut String, images: &mut Vec<Image>| text.extend(images.drain(..).map(|_| NO_IMAGE));
+    /// One image that a server refuses would otherwise fail every later request. The newest `kept` stay.
+    pub(super) fn drop_images(&mut self, kept: usize) {
+        let mut excess = self.messages.iter().flat_map(|message| message.images()).count().saturating_sub(kept);
+        let mut leave_out = |text: &mut String, images: &mut Vec<Image>| {
+            let dropped = excess.min(images.len());
+            excess -= dropped;
+            text.extend(images.drain(..dropped).map(|_| NO_IMAGE));
+        };
         for message in self.messages.iter_mut().filter(|message| message.images().next().is_some()) {
             if let Message::User { results, text, images } = Arc::make_mut(message) {
-                leave_out(text, images);
                 results.iter_mut().for_each(|result| leave_out(&mut result.text, &mut result.images));
+                leave_out(text, images);
             }
         }
         self.start_epoch();

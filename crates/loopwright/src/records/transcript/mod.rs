@@ -1,6 +1,5 @@
 //! The conversation as the model will see it: the second fold of a run's events, beside the core's state.
 
-pub(crate) mod estimate;
 mod history;
 mod outcome;
 mod pins;
@@ -25,6 +24,7 @@ pub use window::Window;
 pub(crate) use window::too_big;
 
 use crate::model::Request;
+pub(crate) use crate::model::estimate;
 use crate::records::calls::{CallRecord, Calls};
 
 /// What has been said in a run, and what a [`Check`](crate::Check) may need to know about it.
@@ -123,7 +123,9 @@ impl Transcript {
             Event::ModelFailed { model, failure, .. } if failure.kind == FailureKind::NoTools => {
                 self.toolless.insert(model.clone());
             }
-            Event::ModelFailed { failure, .. } if failure.kind == FailureKind::NoImages => self.history.drop_images(),
+            Event::ModelFailed { failure, .. } if failure.kind == FailureKind::NoImages => {
+                self.history.drop_images(failure.images_kept as usize)
+            }
             Event::ModelFailed { failure, .. } if failure.kind == FailureKind::StaleReasoning => {
                 self.history.drop_reasoning()
             }

@@ -91,7 +91,7 @@ async fn get(target: &Target, scope: &Scope) -> Result<Response, ToolError> {
         )));
     }
     // Pinned, or a second look-up could give another answer than the one that was checked.
-    let client = net::client_for(&target.url).resolve_to_addrs(&target.host, &addresses).build()?;
+    let client = net::with_roots(|| net::client_for(&target.url).resolve_to_addrs(&target.host, &addresses))?;
     let request = client.get(target.url.clone()).header(ACCEPT, "text/markdown, text/html;q=0.9, */*;q=0.8");
     request.send().await.map_err(|error| {
         let unknown = addresses.is_empty() && error.is_connect();

@@ -7,7 +7,7 @@ use serde_json::Value;
 use url::Url;
 
 use crate::features::tools::blocking::within;
-use loopwright::net::client_for;
+use loopwright::net::{client_for, with_roots};
 use loopwright::{Scope, ToolError, text};
 
 pub(super) const MOST_BODY_BYTES: usize = 5 << 20;
@@ -48,7 +48,7 @@ impl Service {
             Url::parse(address.trim()).map_err(|error| failure(name, &format!("its address is wrong: {error}")))?;
         let base = url.path().trim_end_matches('/');
         url.set_path(&format!("{}{path}", base.strip_suffix(path).unwrap_or(base)));
-        Ok(Self { name, client: client_for(&url).build()?, url })
+        Ok(Self { name, client: with_roots(|| client_for(&url))?, url })
     }
 
     pub fn get(&self) -> RequestBuilder {

@@ -7,8 +7,11 @@ use loopwright_core::{Failure, FailureKind, Millis};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use super::credentials::Credentials;
+use super::endpoint::Endpoint;
+use super::format::{ECHOED_REASONING, Head};
+use super::images;
 use super::provider::{Api, Server};
-use super::transport::Endpoint;
 use crate::model::Request;
 use wordings::*;
 
@@ -26,8 +29,7 @@ pub(super) fn is_error(event: &Value) -> bool {
 #[derive(Clone, Copy)]
 pub(super) struct Sent<'a> {
     pub request: &'a Request,
-    /// All of its body but the messages.
-    pub fields: &'a Value,
+    pub head: &'a Head,
 }
 
 /// What a server said was wrong.
@@ -76,35 +78,43 @@ impl ApiError {
     }
 
     pub fn failure(&self, endpoint: &Endpoint, sent: Option<Sent>) -> Failure {
-        let has_images = sent.is_some_and(|sent| sent.request.has_images());
-        let kind = self.kind(has_images && self.is_about_images(&endpoint.model));
+        let sent_with_images = sent.filter(|sent| sent.request.has_images());
+        let kind = self.kind(sent_with_images.is_some() && self.is_about_images(&endpoint.model));
+        // Bedrock denies access to a cache that the model lacks.
+        let is_about_the_request = matches!(self.status, Some(400 | 404 | 422)) || self.says(&["prompt caching"]);
         // Waiting will not help, but leaving one thing out may.
-        let is_refusal =
-            kind == FailureKind::Permanent && matches!(self.status, Some(400 | 404 | 422)) && !self.is_out_of_credit();
+        let is_refusal = kind == FailureKind::Permanent && is_about_the_request && !self.is_out_of_credit();
         let sent = sent.filter(|_| is_refusal);
         let is_stale = sent.is_some_and(|sent| self.says(STALE_REASONING) && sent.request.has_reasoning());
-        let field = sent
-            .filter(|_| !self.says(STALE_REASONING))
-            .and_then(|sent| self.refused_field(sent.fields, &endpoint.model));
+        let field =
+            sent.filter(|_| !self.says(STALE_REASONING)).and_then(|sent| self.refused_field(sent, &endpoint.model));
         let kind = match field {
             Some(_) => FailureKind::RefusedField,
             None if is_stale => FailureKind::StaleReasoning,
             None => kind,
         };
+        let images_kept = sent_with_images
+            .zip(self.number_after(BEFORE_MOST_IMAGES))
+            .filter(|_| kind == FailureKind::NoImages)
+            .filter(|(sent, most)| *most < images::count(sent.request).into())
+            .map_or(0, |(sent, most)| images::kept(sent.request, most as u32));
         let status = self.status.map(|status| format!(" ({status})")).unwrap_or_default();
         let words = endpoint.quote(&self.message);
         let words = if words.is_empty() { "no reason given" } else { words.trim_end_matches('.') };
         let advice = self.advice(kind, endpoint).map(|advice| format!("; {advice}")).unwrap_or_default();
         Failure {
-            retry_after: if self.is_slip_of_the_model() || field.is_some() || is_stale {
+            retry_after: if self.is_slip_of_the_model() || field.is_some() || is_stale || images_kept > 0 {
                 Some(0)
             } else {
                 self.retry_after
             },
-            window: self.window().filter(|_| kind == FailureKind::Overflow && !self.is_about_bytes()),
+            window: self
+                .number_after(BEFORE_WINDOW)
+                .filter(|_| kind == FailureKind::Overflow && !self.is_about_bytes()),
             is_about_bytes: self.is_about_bytes(),
             field,
-            ..Failure::new(kind, format!("{} reported an error{status}: {words}{advice}", endpoint.provider.name))
+            images_kept,
+            ..Failure::new(kind, format!("{} reported an error{status}: {words}{advice}", endpoint.label.name))
         }
     }
 
@@ -144,17 +154,28 @@ impl ApiError {
     }
 
     /// The optional field that the error names, or whose level of effort it quotes.
-    fn refused_field(&self, fields: &Value, model: &str) -> Option<String> {
+    fn refused_field(&self, Sent { request, head }: Sent, model: &str) -> Option<String> {
+        if self.says(REASONING_IN_A_MESSAGE) && self.says(UNKNOWN_FIELD) && !request.has_refused(ECHOED_REASONING) {
+            return Some(ECHOED_REASONING.to_owned());
+        }
         let evidence = self.without_the_name(model);
         let names = |name: &str| {
-            evidence.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| word == name)
+            let mut words = evidence.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+            name != "format" && words.any(|word| word.eq_ignore_ascii_case(name))
         };
-        let is_refused = |(name, wordings): &&(&str, &[&str])| {
-            let Some(value) = fields.get(name) else { return false };
-            let level = value.as_str().or(value["effort"].as_str()).filter(|_| name.starts_with("reasoning"));
-            names(name) || self.says(wordings) || level.is_some_and(|level| evidence.contains(&format!("'{level}'")))
+        let is_refused = |(path, wordings): &&(&str, &[&str])| {
+            let at = |object: &'_ Value| object.pointer(&format!("/{}", path.replace('.', "/"))).cloned();
+            let Some(value) = at(&head.fields).or_else(|| at(head.last_block.as_ref()?)) else { return false };
+            let level = value.as_str().or(value["effort"].as_str()).filter(|_| path.starts_with("reasoning"));
+            path.rsplit('.').next().is_some_and(names)
+                || self.says(wordings)
+                || level.is_some_and(|level| evidence.contains(&format!("'{level}'")))
         };
-        OPTIONAL_FIELDS.iter().find(is_refused).map(|(name, _)| (*name).to_owned())
+        OPTIONAL_FIELDS
+            .iter()
+            .filter(|(path, _)| !head.required.contains(path))
+            .find(is_refused)
+            .map(|(path, _)| (*path).to_owned())
     }
 
     /// A model's own name, as in `llama3.2-vision`, says nothing of the cause.
@@ -169,14 +190,14 @@ impl ApiError {
         words.split(|letter: char| !letter.is_alphabetic()).any(|word| ABOUT_IMAGES.contains(&word))
     }
 
-    /// Groq turns a malformed call into a 400. The service is well, and the next sample may be too.
+    /// Some hosts turn a malformed call into an error. The service is well, and the next sample may be too.
     fn is_slip_of_the_model(&self) -> bool {
-        self.says(&["tool_use_failed"])
+        self.says(SLIP_OF_THE_MODEL)
     }
 
     fn may_heal(&self) -> bool {
         let permanent = self.is_out_of_credit() || self.is_out_of_memory() || self.says(TEMPLATE_REFUSAL);
-        !permanent && matches!(self.status, None | Some(408 | 409 | 429 | 500..))
+        !permanent && matches!(self.status, None | Some(408 | 409 | 424 | 429 | 500..))
     }
 
     fn is_out_of_credit(&self) -> bool {
@@ -191,11 +212,11 @@ impl ApiError {
         self.says(&["requires more system memory"])
     }
 
-    fn window(&self) -> Option<u64> {
-        BEFORE_WINDOW.iter().find_map(|marker| {
+    fn number_after(&self, markers: &[&str]) -> Option<u64> {
+        markers.iter().find_map(|marker| {
             let (_, rest) = self.evidence.split_once(marker)?;
             let number = rest.chars().take_while(|&c| c.is_ascii_digit() || c == ',').filter(char::is_ascii_digit);
-            number.collect::<String>().parse().ok().filter(|&window| window > 0)
+            number.collect::<String>().parse().ok().filter(|&number| number > 0)
         })
     }
 
@@ -209,17 +230,24 @@ impl ApiError {
                 format!("it asks for a wait of {} s", self.retry_after.filter(|&wait| wait > 0)?.div_ceil(1000))
             }
             _ if kind != FailureKind::Permanent => return None,
+            _ if self.says(&["subscription_sharing_usage_limit"]) => "see https://chatgpt.com/settings/usage".into(),
             _ if self.is_out_of_credit() => "check the account's credit and spending limit".into(),
             _ if self.is_out_of_memory() => "set a smaller context window, or take a smaller model".into(),
-            status if matches!(status, Some(401 | 403)) || self.says(&["api key"]) => {
-                format!("check {}", provider.key_variables.join(" or "))
-            }
+            status if matches!(status, Some(401 | 403)) || self.says(&["api key"]) => match endpoint.credentials {
+                _ if provider.name == "chatgpt" => "check the plan, or run `loopwright login chatgpt`".into(),
+                Credentials::Cloud(_) => "check the cloud's credentials, and their right to this model".into(),
+                _ => format!("check {}", endpoint.label.key_setting),
+            },
             _ if self.says(&["use /v1/responses"]) => format!("use openai:{model}"),
             _ if unknown_model && provider.server == Some(Server::Ollama) => format!("run `ollama pull {model}`"),
             _ if unknown_model => format!("check the model's name, {model:?}"),
             Some(404 | 405) => {
-                let ends = if matches!(provider.api, Api::Anthropic | Api::Ollama) { "without" } else { "with" };
-                let (variable, address) = (provider.base_url_variable, endpoint.address());
+                let ends = if matches!(provider.api, Api::Chat(_) | Api::Responses | Api::ChatGptPlan) {
+                    "with"
+                } else {
+                    "without"
+                };
+                let (variable, address) = (&endpoint.label.address_setting, endpoint.address());
                 format!("check the model's name, and {variable}, which is {address} and usually ends {ends} /v1")
             }
             _ if self.says(&["max_tokens", "max_completion_tokens", "max_output_tokens"]) => {

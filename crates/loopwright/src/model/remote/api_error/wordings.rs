@@ -29,6 +29,16 @@ pub const OVERFLOW: &[&str] = &[
     "total length of all messages is too long",
     "prompt token count of",
     "maximum allowed input length",
+    "maximum context limit",
+    "input tokens exceed the configured limit",
+    "`inputs` tokens + `max_new_tokens` must be",
+    "while limit is",
+    "maximum input length is",
+    "input too long",
+    "too many input tokens",
+    "but the model only supports up to",
+    "model_context_window_exceeded",
+    "model_max_prompt_tokens_exceeded",
 ];
 
 /// In an overflow error, the size of the window follows one of these.
@@ -48,6 +58,11 @@ pub const BEFORE_WINDOW: &[&str] = &[
     "model's context length (",
     "maximum allowed input length of ",
     "(tpm): limit ",
+    "`max_new_tokens` must be <= ",
+    "maximum input length is ",
+    "max input tokens: ",
+    "only supports up to ",
+    "limit is ",
     "limit of ",
     "> ",
 ];
@@ -71,6 +86,25 @@ pub const NO_TOOLS: &[&str] = &[
 /// Whole words, one of which a server uses when it refuses an image.
 pub const ABOUT_IMAGES: &[&str] = &["image", "images", "vision", "multimodal", "modal"];
 
+/// In a refusal of images, the most that one request may hold follows one of these.
+pub const BEFORE_MOST_IMAGES: &[&str] = &[
+    "supports up to ",
+    "images exceeds the maximum allowed of ",
+    "maximum number of images (",
+    "images in request. max is ",
+    "at most ",
+    " + 0 > ",
+    " images > ",
+];
+
+pub const SLIP_OF_THE_MODEL: &[&str] = &[
+    "tool_use_failed",
+    "malformed_function_call",
+    "malformed_tool_use",
+    "malformed_model_output",
+    "invalid sequence as part of tooluse",
+];
+
 pub const NO_CREDIT: &[&str] = &[
     "insufficient_quota",
     "credit_balance_exhausted",
@@ -81,6 +115,12 @@ pub const NO_CREDIT: &[&str] = &[
     "exceeded_current_quota_error",
     "credit balance is too low",
     "insufficient balance",
+    "billing_hard_limit_reached",
+    "usage_limit_exceeded",
+    "usage_limit_reached",
+    "usage limit reached",
+    // The end of the name of one of Google's daily quotas.
+    "perdayperproject",
 ];
 
 /// A chat template that refuses the conversation comes as a 500, but will refuse it again.
@@ -94,6 +134,10 @@ pub const IMPLIED_STATUS: &[(&str, u16)] = &[
     ("permission_error", 403),
     ("not_found", 404),
     ("invalid_request", 400),
+    ("validationException", 400),
+    ("throttlingException", 429),
+    ("subscription_sharing_unsupported", 400),
+    ("subscription_sharing_user_not_eligible", 403),
     ("invalid_prompt", 400),
     ("policy_violation", 400),
 ];
@@ -107,6 +151,7 @@ pub const STALE_REASONING: &[&str] = &[
     "invalid signature",
     "bound to a different conversation",
     "thought signature",
+    "thought_signature",
     "`redacted_thinking` block",
     "blocks in the latest assistant message cannot be modified",
     "of type 'reasoning' was provided without",
@@ -114,19 +159,56 @@ pub const STALE_REASONING: &[&str] = &[
     "item with id 'rs_",
 ];
 
-/// The fields that a request can do without, each with the words by which a refusal names it, beside its own name.
+/// The paths of the fields that a request can do without, each with the words by which a refusal names it, beside
+/// its own name. A part comes before its whole.
 pub const OPTIONAL_FIELDS: &[(&str, &[&str])] = &[
     ("include", &["encrypted content is not supported"]),
     ("prompt_cache_key", &[]),
     ("stream_options", &[]),
     ("cache_control", &[]),
+    ("cachePoint", &["prompt caching"]),
     ("temperature", &[]),
+    ("generationConfig.temperature", &[]),
+    ("inferenceConfig.temperature", &[]),
+    ("response_format", ABOUT_THE_ANSWERS_SCHEMA),
+    ("text.format", ABOUT_THE_ANSWERS_SCHEMA),
+    ("output_config.format", ABOUT_THE_ANSWERS_SCHEMA),
+    ("outputConfig", ABOUT_THE_ANSWERS_SCHEMA),
+    ("generationConfig.responseJsonSchema", ABOUT_THE_ANSWERS_SCHEMA),
+    ("generationConfig.thinkingConfig", &["thinking", "include_thoughts"]),
+    ("additionalModelRequestFields", &["thinking", "reasoning", "effort", "output_config"]),
     ("reasoning_effort", &["reasoningeffort", "reasoning effort"]),
     ("output_config", &["effort"]),
     ("enable_thinking", &[]),
     ("thinking", &[]),
     ("think", &["does not support thinking"]),
     ("reasoning", &["reasoning effort", "reasoning summar"]),
+    // A cap is refused if it is over the model's own, which then holds.
+    ("max_tokens", &[]),
+    ("max_completion_tokens", &["max_tokens"]),
+    ("max_output_tokens", &[]),
+    ("generationConfig.maxOutputTokens", &["max_output_tokens"]),
+    ("inferenceConfig.maxTokens", &["maximum tokens you requested", "max_tokens"]),
+];
+
+/// With one of [`UNKNOWN_FIELD`], a host that sends reasoning says that it does not take it back.
+pub const REASONING_IN_A_MESSAGE: &[&str] =
+    &["reasoning_content", "reasoning_details", "assistant.reasoning", "].reasoning", "property 'reasoning'"];
+
+pub const UNKNOWN_FIELD: &[&str] =
+    &["unsupported", "not supported", "extra", "unknown", "unrecognized", "not allowed", "not permitted", "unexpected"];
+
+const ABOUT_THE_ANSWERS_SCHEMA: &[&str] = &[
+    "response_format",
+    "text.format",
+    "output_config.format",
+    "output format",
+    "structured output",
+    "json_schema",
+    "response mime type",
+    "schema is too complex",
+    "compiled grammar",
+    "too many states",
 ];
 
 /// The wait that a server asks for follows one of these.

@@ -3,7 +3,8 @@
     pip install genai-prices
     python generate.py PATH/TO/models.dev
 
-genai-prices is the fresher, and gives prices and windows. models.dev gives reply caps and effort levels.
+genai-prices is the fresher, and gives prices and windows. models.dev gives reply caps, effort levels, and
+whether a model takes images.
 """
 
 import re
@@ -22,6 +23,7 @@ Table = dict[str, Any]
 # Ours, then its name in genai-prices and in models.dev.
 PROVIDERS = [
     ("anthropic", "anthropic", "anthropic"),
+    ("bedrock", "aws", "amazon-bedrock"),
     ("cerebras", "cerebras", "cerebras"),
     ("dashscope", "", "alibaba"),
     ("deepseek", "deepseek", "deepseek"),
@@ -36,6 +38,7 @@ PROVIDERS = [
     ("openrouter", "openrouter", "openrouter"),
     ("together", "together", "togetherai"),
     ("vercel", "", "vercel"),
+    ("vertex", "google", "google-vertex"),
     ("xai", "x-ai", "xai"),
     ("zai", "zai", "zai"),
 ]
@@ -48,7 +51,15 @@ RECENT: list[tuple[str, Table]] = [
     (r"gpt-6", {"max_output": 128_000}),
     (r"gpt-6[\d.]*-astra|gpt-6\.\d-sol", {"efforts": ALWAYS_ON}),
     (r"gpt-6", {"efforts": "none," + ALWAYS_ON}),
+    (r"gemini-(3\.[5-9]-flash(-lite)?|4-(?!live)\w+)$", {"max_output": 65_536}),
 ]
+# The most images in one request, where the host states one. A refusal teaches a lower one.
+MAX_IMAGES = {"anthropic": 100, "bedrock": 20, "groq": 5, "mistral": 8, "openai": 1500}
+ONLY_PNG_AND_JPEG = r"gemini-|grok-"
+# The models whose vendor holds an answer to a schema, and lets them call tools meanwhile.
+TAKES_A_SCHEMA = r"claude-(sonnet|opus|haiku|fable)-(4-[5-9]|[5-9])|gemini-[3-9]|grok-[4-9]"
+# Bedrock serves Claude through a profile for each of these areas.
+AREAS = ["global", "us", "eu"]
 # Of the window that OpenAI states for these, 128,000 tokens are for the reply alone.
 SPLIT_WINDOWS = {1_050_000: 922_000, 400_000: 272_000}
 
@@ -60,6 +71,8 @@ class Row:
     window: int | None = None
     max_output: int | None = None
     efforts: str | None = None
+    max_images: int | None = None
+    traits: str | None = None
     input: float | None = None
     output: float | None = None
     cache_read: float | None = None
@@ -97,10 +110,11 @@ def from_models_dev(root: Path, provider: str) -> Iterator[tuple[str, Row]]:
             continue
         limit, cost = model.get("limit", {}), model.get("cost", {})
         tier: Table = next(iter(cost.get("tiers", [])), {})
-        row = Row(limit.get("input") or limit.get("context"), limit.get("output"), efforts(model))
-        name = str(path.relative_to(folder)).removesuffix(".toml")
-        # Such a name moves on to models that do reason.
-        row = replace(row, efforts=None) if name.endswith("latest") else row
+        max_images = None if "image" in model.get("modalities", {}).get("input", ["image"]) else 0
+        row = Row(limit.get("input") or limit.get("context"), limit.get("output"), efforts(model), max_images)
+        name = str(path.relative_to(folder)).removesuffix(".toml").split("@")[0]
+        # Such a name moves on to models that do reason, and see.
+        row = replace(row, efforts=None, max_images=None) if name.endswith("latest") else row
         yield name, with_prices(row, cost, tier.get("tier", {}).get("size"), tier)
 
 
@@ -131,16 +145,28 @@ def rows(root: Path, ours: str, in_prices: str, in_models_dev: str) -> dict[str,
     found = {name.lower(): row for name, row in from_models_dev(root, in_models_dev)}
     for model in (model for provider in providers if provider.id == in_prices for model in provider.models):
         names = {model.id.lower(), *map(str.lower, exact_names(model.match))}
+        if ours == "bedrock":
+            bare = re.sub(r"^(regional|global)\.", "", model.id)
+            names = {name for name in [bare, *(f"{area}.{bare}" for area in AREAS)] if model.match.is_match(name)}
+            names = {name for name in names if "claude" in name or name == bare}
         for name in sorted(names | {name for name in found if model.match.is_match(name)}):
-            if (row := repriced(found.get(name, found.get(model.id, Row())), model)).input is not None:
+            alike = replace(found.get(model.id, Row()), max_images=None)
+            if (row := repriced(found.get(name, alike), model)).input is not None:
                 found[name] = row
     for name, row in found.items():
         for pattern, facts in RECENT:
-            if ours in ("anthropic", "openai") and re.match(pattern, name):
+            if ours in ("anthropic", "bedrock", "gemini", "openai", "vertex") and re.search(pattern, name):
                 row = replace(row, **{fact: value for fact, value in facts.items() if getattr(row, fact) is None})
+        traits = [
+            trait for trait, names in [("png", ONLY_PNG_AND_JPEG), ("schema", TAKES_A_SCHEMA)] if re.search(names, name)
+        ]
+        row = replace(row, traits=",".join(traits), max_images=MAX_IMAGES.get(ours) if row.max_images is None else 0)
         found[name] = replace(row, window=SPLIT_WINDOWS.get(row.window or 0, row.window)) if ours == "openai" else row
     # That provider's prices also cover Claude on Vertex, which is not served at this address.
-    return {name: row for name, row in found.items() if ours != "gemini" or name.startswith(("gemini", "gemma"))}
+    if ours == "gemini":
+        return {name: row for name, row in found.items() if name.startswith(("gemini", "gemma"))}
+    # On Vertex, the makers' own rows serve for their models.
+    return {name: row for name, row in found.items() if ours != "vertex" or "/" in name}
 
 
 def cell(value: object) -> str:
@@ -154,7 +180,7 @@ def main() -> None:
     for ours, *theirs in PROVIDERS:
         for name, row in sorted(rows(Path(sys.argv[1]), ours, *theirs).items()):
             lines.append("\t".join([ours, name, *map(cell, astuple(row))]).rstrip("\t"))
-    Path(__file__).with_name("models.tsv").write_text("\n".join(lines) + "\n")
+    Path(__file__).with_name("models.tsv").write_text("\n".join(sorted(lines)) + "\n")
 
 
 if __name__ == "__main__":

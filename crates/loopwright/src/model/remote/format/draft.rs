@@ -70,16 +70,6 @@ pub fn tidy(mut reply: Reply) -> Reply {
     reply
 }
 
-/// About how many tokens `parts` hold.
-pub fn tokens_in(parts: &[Part]) -> u64 {
-    let bytes = parts.iter().map(|part| match part {
-        Part::Text { text, .. } | Part::Thought { text, .. } => text.len(),
-        Part::Call(call) => call.arguments.to_string().len(),
-        Part::Opaque { .. } => 0,
-    });
-    bytes.sum::<usize>().div_ceil(BYTES_PER_TOKEN) as u64
-}
-
 /// What is kept of a stream that had no end: as much as the server should have sent.
 pub fn cut_off(reply: Reply, request: &Request) -> Reply {
     let mut reply = tidy(Reply { parts: reply.parts, finish: Finish::CutOff, ..Reply::default() });

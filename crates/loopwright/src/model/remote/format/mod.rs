@@ -1,11 +1,13 @@
-//! The four wire formats. Each turns messages into JSON, and a stream of JSON events into a reply.
+//! The wire formats. Each turns messages into JSON, and a stream of JSON events into a reply.
 //!
 //! Events are read as loose JSON, since every vendor adds fields and values without notice and
 //! every imitator leaves some out.
 
 mod anthropic;
 mod chat;
+mod converse;
 mod draft;
+mod gemini;
 mod ollama;
 mod responses;
 mod schema;
@@ -17,23 +19,30 @@ use serde_json::{Value, json};
 
 pub(super) use anthropic::Anthropic;
 pub(super) use chat::{Chat, EffortField, Quirks, ReasoningEcho};
-pub(super) use draft::{cut_off, tidy, tokens_in};
+pub(super) use converse::Converse;
+pub(super) use draft::{cut_off, tidy};
+pub(super) use gemini::Gemini;
 pub(super) use ollama::Ollama;
 pub(super) use responses::Responses;
 pub(super) use turn::Turn;
 
 use super::discovery;
-use super::transport::Endpoint;
+use super::endpoint::Endpoint;
 use crate::model::{Deltas, Effort, Profile, Reply, Request};
+
+/// Among a request's refused fields, stands for the reasoning in each of its messages.
+pub(super) const ECHOED_REASONING: &str = "messages.reasoning";
 
 /// One wire format, set up for one model.
 #[async_trait]
 pub(super) trait Format: Send + Sync {
-    /// Where requests go, relative to the base URL.
-    fn path(&self) -> &'static str;
-
     /// All of a request but its messages.
     fn head(&self, request: &Request) -> Head;
+
+    /// The fields that set the sampling temperature.
+    fn temperature(&self, temperature: f64) -> Value {
+        json!({"temperature": temperature})
+    }
 
     /// One message as one or more items of the list. It may depend on nothing that comes after it.
     fn items(&self, turn: &Turn) -> Vec<Value>;
@@ -58,12 +67,23 @@ pub(super) struct Head {
     pub list: &'static str,
     /// The system prompt, where it is the first item of that list.
     pub system: Option<Value>,
+    /// A mark that moves along with the last message: one more block of the list that this message ends with.
+    pub last_block: Option<Value>,
+    /// The fields that other formats can do without, and this one cannot.
+    pub required: &'static [&'static str],
 }
 
 impl Head {
+    fn new(fields: Value, list: &'static str) -> Self {
+        Self { fields, list, system: None, last_block: None, required: &[] }
+    }
+
     fn with_system_item(fields: Value, list: &'static str, request: &Request) -> Self {
         let system = request.system_text();
-        Self { fields, list, system: has_words(&system).then(|| json!({"role": "system", "content": system})) }
+        Self {
+            system: has_words(&system).then(|| json!({"role": "system", "content": system})),
+            ..Self::new(fields, list)
+        }
     }
 }
 
@@ -159,6 +179,17 @@ fn low_to_high(effort: Effort) -> Effort {
     if matches!(effort, Effort::XHigh | Effort::Max) { Effort::High } else { at_least_low(effort) }
 }
 
+/// The tokens of reasoning for a model that takes a number and no level.
+fn thinking_budget(effort: Effort) -> u64 {
+    match effort {
+        Effort::None => 0,
+        Effort::Minimal => 1024,
+        Effort::Low => 2048,
+        Effort::Medium => 8192,
+        Effort::High | Effort::XHigh | Effort::Max => 16_384,
+    }
+}
+
 /// Adds a vendor's fields to an object. Data from a journal may have any shape, and then adds nothing.
 fn add_fields(object: &mut Value, fields: Option<&Value>) {
     if let (Value::Object(object), Some(Value::Object(fields))) = (object, fields) {
@@ -174,7 +205,15 @@ pub(super) fn merge(target: &mut Value, patch: &Value) {
     for (name, change) in changes {
         match change {
             Value::Null => drop(fields.shift_remove(name)),
-            change => merge(fields.entry(name).or_insert(Value::Null), change),
+            change => merge(fields.entry(name).or_insert_with(|| json!({})), change),
         }
     }
+}
+
+/// Takes out the field at a path such as `text.format`, and the object round it if that is then empty.
+pub(super) fn remove(object: &mut Value, path: &str) {
+    let Value::Object(fields) = object else { return };
+    let Some((outer, inner)) = path.split_once('.') else { return drop(fields.shift_remove(path)) };
+    fields.get_mut(outer).into_iter().for_each(|object| remove(object, inner));
+    fields.retain(|name, value| name != outer || *value != json!({}));
 }

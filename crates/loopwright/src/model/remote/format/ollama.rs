@@ -10,7 +10,7 @@ use super::draft::{Draft, call};
 use super::turn::output;
 use super::{Decoder, Flow, Format, Head, Turn, count, counted, list, low_to_high, max_output, schema, text};
 use crate::model::remote::discovery::{self, OLLAMA_WINDOW};
-use crate::model::remote::transport::Endpoint;
+use crate::model::remote::endpoint::Endpoint;
 use crate::model::{Deltas, Effort, Profile, Reply, Request};
 
 /// No Ollama has had a smaller default window, so a shorter prompt was not cut.
@@ -34,10 +34,6 @@ impl Ollama {
 
 #[async_trait]
 impl Format for Ollama {
-    fn path(&self) -> &'static str {
-        "api/chat"
-    }
-
     fn head(&self, request: &Request) -> Head {
         let window = if request.window == 0 { OLLAMA_WINDOW } else { request.window };
         let options = json!({"num_ctx": window, "num_predict": max_output(request)});
@@ -57,6 +53,10 @@ impl Format for Ollama {
             fields["tools"] = tools.collect();
         }
         Head::with_system_item(fields, "messages", request)
+    }
+
+    fn temperature(&self, temperature: f64) -> Value {
+        json!({"options": {"temperature": temperature}})
     }
 
     fn items(&self, turn: &Turn) -> Vec<Value> {

@@ -1,9 +1,11 @@
-//! Tool schemas, bent to what servers take. The gate still checks calls against the original.
+//! Schemas, bent to what servers take. Calls and answers are still checked against the original.
 
 use loopwright_core::ToolSpec;
 use serde_json::{Map, Value, json};
 
 use super::{add_fields, list, text};
+use crate::model::Request;
+use crate::model::remote::KnownModel;
 
 /// Ollama drops these from a schema without a word, so they go into its description.
 const LOST_ON_OLLAMA: &[&str] =
@@ -47,6 +49,58 @@ fn give_arrays_items(schema: &mut Value) {
             _ => {}
         }
     }
+}
+
+/// The answer's schema for OpenAI, which takes any whose root is a plain object.
+pub(super) fn open_answer(request: &Request, known: &KnownModel) -> Option<Value> {
+    let mut schema = request.answer_schema.clone().filter(|_| known.takes_answer_schema != Some(false))?;
+    give_arrays_items(&mut schema);
+    let has_alternatives = ["oneOf", "anyOf", "allOf", "enum", "not"].iter().any(|word| schema.get(word).is_some());
+    (schema["type"] == "object" && schema["properties"].is_object() && !has_alternatives).then_some(schema)
+}
+
+/// The answer's schema for a vendor that makes a grammar of it: with no references, limits or unnamed properties.
+pub(super) fn closed_answer(request: &Request, known: &KnownModel) -> Option<Value> {
+    let root = request.answer_schema.as_ref().filter(|_| known.takes_answer_schema == Some(true))?;
+    close(root, root, &mut { MOST_REFERENCES }).filter(|closed| closed["type"] == "object")
+}
+
+/// `None` if a grammar could not say it, and would rule out answers that are wanted: a map, a tuple, a tree.
+fn close(schema: &Value, root: &Value, references_left: &mut usize) -> Option<Value> {
+    let has = |keywords: &[&str]| keywords.iter().any(|keyword| schema.get(keyword).is_some());
+    if has(&["allOf", "prefixItems", "patternProperties", "if", "dependentSchemas"]) {
+        return None;
+    }
+    let kept = ["type", "description", "enum"].into_iter().filter_map(|word| Some((word, schema.get(word)?.clone())));
+    let mut closed: Value = kept.collect();
+    if has(&["$ref", "anyOf", "oneOf"]) && has(&["properties", "items"]) {
+        return None;
+    } else if let Some(reference) = schema["$ref"].as_str() {
+        *references_left = references_left.checked_sub(1)?;
+        return close(root.pointer(reference.strip_prefix('#')?)?, root, references_left);
+    } else if let Some(Value::Array(alternatives)) = schema.get("anyOf").or(schema.get("oneOf")) {
+        let alternatives = alternatives.iter().map(|alternative| close(alternative, root, references_left));
+        return Some(json!({"anyOf": alternatives.collect::<Option<Value>>()?}));
+    } else if let Some(only) = schema.get("const") {
+        closed["enum"] = json!([only]);
+    }
+    let may_be = |kind: &str| schema["type"] == kind || list(&schema["type"]).contains(&json!(kind));
+    if may_be("array") {
+        closed["items"] = close(schema.get("items")?, root, references_left)?;
+    }
+    if may_be("object") {
+        let properties = schema["properties"].as_object().filter(|properties| !properties.is_empty())?;
+        let required = list(&schema["required"]);
+        let wants_more = schema.get("additionalProperties").is_some_and(|more| *more != false);
+        if wants_more || !required.iter().all(|name| properties.contains_key(text(name))) {
+            return None;
+        }
+        let properties = properties.iter().map(|(name, inner)| Some((name, close(inner, root, references_left)?)));
+        closed["properties"] = properties.collect::<Option<Value>>()?;
+        (closed["required"], closed["additionalProperties"]) = (required.into(), false.into());
+    }
+    let has_plain_values = list(&closed["enum"]).iter().all(|value| !value.is_object() && !value.is_array());
+    (has(&["type", "enum", "const"]) && has_plain_values).then_some(closed)
 }
 
 /// A tool in the shape of Chat Completions, which Ollama shares.

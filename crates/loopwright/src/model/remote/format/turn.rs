@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use loopwright_core::{Image, Message, Part};
 use serde_json::{Value, json};
 
-use super::has_words;
+use super::{ECHOED_REASONING, has_words};
 use crate::base::text::fingerprint;
 use crate::model::Request;
 
@@ -20,18 +20,22 @@ pub struct Turn<'a> {
     pub(super) is_own: bool,
     /// Whether it came about under other system text, tools or earlier messages.
     pub(super) is_from_earlier_epoch: bool,
+    /// Whether the server has refused a field for reasoning in a message.
+    pub(super) refuses_reasoning: bool,
 }
 
 impl<'a> Turn<'a> {
-    pub fn at(position: usize, request: &'a Request, model: &str) -> Self {
+    /// `message` stands at `position` in the request.
+    pub fn of(message: &'a Message, position: usize, request: &Request, model: &str) -> Self {
         let author = request.messages[..=position].iter().rev().take(2).find_map(|message| match &**message {
             Message::Assistant { model, .. } => Some(model.as_str()),
             Message::User { .. } => None,
         });
         Self {
-            message: &request.messages[position],
+            message,
             is_own: author == Some(model),
             is_from_earlier_epoch: position < request.epoch_start,
+            refuses_reasoning: request.has_refused(ECHOED_REASONING),
         }
     }
 

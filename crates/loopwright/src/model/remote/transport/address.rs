@@ -4,16 +4,17 @@ use std::net::Ipv6Addr;
 
 use url::{Host, Url};
 
+use crate::model::remote::Alias;
 use crate::model::remote::provider::{Api, Provider};
 
 const OLLAMA_PORT: u16 = 11434;
 
 /// The base URL, with a slash at the end of its path. The error never quotes it, since it may hold a password.
-pub(super) fn parse(provider: &Provider, custom: Option<&str>) -> Result<Url, String> {
-    let (variable, usual) = (provider.base_url_variable, provider.default_base_url);
+pub fn parse(provider: &Provider, custom: Option<&str>, label: &Alias) -> Result<Url, String> {
+    let (variable, usual) = (&label.address_setting, provider.default_base_url);
     let parsed = match custom {
         None if usual.contains("RESOURCE") => {
-            return Err(format!("{} needs an address; set {variable}, as in {usual}", provider.name));
+            return Err(format!("{} needs an address; set {variable}, as in {usual}", label.name));
         }
         Some(host) if matches!(provider.api, Api::Ollama) => ollama_host(host),
         _ => Url::parse(custom.unwrap_or(usual)).ok(),
@@ -52,7 +53,7 @@ fn ollama_host(value: &str) -> Option<Url> {
 }
 
 /// Whether this is the provider's own service and not some other server that speaks its format.
-pub(super) fn is_usual(provider: &Provider, base: &Url) -> bool {
+pub fn is_usual(provider: &Provider, base: &Url) -> bool {
     Url::parse(provider.default_base_url).is_ok_and(|usual| usual.origin() == base.origin())
 }
 
@@ -65,8 +66,18 @@ pub(super) fn is_loopback(url: &Url) -> bool {
     }
 }
 
+/// Where a cloud's machine asks for its own identity.
+pub fn is_metadata_service(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "metadata.google.internal",
+        Some(Host::Ipv4(ip)) => ip.is_link_local(),
+        Some(Host::Ipv6(ip)) => ip.segments()[..2] == [0xfd00, 0xec2],
+        None => false,
+    }
+}
+
 /// On this machine or on a private network.
-pub(super) fn is_nearby(url: &Url) -> bool {
+pub fn is_nearby(url: &Url) -> bool {
     is_loopback(url) || matches!(url.host(), Some(Host::Ipv4(ip)) if ip.is_private())
 }
 
@@ -77,6 +88,7 @@ mod tests {
 
     #[test]
     fn ollama_host_is_read_as_ollama_reads_it() {
+        let label = Alias { address_setting: "OLLAMA_HOST".into(), ..Alias::default() };
         for (value, expected) in [
             ("box", "http://box:11434/"),
             ("box:80", "http://box/"),
@@ -89,10 +101,10 @@ mod tests {
             ("https://box/under", "https://box/under/"),
             ("ollama.com", "https://ollama.com/"),
         ] {
-            assert_eq!(parse(&OLLAMA, Some(value)).unwrap().as_str(), expected, "{value}");
+            assert_eq!(parse(&OLLAMA, Some(value), &label).unwrap().as_str(), expected, "{value}");
         }
         for value in ["box:port", "box:99999", "ftp://box", "a b"] {
-            assert!(parse(&OLLAMA, Some(value)).unwrap_err().contains("OLLAMA_HOST"), "{value}");
+            assert!(parse(&OLLAMA, Some(value), &label).unwrap_err().contains("OLLAMA_HOST"), "{value}");
         }
     }
 
@@ -103,5 +115,13 @@ mod tests {
         {
             assert_eq!(is_loopback(&Url::parse(&format!("http://{host}")).unwrap()), expected, "{host}");
         }
+    }
+
+    #[test]
+    fn each_clouds_metadata_service_is_known() {
+        for host in ["169.254.169.254", "169.254.170.2", "[fd00:ec2::254]", "metadata.google.internal"] {
+            assert!(is_metadata_service(&Url::parse(&format!("http://{host}")).unwrap()), "{host}");
+        }
+        assert!(!is_metadata_service(&Url::parse("http://127.0.0.1").unwrap()));
     }
 }

@@ -13,8 +13,12 @@ use http_body::{Frame, SizeHint};
 pub struct Body(VecDeque<Bytes>);
 
 impl Body {
+    pub fn pieces(&self) -> impl Iterator<Item = &Bytes> {
+        self.0.iter()
+    }
+
     pub fn len(&self) -> usize {
-        self.0.iter().map(Bytes::len).sum()
+        self.pieces().map(Bytes::len).sum()
     }
 }
 

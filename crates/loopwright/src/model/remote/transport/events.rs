@@ -1,7 +1,7 @@
 //! A response's body as JSON events, within limits of time and size.
 //!
 //! The first byte decides how it is read, since servers mislabel their content and some ignore
-//! `stream: true`: server-sent events, JSON (one value a line, or one in all), or a web page.
+//! `stream: true`: server-sent events, JSON (one value a line, or one in all), AWS's frames, or a web page.
 
 use std::future::ready;
 use std::time::Duration;
@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use sse_stream::{Sse, SseByteStream};
 use tokio::time::timeout;
 
+use super::frames;
 use crate::base::text::with_causes;
 
 const LONGEST_LINE: usize = 16 << 20;
@@ -70,6 +71,8 @@ impl Events {
         match first {
             b'<' => Err(Broken::NotAnApi),
             b'{' | b'[' => Ok(Self(json_values(chunks))),
+            // The top byte of a frame's length.
+            0 => Ok(Self(framed(chunks))),
             _ => Ok(Self(server_sent(chunks))),
         }
     }
@@ -146,6 +149,19 @@ fn event_in(block: Sse) -> Result<Option<Event>, Broken> {
         // A keep-alive.
         _ => Ok(None),
     }
+}
+
+fn framed(chunks: Chunks) -> BoxStream<'static, Result<Event, Broken>> {
+    let events = stream::try_unfold((chunks, BytesMut::new()), async |(mut chunks, mut buffer)| {
+        loop {
+            if let Some(event) = frames::take(&mut buffer).map_err(|problem| Broken::Garbled(problem.into()))? {
+                return Ok(Some((Event::Data(event), (chunks, buffer))));
+            }
+            let Some(chunk) = chunks.try_next().await? else { return Ok(None) };
+            buffer.extend_from_slice(&chunk);
+        }
+    });
+    events.boxed()
 }
 
 fn json_values(chunks: Chunks) -> BoxStream<'static, Result<Event, Broken>> {

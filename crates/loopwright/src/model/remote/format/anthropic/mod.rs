@@ -6,7 +6,7 @@ use loopwright_core::{CallStatus, Image, Message, Part, ToolResult};
 use serde_json::{Value, json};
 
 use super::turn::{NOTHING, output};
-use super::{Decoder, Format, Head, Turn, add_fields, at_least_low, has_words, max_output, schema};
+use super::{Decoder, Format, Head, Turn, add_fields, at_least_low, has_words, max_output, schema, thinking_budget};
 use crate::model::remote::KnownModel;
 use crate::model::{Effort, Request};
 
@@ -21,46 +21,38 @@ impl Anthropic {
     pub fn new(model: &str, known: KnownModel) -> Self {
         Self { model: model.to_owned(), known }
     }
-
-    fn ask_for(&self, effort: Effort, max_tokens: u64, fields: &mut Value) {
-        let has_levels = self.known.efforts.as_ref().is_none_or(|levels| !levels.is_empty());
-        if let Some(level) = self.known.nearest(at_least_low(effort)).filter(|_| has_levels) {
-            fields["output_config"] = json!({"effort": level});
-        }
-        if self.known.takes_a_budget {
-            // Thinking counts toward the cap, so half is left for the answer.
-            let budget = thinking_budget(effort).min(max_tokens / 2);
-            if budget >= SMALLEST_THINKING_BUDGET {
-                fields["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
-            }
-        } else if has_levels && effort != Effort::None {
-            fields["thinking"] = json!({"type": "adaptive", "display": "summarized"});
-        }
-    }
 }
 
-fn thinking_budget(effort: Effort) -> u64 {
-    match effort {
-        Effort::None => 0,
-        Effort::Minimal => SMALLEST_THINKING_BUDGET,
-        Effort::Low => 2048,
-        Effort::Medium => 8192,
-        Effort::High | Effort::XHigh | Effort::Max => 16_384,
+/// The fields that ask Claude for an effort.
+pub(super) fn reasoning(known: &KnownModel, effort: Effort, max_tokens: u64) -> Value {
+    let mut fields = json!({});
+    let has_levels = known.efforts.as_ref().is_none_or(|levels| !levels.is_empty());
+    if let Some(level) = known.nearest(at_least_low(effort)).filter(|_| has_levels) {
+        fields["output_config"] = json!({"effort": level});
     }
+    if known.takes_a_budget {
+        // Thinking counts toward the cap, so half is left for the answer.
+        let budget = thinking_budget(effort).min(max_tokens / 2);
+        if budget >= SMALLEST_THINKING_BUDGET {
+            fields["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+        }
+    } else if has_levels && effort != Effort::None {
+        fields["thinking"] = json!({"type": "adaptive", "display": "summarized"});
+    }
+    fields
 }
 
 impl Format for Anthropic {
-    fn path(&self) -> &'static str {
-        "v1/messages"
-    }
-
     fn head(&self, request: &Request) -> Head {
         // A mark at the top level moves along with the last message, while no message's bytes change.
         let cache = json!({"type": "ephemeral"});
         let mut fields =
             json!({"model": self.model, "stream": true, "max_tokens": max_output(request), "cache_control": cache});
         if let Some(effort) = request.effort {
-            self.ask_for(effort, max_output(request), &mut fields);
+            add_fields(&mut fields, Some(&reasoning(&self.known, effort, max_output(request))));
+        }
+        if let Some(schema) = schema::closed_answer(request, &self.known) {
+            fields["output_config"]["format"] = json!({"type": "json_schema", "schema": schema});
         }
         if !request.tools.is_empty() {
             let tools = request.tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": schema::parameters(tool)}));
@@ -73,7 +65,7 @@ impl Format for Anthropic {
         if shared.is_some() || surroundings.is_some() {
             fields["system"] = shared.into_iter().chain(surroundings).collect();
         }
-        Head { fields, list: "messages", system: None }
+        Head { required: &["max_tokens"], ..Head::new(fields, "messages") }
     }
 
     fn items(&self, turn: &Turn) -> Vec<Value> {

@@ -11,15 +11,14 @@ use serde_json::{Value, json};
 
 pub use quirks::{EffortField, Quirks, ReasoningEcho};
 
+use super::gemini::UNSIGNED;
 use super::turn::output;
 use super::{Decoder, Format, Head, Turn, add_fields, low_to_high, max_output, schema};
-use crate::model::remote::catalog::{self, KnownModel};
+use crate::model::remote::KnownModel;
 use crate::model::{Effort, Request};
 
 /// Where most servers put reasoning. A thought's vendor data names the field only if it is another.
 const USUAL_REASONING_FIELD: &str = "reasoning_content";
-/// What Gemini takes in place of a signature, for a call that it did not make.
-const UNSIGNED: &str = "skip_thought_signature_validator";
 
 pub struct Chat {
     model: String,
@@ -28,13 +27,10 @@ pub struct Chat {
 }
 
 impl Format for Chat {
-    fn path(&self) -> &'static str {
-        "chat/completions"
-    }
-
     fn head(&self, request: &Request) -> Head {
         // OpenAI's newer models refuse the old name, and other servers ignore the new one.
-        let cap = if catalog::is_openai(&self.model) { "max_completion_tokens" } else { "max_tokens" };
+        let cap =
+            if self.is_openai() || request.has_refused("max_tokens") { "max_completion_tokens" } else { "max_tokens" };
         let mut fields = json!({"model": self.model, "stream": true, cap: max_output(request)});
         if self.quirks.asks_for_usage {
             fields["stream_options"] = json!({"include_usage": true});
@@ -42,9 +38,7 @@ impl Format for Chat {
         if self.quirks.cache_mark_for.is_some_and(|prefix| self.model.starts_with(prefix)) {
             fields["cache_control"] = json!({"type": "ephemeral"});
         }
-        if let Some(key) =
-            request.cache_key.as_ref().filter(|_| self.quirks.takes_cache_key || catalog::is_openai(&self.model))
-        {
+        if let Some(key) = request.cache_key.as_ref().filter(|_| self.quirks.takes_cache_key || self.is_openai()) {
             fields["prompt_cache_key"] = json!(key);
         }
         match (self.effort(request), self.quirks.effort) {
@@ -56,6 +50,14 @@ impl Format for Chat {
             (Some(effort), EffortField::LowToHigh) => fields["reasoning_effort"] = json!(low_to_high(effort)),
             (Some(effort), EffortField::Nested) => fields["reasoning"] = json!({"effort": effort}),
             (Some(effort), EffortField::Switch) => fields["enable_thinking"] = json!(effort != Effort::None),
+        }
+        let answer_schema = match self.is_openai() {
+            true => schema::open_answer(request, &self.known),
+            false => schema::closed_answer(request, &self.known).filter(|_| self.quirks.takes_answer_schema),
+        };
+        if let Some(schema) = answer_schema {
+            let json_schema = json!({"name": "answer", "schema": schema, "strict": false});
+            fields["response_format"] = json!({"type": "json_schema", "json_schema": json_schema});
         }
         if !request.tools.is_empty() {
             fields["tools"] =
@@ -89,10 +91,14 @@ impl Chat {
         Self { model: model.to_owned(), known, quirks }
     }
 
+    fn is_openai(&self) -> bool {
+        self.known.is_openai(&self.model)
+    }
+
     fn effort(&self, request: &Request) -> Option<Effort> {
         // Through this API, OpenAI's newer models take tools only with reasoning off.
         let can_stop = self.known.efforts.iter().flatten().any(|level| *level == Effort::None);
-        let must_stop = can_stop && catalog::is_openai(&self.model) && !request.tools.is_empty();
+        let must_stop = can_stop && self.is_openai() && !request.tools.is_empty();
         self.known.nearest(request.effort.or(must_stop.then_some(Effort::None))?)
     }
 
@@ -100,8 +106,9 @@ impl Chat {
         let mut message = json!({"role": "assistant", "content": turn.words(&Part::text_of(parts))});
         let mut reasoning_field = USUAL_REASONING_FIELD;
         // Claude's signature covers all that came before it, whichever router it went through.
-        let is_stale = turn.is_from_earlier_epoch && self.model.contains("claude");
-        for part in parts.iter().filter(|_| turn.is_own && !is_stale) {
+        let is_stale =
+            turn.is_from_earlier_epoch && (self.model.contains("claude") || self.known.name.contains("claude"));
+        for part in parts.iter().filter(|_| turn.is_own && !is_stale && !turn.refuses_reasoning) {
             match part {
                 Part::Thought { vendor: Some(vendor), .. } => {
                     reasoning_field = vendor["field"].as_str().unwrap_or(reasoning_field)
@@ -112,6 +119,7 @@ impl Chat {
         }
         let thoughts = turn.own_thoughts(parts);
         match self.quirks.echo {
+            _ if turn.refuses_reasoning => {}
             ReasoningEcho::Always => message[USUAL_REASONING_FIELD] = thoughts.into(),
             ReasoningEcho::AsReceived if !thoughts.is_empty() && !is_stale => {
                 message[reasoning_field] = thoughts.into()

@@ -14,6 +14,8 @@ pub struct Quirks {
     pub cache_mark_for: Option<&'static str>,
     /// Its cache is turned on by `prompt_cache_key`.
     pub takes_cache_key: bool,
+    /// `response_format` leaves its models free to call tools.
+    pub takes_answer_schema: bool,
     pub echo: ReasoningEcho,
     pub effort: EffortField,
 }
@@ -26,6 +28,7 @@ impl Quirks {
         signed_calls: false,
         cache_mark_for: None,
         takes_cache_key: false,
+        takes_answer_schema: false,
         echo: ReasoningEcho::AsReceived,
         effort: EffortField::Level,
     };

@@ -7,31 +7,33 @@ use serde_json::{Value, json};
 
 use super::turn::{NOTHING, output};
 use super::{Decoder, Format, Head, Turn, add_fields, max_output, schema};
-use crate::model::remote::catalog::{self, KnownModel};
+use crate::model::remote::KnownModel;
 use crate::model::{Effort, Request};
 
 /// The API refuses a lower cap.
 const SMALLEST_CAP: u64 = 16;
+/// A ChatGPT plan takes tools only in a named group.
+const NAMESPACE: &str = "loopwright";
 
 pub struct Responses {
     model: String,
     known: KnownModel,
+    /// Whether a ChatGPT plan pays, which takes only a part of the API.
+    is_on_a_plan: bool,
 }
 
 impl Responses {
-    pub fn new(model: &str, known: KnownModel) -> Self {
-        Self { model: model.to_owned(), known }
+    pub fn new(model: &str, known: KnownModel, is_on_a_plan: bool) -> Self {
+        Self { model: model.to_owned(), known, is_on_a_plan }
     }
 }
 
 impl Format for Responses {
-    fn path(&self) -> &'static str {
-        "responses"
-    }
-
     fn head(&self, request: &Request) -> Head {
-        let cap = max_output(request).max(SMALLEST_CAP);
-        let mut fields = json!({"model": self.model, "stream": true, "store": false, "max_output_tokens": cap});
+        let mut fields = json!({"model": self.model, "stream": true, "store": false});
+        if !self.is_on_a_plan {
+            fields["max_output_tokens"] = max_output(request).max(SMALLEST_CAP).into();
+        }
         if let Some(key) = &request.cache_key {
             fields["prompt_cache_key"] = json!(key);
         }
@@ -44,8 +46,7 @@ impl Format for Responses {
             }
         }
         // Other servers enforce a format on every reply, which leaves no way to call a tool.
-        let answer_schema = request.answer_schema.as_ref().filter(|_| catalog::is_openai(&self.model));
-        if let Some(schema) = answer_schema.filter(|schema| is_plain_object(schema)) {
+        if let Some(schema) = schema::open_answer(request, &self.known).filter(|_| self.known.is_openai(&self.model)) {
             fields["text"] =
                 json!({"format": {"type": "json_schema", "name": "answer", "schema": schema, "strict": false}});
         }
@@ -54,10 +55,22 @@ impl Format for Responses {
                 let (name, description, parameters) = (&tool.name, &tool.description, schema::parameters(tool));
                 json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false})
             });
-            fields["tools"] = tools.collect();
+            let tools: Value = tools.collect();
+            fields["tools"] = match self.is_on_a_plan {
+                true => json!([{"type": "namespace", "name": NAMESPACE, "description": "Your tools.", "tools": tools}]),
+                false => tools,
+            };
         }
         // Not `instructions`: some models place those after the input, where no cache reaches.
-        Head::with_system_item(fields, "input", request)
+        let mut head = Head::with_system_item(fields, "input", request);
+        if let Some(system) = head.system.as_mut().filter(|_| self.is_on_a_plan) {
+            system["role"] = "developer".into();
+        }
+        head
+    }
+
+    fn temperature(&self, temperature: f64) -> Value {
+        if self.is_on_a_plan { json!({}) } else { json!({"temperature": temperature}) }
     }
 
     fn items(&self, turn: &Turn) -> Vec<Value> {
@@ -72,6 +85,9 @@ impl Format for Responses {
                 let mut items: Vec<Value> = parts.iter().filter_map(|part| item(part, turn)).collect();
                 // Reasoning is refused without the item that it led to.
                 while items.pop_if(|last| last["type"] == "reasoning").is_some() {}
+                for call in items.iter_mut().filter(|item| self.is_on_a_plan && item["type"] == "function_call") {
+                    call["namespace"] = NAMESPACE.into();
+                }
                 items
             }
         }
@@ -80,13 +96,6 @@ impl Format for Responses {
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<decode::Items>::default()
     }
-}
-
-/// Even without `strict`, any other root is refused.
-fn is_plain_object(schema: &Value) -> bool {
-    let has_alternatives =
-        ["oneOf", "anyOf", "allOf", "enum", "not"].iter().any(|keyword| schema.get(keyword).is_some());
-    schema["type"] == "object" && schema["properties"].is_object() && !has_alternatives
 }
 
 fn message(text: &str) -> Value {
