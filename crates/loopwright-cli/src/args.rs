@@ -67,6 +67,15 @@ pub enum Command {
     Approve {
         /// The run
         id: String,
+        /// The call that this answers, as the paused run printed it. The same answer twice does nothing
+        #[arg(long, value_name = "CALL", allow_hyphen_values = true)]
+        call: Option<String>,
+        /// Who answers, for the journal [default: the user's login name]
+        #[arg(long, value_name = "NAME")]
+        by: Option<String>,
+        /// Run the call with these arguments instead
+        #[arg(long, value_name = "JSON", conflicts_with = "always", value_parser = |text: &str| serde_json::from_str::<serde_json::Value>(text))]
+        arguments: Option<serde_json::Value>,
         /// Save the narrow rule that allows such a call from now on
         #[arg(long)]
         always: bool,
@@ -77,6 +86,12 @@ pub enum Command {
     Deny {
         /// The run
         id: String,
+        /// The call that this answers, as the paused run printed it. The same answer twice does nothing
+        #[arg(long, value_name = "CALL", allow_hyphen_values = true)]
+        call: Option<String>,
+        /// Who answers, for the journal [default: the user's login name]
+        #[arg(long, value_name = "NAME")]
+        by: Option<String>,
         /// What to tell the model
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,

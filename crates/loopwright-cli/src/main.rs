@@ -52,9 +52,14 @@ async fn perform(command: Command) -> Result<Exit> {
         Command::Chat { prompt, agent } => return chat::chat(prompt.join(" "), agent).await,
         Command::Run { prompt, id, args } => return run::run(&prompt, id, &args).await,
         Command::Resume { id, prompt, args } => return run::resume(id, prompt, &args).await,
-        Command::Approve { id, always: true, args } => return run::answer(&id, Approval::Always, &args).await,
-        Command::Approve { id, always: false, args } => return run::answer(&id, Approval::Yes, &args).await,
-        Command::Deny { id, reason, args } => return run::answer(&id, Approval::No(reason), &args).await,
+        Command::Approve { id, call, by, arguments, always, args } => {
+            let mut answer = question::signed(if always { Approval::Always } else { Approval::Yes }, call, by);
+            answer.arguments = arguments;
+            return run::answer(&id, answer, &args).await;
+        }
+        Command::Deny { id, call, by, reason, args } => {
+            return run::answer(&id, question::signed(Approval::No(reason), call, by), &args).await;
+        }
         Command::Fork { source, at, prompt, id, args } => return run::fork(&source, at, &prompt, id, &args).await,
         Command::Replay { source, json, flags } => return replay::replay(&source, json, &flags.0),
         Command::Rewind(args) => return rewind::rewind(&args),

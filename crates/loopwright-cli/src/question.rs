@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 
-use loopwright::{Approval, Approver, Call, Ending, Mode, Outcome, Question, Update, async_trait};
+use loopwright::{Answer, AnyContext, Approval, Approver, Call, Ending, Mode, Outcome, Question, Update, async_trait};
 use loopwright_config::AllowedRules;
 use tokio::sync::{mpsc, oneshot};
 
@@ -76,6 +76,20 @@ pub fn parse_answer(answer: &str, question: &Question) -> Approval {
     }
 }
 
+/// An answer to `call`, from `by` or else from the user who runs this program.
+pub fn signed(approval: Approval, call: Option<String>, by: Option<String>) -> Answer {
+    let mut answer = Answer::from(approval);
+    (answer.call, answer.by) =
+        (call, by.or_else(|| ["USER", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok())));
+    answer
+}
+
+/// The commands that answer a question.
+pub fn commands_for(run: &str, call: &str) -> String {
+    let call = shlex::try_quote(call).unwrap_or_default();
+    format!("loopwright approve {run} --call {call}, or loopwright deny {run} --call {call} --reason TEXT")
+}
+
 pub fn allow_always(question: &Question, always: &AllowedRules) -> Approval {
     let (approval, said) = always.save(question);
     terminal::note(&said);
@@ -121,5 +135,9 @@ impl Approver for AskUser {
         let (reply, answer) = oneshot::channel();
         let _ = self.0.send(PendingQuestion { question: question.clone(), always: self.1.clone(), reply });
         answer.await.unwrap_or(Approval::Later)
+    }
+
+    async fn approve_for(&self, call: &Call, question: &Question, _: &AnyContext) -> Answer {
+        signed(self.approve(call, question).await, None, None)
     }
 }

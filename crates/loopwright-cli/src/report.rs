@@ -49,6 +49,8 @@ fn result_line(outcome: &Outcome, work: &Work) -> serde_json::Value {
         "seconds": outcome.millis as f64 / 1000.0,
         "denied": denied.collect::<Vec<_>>(),
         "problem": outcome.problem(),
+        "cause": outcome.cause,
+        "call": if let Ending::Waiting { call, .. } = &outcome.ending { Some(call) } else { None },
         "changed_files": work.changed,
         "last_check": work.last_check,
     })
@@ -67,14 +69,14 @@ fn to_stderr(outcome: &Outcome) {
         Status::Interrupted => {}
         _ => terminal::warning(&problem),
     }
-    terminal::to_stderr(&format!("To go on: {}\n", resume_command(outcome)));
+    terminal::to_stderr(&format!("To go on: {}\n", terminal::escape(&resume_command(outcome))));
 }
 
 fn resume_command(Outcome { run, ending, limits, bill, steps, millis, .. }: &Outcome) -> String {
     // The new limit adds to what is spent, because one reply can overshoot a limit by far.
     let more = match ending {
         Ending::Waiting { question, .. } if question.is_open => " 'your answer'".to_owned(),
-        Ending::Waiting { .. } => return format!("loopwright approve {run}, or loopwright deny {run} --reason TEXT"),
+        Ending::Waiting { call, .. } => return crate::question::commands_for(run, call),
         Ending::Stuck { .. } => " 'a hint for the model'".to_owned(),
         Ending::Limit { limit: Limit::Steps } => format!(" --max-steps {}", steps.max(&limits.steps) + limits.steps),
         Ending::Limit { limit: Limit::Seconds } => {

@@ -21,6 +21,11 @@ pub fn settings(args: &AgentArgs, earlier: Option<&[Record]>) -> Result<Settings
     Ok(settings)
 }
 
+/// An id for a new run that is short enough to type. Give it only to what refuses a run that exists.
+pub fn short_id() -> String {
+    loopwright::Journal::new_id()[..8].to_owned()
+}
+
 /// With no model set up, the user is offered the local one.
 pub async fn choose_model(settings: &Settings) -> Result<Choice> {
     let choice = models::choose(settings).await;

@@ -43,6 +43,7 @@ pub async fn agent(
         .system(profile.system_prompt(options))
         .surroundings(move |_| instructions.clone())
         .policy(policy.clone())
+        .stream_unchecked()
         .limits(options.limits(profile.class))
         .toolbox(tools::McpTools::new(resources.servers.clone(), &options.tools));
     if resources.project.is_some() {

@@ -66,10 +66,10 @@ impl Error {
 
 impl From<loopwright::Error> for Error {
     fn from(error: loopwright::Error) -> Self {
-        use loopwright::Error::{Busy, NoSuchRun, Usage};
+        use loopwright::Error::{Busy, NoSuchRun, Refused, Stale, Usage};
         match error {
             NoSuchRun(id) => Self::usage(format!("there is no run named {id:?}; `loopwright list` shows them")),
-            Usage(_) | Busy(_) => Self::usage(error.to_string()),
+            Usage(_) | Busy(_) | Stale(_) | Refused(_) => Self::usage(error.to_string()),
             _ => Self::failed(error.to_string()),
         }
     }

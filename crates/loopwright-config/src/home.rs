@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 use loopwright::knowledge::Memory;
+use loopwright::store::{Postgres, Store};
+use loopwright::text::fingerprint;
 use loopwright::{Journal, Workspace};
 
 use crate::error::{Error, Result};
@@ -51,8 +53,16 @@ impl Home {
         Memory::of_project(&self.data.join("memory"), workspace)
     }
 
-    /// Opens the stored runs.
+    /// Opens the stored runs: those in the Postgres database that `LOOPWRIGHT_JOURNAL` names, or else the user's own.
     pub fn journal(&self) -> Result<Journal> {
-        Ok(Journal::open(&self.data)?)
+        let Some(url) = std::env::var_os("LOOPWRIGHT_JOURNAL").filter(|url| !url.is_empty()) else {
+            return Ok(Journal::open(&self.data)?);
+        };
+        let store = Postgres::new(url.to_string_lossy())
+            .connect_and_wait()
+            .map_err(|error| Error::from(error).at("LOOPWRIGHT_JOURNAL"))?;
+        // Apart from the files of other journals, which `prune` would take for leftovers.
+        let folder = self.data.join("journals").join(fingerprint(store.name().as_bytes()));
+        Ok(Journal::with_files_in(store, folder)?)
     }
 }

@@ -29,6 +29,9 @@ pub struct Access {
     /// What it changes lies elsewhere, where no snapshot reaches.
     #[serde(skip_serializing_if = "is_default")]
     pub irreversible: bool,
+    /// Running it twice does its work once, so after a crash it is run again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub idempotent: bool,
     /// It keeps its place among the calls that say the same, although it changes nothing outside the run.
     #[serde(skip_serializing_if = "is_default")]
     pub in_order: bool,

@@ -23,6 +23,9 @@ pub struct Failure {
     pub kind: FailureKind,
     /// One line with the cause and, where there is one, the next step.
     pub message: String,
+    /// What went wrong, where the server's answer tells.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cause: Option<Cause>,
     /// How long the server asked us to wait.
     #[serde(default, skip_serializing_if = "is_default")]
     pub retry_after: Option<Millis>,
@@ -68,12 +71,45 @@ pub enum FailureKind {
     StaleReasoning,
 }
 
+/// Why a task failed, for a program to act on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// Too many requests or tokens for now.
+    RateLimit,
+    /// The key is wrong, or lacks a right.
+    Key,
+    /// The account is out of credit.
+    Quota,
+    /// The service is down, overloaded or out of reach.
+    Unavailable,
+    /// The conversation does not fit the window.
+    TooLong,
+    /// The service rejects the request as it is.
+    BadRequest,
+    /// The model or its content filter declined.
+    Refusal,
+    /// A guardrail refused the answer.
+    Guardrail,
+}
+
 impl Failure {
+    /// Its cause, or else the one that its kind implies.
+    pub fn likely_cause(&self) -> Cause {
+        self.cause.unwrap_or(match self.kind {
+            FailureKind::Transient | FailureKind::Unreachable => Cause::Unavailable,
+            FailureKind::Overflow => Cause::TooLong,
+            _ => Cause::BadRequest,
+        })
+    }
+
     /// A failure with no advice from the server.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
         Self {
             kind,
             message: message.into(),
+            cause: None,
             retry_after: None,
             window: None,
             is_about_bytes: false,

@@ -15,6 +15,9 @@ struct OpenCall {
     id: String,
     access: Access,
     stage: Stage,
+    /// The user has answered its question. An answer is given once, so no stop or new task may drop the call.
+    #[serde(default)]
+    is_answered: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -23,7 +26,7 @@ pub(crate) enum Stage {
     Asking,
     /// Let through by the gate.
     Cleared,
-    /// Let through by the user.
+    /// Let through by the user, before format 3.
     Approved,
     Running,
     Dropped(Skip),
@@ -31,7 +34,13 @@ pub(crate) enum Stage {
 
 impl OpenCalls {
     pub fn new(ids: impl Iterator<Item = String>) -> Self {
-        Self(ids.map(|id| OpenCall { id, access: Access::default(), stage: Stage::New }).collect())
+        let mut calls = Self::default();
+        ids.for_each(|id| calls.open(id, Stage::New));
+        calls
+    }
+
+    pub fn open(&mut self, id: String, stage: Stage) {
+        self.0.push(OpenCall { id, access: Access::default(), stage, is_answered: false });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -73,6 +82,14 @@ impl OpenCalls {
     pub fn judged(&mut self, id: &str, access: &Access, stage: Stage) {
         if let Some(call) = self.0.iter_mut().find(|call| call.id == id) {
             (call.access, call.stage) = (access.clone(), stage);
+            call.is_answered &= stage != Stage::Asking;
+        }
+    }
+
+    /// The call goes back to the gate, which now has the answer.
+    pub fn answered(&mut self, id: &str) {
+        if let Some(call) = self.0.iter_mut().find(|call| call.id == id) {
+            (call.stage, call.is_answered) = (Stage::New, true);
         }
     }
 
@@ -90,6 +107,7 @@ impl OpenCalls {
     pub fn recover(&mut self) {
         for call in &mut self.0 {
             call.stage = match call.stage {
+                Stage::Running if call.access.idempotent => Stage::Running,
                 Stage::Running if call.access.changes_things() => Stage::Dropped(Skip::MayHaveRun),
                 Stage::Running | Stage::Asking | Stage::Cleared => Stage::New,
                 settled => settled,
@@ -99,7 +117,7 @@ impl OpenCalls {
 
     pub fn drop_unstarted(&mut self) {
         for call in &mut self.0 {
-            if !matches!(call.stage, Stage::Running | Stage::Dropped(_)) {
+            if !call.is_answered && !matches!(call.stage, Stage::Running | Stage::Dropped(_)) {
                 call.stage = Stage::Dropped(Skip::NeverStarted);
             }
         }

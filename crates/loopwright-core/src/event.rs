@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Access, Charge, Failure, Finish, Image, Limit, Limits, Millis, Part, ToolResult, ToolSpec, is_default};
+use crate::{
+    Access, Charge, Failure, Finish, Image, Limit, Limits, Message, Millis, Part, ToolResult, ToolSpec, is_default,
+};
 
 /// An event and when it happened.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -42,6 +44,11 @@ pub enum Event {
     },
     /// The models, the system text or the tools were set or changed.
     EpochStarted(Epoch),
+    /// The program gave the messages that came before the run.
+    HistoryGiven {
+        /// Turns that alternate, starting with the user's.
+        messages: Vec<Message>,
+    },
     /// The user gave a task.
     TaskStarted {
         /// The user's words.
@@ -139,8 +146,37 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "is_default")]
         context: Option<String>,
     },
-    /// The user agreed to a call.
+    /// The user agreed to a call. The gate looks at it once more, because days may have passed.
     CallApproved {
+        /// The call's id.
+        call: String,
+        /// Which question was answered, and by whom. Before format 3 there is none, and no second look.
+        #[serde(default, skip_serializing_if = "is_default")]
+        receipt: Option<Receipt>,
+        /// The arguments to use instead, if the user changed them.
+        #[serde(default, skip_serializing_if = "is_default")]
+        arguments: Option<Value>,
+    },
+    /// The user said no to a call, or answered its question with words.
+    CallDeclined {
+        /// The call's id.
+        call: String,
+        /// Which question was answered, and by whom.
+        receipt: Receipt,
+        /// The reason or the reply.
+        #[serde(default, skip_serializing_if = "is_default")]
+        words: Option<String>,
+        /// The words are a reply.
+        #[serde(default, skip_serializing_if = "is_default")]
+        is_reply: bool,
+    },
+    /// The conversation goes on without a call that waits. It can still be answered.
+    CallDeferred {
+        /// The call's id.
+        call: String,
+    },
+    /// A deferred call is taken up again, as a task of its own.
+    CallReopened {
         /// The call's id.
         call: String,
     },
@@ -221,10 +257,27 @@ pub struct Asker {
     pub run: String,
 }
 
+/// What is kept of an answer to a [`Question`].
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Receipt {
+    /// The question's id.
+    pub question: String,
+    /// Who answered.
+    #[serde(skip_serializing_if = "is_default")]
+    pub by: Option<String>,
+    /// The answer did not say which question it was for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_unnamed: bool,
+}
+
 /// What the user is asked about a call.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Question {
+    /// What an answer names. The loop sets it to the call's id, with a suffix wherever that could mean two questions.
+    #[serde(skip_serializing_if = "is_default")]
+    pub id: String,
     /// What the call would do, whole: `run: COMMAND`, or `change PATH:` and a diff.
     pub action: String,
     /// Why it is asked about, beyond the mode.
@@ -242,6 +295,9 @@ pub struct Question {
     /// Whose call it is, if not the main agent's.
     #[serde(skip_serializing_if = "is_default")]
     pub asker: Option<Asker>,
+    /// A guardrail asked for it, which replay does not run again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub by_guardrail: bool,
 }
 
 impl std::fmt::Display for Question {
@@ -297,6 +353,12 @@ pub struct Epoch {
     pub surroundings: String,
     /// The tools on offer.
     pub tools: Vec<ToolSpec>,
+    /// What the conversation's context and the task's options add to the system prompt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub instructions: String,
+    /// The name of the agent that has the conversation, if it has one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub agent: String,
 }
 
 /// What the loop knows of a model.
@@ -326,6 +388,11 @@ pub enum Verdict {
     },
     /// Make room in the window.
     Compact(Compaction),
+    /// Accept the answer, in other words.
+    Rewrite {
+        /// The answer that counts.
+        text: String,
+    },
     /// End the task.
     Stop {
         /// How.
@@ -366,6 +433,11 @@ pub enum Ending {
         /// The cause and the next step.
         reason: String,
     },
+    /// A guardrail refused the answer.
+    Refused {
+        /// Why.
+        reason: String,
+    },
     /// A limit was reached.
     Limit {
         /// Which.
@@ -378,7 +450,7 @@ pub enum Ending {
     },
     /// A call needs an approval, and nobody is there to give it.
     Waiting {
-        /// The call's id.
+        /// What the answer must name: the question's [id](Question::id).
         call: String,
         /// What the user is asked.
         question: Question,
@@ -408,7 +480,7 @@ impl Ending {
     pub fn status(&self) -> Status {
         match self {
             Self::Answered => Status::Answered,
-            Self::Failed { .. } => Status::Failed,
+            Self::Failed { .. } | Self::Refused { .. } => Status::Failed,
             Self::Limit { .. } | Self::Stuck { .. } => Status::Limit,
             Self::Waiting { .. } => Status::Waiting,
             Self::Interrupted => Status::Interrupted,

@@ -16,13 +16,14 @@ mod next;
 mod state;
 
 pub use access::{Access, Typed};
-pub use attempts::{Failure, FailureKind};
+pub use attempts::{Cause, Failure, FailureKind};
 pub use bill::{Bill, Charge, Tokens};
 pub use effect::{Effect, Purpose, Skip};
 pub use event::{
-    Asker, Compaction, Ending, Epoch, Event, Memo, ModelInfo, Parent, Question, Record, Snapshot, Status, Verdict,
+    Asker, Compaction, Ending, Epoch, Event, Memo, ModelInfo, Parent, Question, Receipt, Record, Snapshot, Status,
+    Verdict,
 };
-pub use limits::{Limit, Limits};
+pub use limits::{Limit, Limits, RunLimits};
 pub use message::{Call, CallStatus, Finish, Image, Message, Part, ToolResult, ToolSpec};
 pub use next::next;
 pub use state::State;

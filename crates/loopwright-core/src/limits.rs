@@ -29,6 +29,33 @@ impl Default for Limits {
     }
 }
 
+/// What all the tasks of a run may spend together.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunLimits {
+    /// The replies of the run's own model.
+    pub steps: Option<u64>,
+    /// Input and output tokens, of every model.
+    pub tokens: Option<u64>,
+    /// US dollars.
+    pub cost_usd: Option<f64>,
+}
+
+impl RunLimits {
+    /// The limits of a task, held to what is left after the run's earlier `steps` and `bill`.
+    pub fn narrow(&self, task: Limits, steps: u64, bill: &Bill) -> Limits {
+        let whole =
+            Limits { steps: self.steps.unwrap_or(u64::MAX), tokens: self.tokens, cost_usd: self.cost_usd, ..task };
+        let left = whole.less(steps, bill);
+        Limits {
+            steps: task.steps.min(left.steps),
+            tokens: task.tokens.into_iter().chain(left.tokens).min(),
+            cost_usd: task.cost_usd.into_iter().chain(left.cost_usd).reduce(f64::min),
+            ..task
+        }
+    }
+}
+
 /// Which limit ended a task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

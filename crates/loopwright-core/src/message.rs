@@ -36,6 +36,19 @@ impl Message {
         Self::User { results: Vec::new(), text: text.into(), images: Vec::new() }
     }
 
+    /// A reply of nothing but words, by no model in particular.
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self::Assistant { model: String::new(), parts: vec![Part::text(text)] }
+    }
+
+    /// Its words, without reasoning, calls and results.
+    pub fn text(&self) -> String {
+        match self {
+            Self::User { text, .. } => text.clone(),
+            Self::Assistant { parts, .. } => Part::text_of(parts),
+        }
+    }
+
     /// Every image in it: those of results, then the user's.
     pub fn images(&self) -> impl Iterator<Item = &Image> {
         let (results, own): (&[ToolResult], &[Image]) = match self {

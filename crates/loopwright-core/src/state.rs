@@ -51,6 +51,7 @@ impl State {
         event.charges().iter().for_each(|charge| self.task.bill.add(charge));
         match event {
             Event::RunStarted { .. } | Event::SettingsSaved { .. } | Event::Rewound { .. } => {}
+            Event::HistoryGiven { .. } => {}
             Event::EpochStarted(epoch) => {
                 self.attempts.set_models(&Vec::from_iter(epoch.models.iter().map(|model| &model.name)))
             }
@@ -79,7 +80,15 @@ impl State {
                     self.calls.drop_unstarted();
                 }
             }
-            Event::CallApproved { call } => self.calls.advance(call, Stage::Approved),
+            Event::CallApproved { call, receipt: None, .. } => self.calls.advance(call, Stage::Approved),
+            Event::CallApproved { call, .. } | Event::CallDeclined { call, .. } => self.calls.answered(call),
+            Event::CallDeferred { call } => self.calls.close(call),
+            Event::CallReopened { call } => {
+                self.task = Task::default();
+                self.calls.recover();
+                self.calls.drop_unstarted();
+                self.calls.open(call.clone(), Stage::Asking);
+            }
             Event::CallStarted { call, .. } => self.calls.advance(call, Stage::Running),
             Event::CallFinished { result, .. } => self.calls.close(&result.call),
             Event::Halted { ending } => {
@@ -98,6 +107,9 @@ impl State {
                 | Event::SettingsSaved { .. }
                 | Event::EpochStarted(_)
                 | Event::TaskResumed { .. }
+                | Event::CallApproved { .. }
+                | Event::CallDeclined { .. }
+                | Event::CallDeferred { .. }
                 | Event::Rewound { .. }
         );
         if self.clock_runs() && !follows_a_pause {
@@ -120,7 +132,8 @@ impl State {
     fn follow(&mut self, verdict: &Verdict) {
         self.phase = match verdict {
             Verdict::GoOn if self.task.has_answer => Phase::End(Ending::Answered),
-            Verdict::GoOn => Phase::Ask(Purpose::Step),
+            Verdict::Rewrite { .. } if self.task.has_answer => Phase::End(Ending::Answered),
+            Verdict::GoOn | Verdict::Rewrite { .. } => Phase::Ask(Purpose::Step),
             Verdict::Say { .. } => {
                 self.task.has_answer = false;
                 Phase::Check

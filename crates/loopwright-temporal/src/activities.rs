@@ -137,7 +137,7 @@ impl Activities {
             Job::Open(Some(task)) => Work::Open(self.cache.store.load::<String>(&task).await?.into()),
             Job::Open(None) => Work::Open(own_task.into()),
             Job::Answer(answer) => {
-                Work::Answer(if answer.is_yes { Approval::Yes } else { Approval::No(answer.reason) })
+                Work::Answer(if answer.is_yes { Approval::Yes } else { Approval::No(answer.reason) }.into())
             }
             Job::Perform(effect) => Work::Perform(effect),
             Job::Rejoin(call, log) => {

@@ -84,7 +84,7 @@ impl Cache {
         let folder = self.home.join("runs").join(name);
         let mirror = Mirror::new(&folder.join("work"), folder.join("snapshots.db"))?
             .without_secrets(self.agent.secrets().clone());
-        let blank = Replica::new(&self.agent, root, &folder.join("work"), (&self.journal, name))?;
+        let blank = Replica::new(self.agent.conversation(root), &folder.join("work"), (&self.journal, name))?;
         Ok(CachedRun {
             folder,
             spill_folder: blank.spill_folder()?,

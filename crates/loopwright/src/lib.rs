@@ -50,6 +50,7 @@ mod system;
 pub use agent::spawner::Spawner;
 pub use agent::{Agent, AgentBuilder, Conversation, Prompt, Task};
 pub use async_trait::async_trait;
+pub use base::context::AnyContext;
 pub use base::error::{Error, Result};
 pub use base::outcome::Outcome;
 pub use base::schema::Schema;
@@ -62,8 +63,8 @@ pub use features::subagent::Staff;
 pub use features::{checks, hook, knowledge, prompt, tools};
 pub use loopwright_core as core;
 pub use loopwright_core::{
-    Access, Call, CallStatus, Ending, Event, Failure, FailureKind, Limit, Limits, Message, Part, Question, Record,
-    Status, ToolResult, Verdict,
+    Access, Call, CallStatus, Cause, Ending, Event, Failure, FailureKind, Limit, Limits, Message, Part, Question,
+    Record, RunLimits, Status, ToolResult, Verdict,
 };
 #[cfg(feature = "mcp")]
 pub use outlets::mcp;
@@ -72,10 +73,12 @@ pub use outlets::replay::Replay;
 pub use outlets::telemetry;
 pub use outlets::{replay, replica, testing};
 pub use records::journal::Journal;
+pub use records::questions::Pending;
 pub use records::transcript::Transcript;
+pub use run::options::Options;
 pub use run::update::Update;
 pub use seams::check::{Check, Stage};
-pub use seams::gate::{Approval, Approver, Decision, Guardrail, Rule};
+pub use seams::gate::{Answer, Approval, Approver, Decision, Guardrail, Rule};
 pub use seams::inbox::Inbox;
 pub use seams::policy::{CallPattern, Mode, Policy};
 pub use seams::scope::Scope;
@@ -99,8 +102,16 @@ pub mod journal {
     pub use crate::records::calls::{CallRecord, Calls};
     pub use crate::records::changes::{FileChange, Rewound};
     pub use crate::records::journal::{FORMAT, Journal, RewindPlan, RunInfo, check_id};
+    pub use crate::records::questions::Questions;
     pub use crate::records::snapshot::is_expendable;
     pub use crate::system::watch::problem as recording_problem;
+}
+
+/// The databases that a [`Journal`] can be kept in, and what one of your own must do.
+pub mod store {
+    #[cfg(feature = "postgres")]
+    pub use crate::records::journal::Postgres;
+    pub use crate::records::journal::store::*;
 }
 
 /// What goes with [`Scope::shell`], which runs a command in the sandbox.

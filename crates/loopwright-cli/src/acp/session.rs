@@ -7,14 +7,14 @@ use agent_client_protocol::Client;
 use agent_client_protocol::v1::{ConnectionTo, schema as acp};
 use loopwright::mcp::{Entry, OAuthClient, Transport};
 use loopwright::model::Model;
+use loopwright::{Answer, AnyContext, Journal, Outcome, async_trait, image};
 use loopwright::{Approval, Approver, Call, CancellationToken, Conversation, Ending, Limit, Mode, Question, Record};
-use loopwright::{Journal, Outcome, async_trait, image};
 use loopwright_config::{AllowedRules, Error, Resources, Result, SavedSettings, Setting, Settings, Source, models};
 use parking_lot::Mutex;
 
 use super::updates::{self, Updates};
 use crate::input::{Attachment, UserInput};
-use crate::question::{allow_always, awaits_a_reply, switched_mode};
+use crate::question::{allow_always, switched_mode};
 use crate::{setup, terminal};
 
 pub type Editor = ConnectionTo<Client>;
@@ -28,6 +28,9 @@ const MODES: [(&str, &str); 4] = [
 
 /// Starts the id of a choice that answers a question of the model's own.
 const OPTION: &str = "answer:";
+
+/// Who answers, for the journal. The protocol does not name the user.
+const EDITOR: &str = "the editor";
 
 pub struct Session {
     channel: Channel,
@@ -44,7 +47,8 @@ struct State {
     flags: Vec<Setting>,
     mode: Mode,
     cancelled: CancellationToken,
-    awaits_a_reply: bool,
+    /// The question of the model's own that the next prompt answers.
+    awaits_a_reply: Option<String>,
 }
 
 /// One session's connection to the editor.
@@ -66,6 +70,10 @@ impl Channel {
 
 #[async_trait]
 impl Approver for Channel {
+    async fn approve_for(&self, call: &Call, question: &Question, _: &AnyContext) -> Answer {
+        Answer::from(self.approve(call, question).await).by(EDITOR)
+    }
+
     async fn approve(&self, call: &Call, question: &Question) -> Approval {
         use acp::PermissionOptionKind::{AllowAlways, AllowOnce, RejectOnce};
         // The protocol has no field for free text, so the turn ends and the next prompt is the answer.
@@ -128,7 +136,7 @@ impl Session {
             flags,
             mode: settings.options.mode.unwrap_or_default(),
             cancelled: Default::default(),
-            awaits_a_reply: Outcome::of_records(records).is_some_and(|last| awaits_a_reply(&last)),
+            awaits_a_reply: Outcome::of_records(records).as_ref().and_then(open_question),
         };
         Ok(Self { channel, saved, resources, model, journal, state: state.into(), turn: (None, updates).into() })
     }
@@ -162,7 +170,7 @@ impl Session {
         let (latest, updates) = &mut *self.turn.lock().await;
         let settings = Settings::load(self.state.lock().flags.clone(), None, Some(&self.saved))?;
         let input = input(blocks, &settings)?;
-        let reply = input.bare_words().filter(|_| self.state.lock().awaits_a_reply);
+        let reply = input.bare_words().zip(self.state.lock().awaits_a_reply.clone());
         let prompt = input.into_prompt(&self.resources).await?;
         let builder = setup::agent(&settings, &self.resources, self.model.clone()).await?;
         let agent = builder.approver(self.channel.clone()).build()?;
@@ -171,7 +179,10 @@ impl Session {
         loopwright::tools::Jobs::of(&conversation).keep_between_tasks();
 
         let conversation = latest.insert(conversation);
-        let task = reply.map_or_else(|| conversation.send(prompt), |words| conversation.answer(Approval::Reply(words)));
+        let task = reply.map_or_else(
+            || conversation.send(prompt),
+            |(words, call)| conversation.answer(Approval::Reply(words).to(call).by(EDITOR)),
+        );
         let mut task = task.stopped_by(cancelled.clone());
         while let Some(update) = task.update().await {
             self.channel.send(updates.of(&update));
@@ -181,7 +192,7 @@ impl Session {
             }
         }
         let outcome = task.await?;
-        self.state.lock().awaits_a_reply = awaits_a_reply(&outcome);
+        self.state.lock().awaits_a_reply = open_question(&outcome);
         Ok(match outcome.ending {
             _ if cancelled.is_cancelled() => acp::StopReason::Cancelled,
             Ending::Waiting { question, .. } if question.is_open => {
@@ -206,6 +217,13 @@ impl Session {
             tokio::time::sleep(std::time::Duration::from_millis(10)).await;
         }
         self.resources.servers.close().await;
+    }
+}
+
+fn open_question(outcome: &Outcome) -> Option<String> {
+    match &outcome.ending {
+        Ending::Waiting { call, question } if question.is_open => Some(call.clone()),
+        _ => None,
     }
 }
 

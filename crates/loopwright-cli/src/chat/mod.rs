@@ -182,8 +182,8 @@ impl Chat {
             self.stopped.take().map(|outcome| outcome.ending),
             question::parse_answer(text, &Question::default()),
         ) {
-            (Some(Ending::Waiting { question, .. }), _) if question.is_open => {
-                self.conversation.answer(Approval::Reply(text.to_owned()))
+            (Some(Ending::Waiting { call, question }), _) if question.is_open => {
+                self.conversation.answer(question::signed(Approval::Reply(text.to_owned()), Some(call), None))
             }
             // Each task has the limits afresh.
             (Some(Ending::Limit { .. }), Approval::Yes) => self.conversation.send("Go on."),

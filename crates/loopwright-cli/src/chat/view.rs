@@ -176,7 +176,9 @@ impl View {
             Ending::Answered => return lines,
             Ending::Waiting { ref question, .. } if question.is_open => "Type your answer.".to_owned(),
             Ending::Limit { .. } => "Go on for as much again? [y/N, or say how to go on]".to_owned(),
-            Ending::Waiting { .. } => format!("To go on: loopwright approve {}", outcome.run),
+            Ending::Waiting { ref call, .. } => {
+                format!("To go on: {}", crate::question::commands_for(&outcome.run, call))
+            }
             Ending::Stuck { .. } => "Say how to go on.".to_owned(),
             _ => "Say how to go on, or /retry.".to_owned(),
         };

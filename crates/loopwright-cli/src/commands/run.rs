@@ -8,7 +8,7 @@ use std::sync::{Arc, Once};
 use futures::future::OptionFuture;
 use loopwright::tools::Jobs;
 use loopwright::{
-    Agent, Approval, Conversation, Ending, Event, Journal, Mode, Outcome, Record, Task, Update, Workspace,
+    Agent, Answer, Approval, Conversation, Ending, Event, Journal, Mode, Outcome, Record, Task, Update, Workspace,
 };
 use loopwright_config::{Error, Exit, Home, OnAsk, Resources, Result, Settings, models};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
@@ -16,7 +16,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use crate::args::RunArgs;
 use crate::follow::follow;
 use crate::input::UserInput;
-use crate::question::{AskUser, PendingQuestion, allow_always, awaits_a_reply, has_terminal};
+use crate::question::{AskUser, PendingQuestion, allow_always, awaits_a_reply, commands_for, has_terminal, signed};
 use crate::report::conclude;
 use crate::setup;
 use crate::terminal::{self, Screen, warning};
@@ -26,7 +26,7 @@ use crate::work::Work;
 pub async fn run(words: &[String], id: Option<String>, args: &RunArgs) -> Result<Exit> {
     let settings = setup::settings(&args.agent, None)?;
     let prompt = UserInput::read(words, &args.attach, &settings.options)?;
-    let id = id.unwrap_or_else(Journal::new_id);
+    let id = id.unwrap_or_else(setup::short_id);
     let runner = Runner::new(&settings, &id).await?;
     let prompt = prompt.into_prompt(&runner.resources).await?;
     runner.follow(&[], args, |run| run.start(prompt)).await
@@ -53,7 +53,7 @@ pub async fn resume(id: Option<String>, words: Vec<String>, args: &RunArgs) -> R
         && args.attach.is_empty()
         && Outcome::of_records(&records).is_some_and(|last| awaits_a_reply(&last))
     {
-        return answer(&id, Approval::Reply(words.join(" ")), args).await;
+        return answer(&id, signed(Approval::Reply(words.join(" ")), None, None), args).await;
     }
     let settings = setup::settings(&args.agent, Some(&records))?;
     let prompt = (!words.is_empty()).then(|| UserInput::read(&words, &args.attach, &settings.options)).transpose()?;
@@ -66,22 +66,25 @@ pub async fn resume(id: Option<String>, words: Vec<String>, args: &RunArgs) -> R
     runner.follow(&records, args, start).await
 }
 
-pub async fn answer(id: &str, approval: Approval, args: &RunArgs) -> Result<Exit> {
+pub async fn answer(id: &str, mut answer: Answer, args: &RunArgs) -> Result<Exit> {
     without_attachments(args)?;
     let records = Home::find()?.journal()?.records(id)?;
     let settings = setup::settings(&args.agent, Some(&records))?;
     let runner = Runner::new(&settings, id).await?;
-    let approval = match (approval, Outcome::of_records(&records).map(|outcome| outcome.ending)) {
-        (Approval::Always, Some(Ending::Waiting { question, .. })) => {
-            allow_always(&question, &settings.allowed_rules())
+    // The command that paused the run has printed its question, so the user has seen what waits.
+    let waiting = runner.run.waiting().await?;
+    if answer.approval == Approval::Always {
+        // No rule is saved for an answer that will be refused.
+        let name = loopwright::replica::question_for(&answer, &records)?;
+        if let Some(pending) = waiting.iter().find(|pending| Some(&pending.call) == name.as_ref()) {
+            answer.approval = allow_always(&pending.question, &settings.allowed_rules());
         }
-        (approval, _) => approval,
-    };
-    runner.follow(&records, args, |run| run.answer(approval)).await
+    }
+    runner.follow(&records, args, |run| run.answer(answer)).await
 }
 
 pub async fn fork(source: &str, step: u64, words: &[String], id: Option<String>, args: &RunArgs) -> Result<Exit> {
-    let (journal, id) = (Home::find()?.journal()?, id.unwrap_or_else(Journal::new_id));
+    let (journal, id) = (Home::find()?.journal()?, id.unwrap_or_else(setup::short_id));
     let changes_settings = !args.agent.flags.0.is_empty() || args.agent.workspace.is_some();
     if words.is_empty() && !changes_settings {
         without_attachments(args)?;
@@ -166,6 +169,12 @@ impl Runner {
             true => Work::of(self.agent.journal(), &outcome, self.until.as_ref()),
             false => Work::none(),
         };
+        if self.agent.journal().run(&outcome.run).is_ok_and(|run| run.is_waiting) {
+            for pending in self.run.waiting().await?.iter().filter(|pending| pending.is_deferred) {
+                let (action, commands) = (&pending.question.action, commands_for(&outcome.run, &pending.call));
+                warning(&format!("still waiting to {}: {commands}", terminal::one_line(action, 200)));
+            }
+        }
         conclude(&outcome, is_typed, &work, args.json)
     }
 }

@@ -63,7 +63,9 @@ fn matching(journal: &Journal, List { words, status, workspace, .. }: &List) -> 
         let text = format!("{} {} {}", run.id, run.title, run.workspace.display()).to_lowercase();
         if words.iter().all(|word| text.contains(&word.to_lowercase()))
             && folder.as_ref().is_none_or(|folder| *folder == run.workspace)
-            && (status.is_none() || *status == Some(run_status(journal, &run)?))
+            && (status.is_none()
+                || (run.is_waiting && status.as_deref() == Some("waiting"))
+                || *status == Some(run_status(journal, &run)?))
         {
             runs.push(run);
         }

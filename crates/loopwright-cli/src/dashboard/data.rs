@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use loopwright::journal::{CallRecord, Calls, FileChange};
+use loopwright::journal::{CallRecord, Calls, FileChange, Questions};
 use loopwright::model::Request;
 use loopwright::{Event, Journal, Message, Record, Transcript};
 use loopwright_config::{Error, Result};
@@ -25,6 +25,9 @@ pub fn run(journal: &Journal, id: &str, steps: u64) -> Result<Value> {
     {
         run["agent"] = json!(parent.agent);
     }
+    if run["is_waiting"] == true {
+        run["waiting"] = json!(Questions::of(&journal.records(id)?).waiting());
+    }
     run["calls"] = json!(calls(&records));
     // The results are with their calls.
     run["records"] =
@@ -45,7 +48,7 @@ fn calls(records: &[Record]) -> Vec<Vec<Value>> {
             })
         };
         if let Some(changed) = calls.apply(record).map(shown) {
-            let mut step = steps.last_mut().into_iter().flatten();
+            let mut step = steps.iter_mut().rev().flatten();
             step.find(|call| call["id"] == changed["id"]).into_iter().for_each(|call| call.clone_from(&changed));
         } else if matches!(record.event, Event::ModelReplied { .. }) {
             steps.push(calls.latest().iter().map(shown).collect());

@@ -11,7 +11,8 @@ use axum::middleware::{self, Next};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use loopwright::{Approval, CancellationToken, Ending, Journal, Outcome};
+use loopwright::journal::Questions;
+use loopwright::{Approval, CancellationToken, Event, Journal, Pending};
 use loopwright_config::{Error, Exit, Home, Result, SavedSettings, Settings};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -19,7 +20,7 @@ use serde_json::{Value, json};
 pub use page::export;
 
 use crate::loopback::{listen, new_token};
-use crate::question::{allow_always, parse_answer};
+use crate::question::{allow_always, parse_answer, signed};
 use crate::signals::on_interrupt;
 use crate::trace::figures;
 use crate::{setup, terminal};
@@ -120,6 +121,7 @@ struct Answer {
     answer: String,
     /// The question that the user saw, which must still be the one that waits.
     question: Value,
+    call: Option<String>,
 }
 
 async fn answer(
@@ -133,10 +135,14 @@ async fn answer(
 /// Returns once the run goes on, in this process.
 async fn resume(dashboard: Arc<Dashboard>, id: String, given: Answer) -> Result<()> {
     let records = dashboard.journal.records(&id)?;
-    let question = match Outcome::of_records(&records).map(|outcome| outcome.ending) {
-        Some(Ending::Waiting { question, .. }) if json!(question) == given.question => question,
-        _ => return Err(Error::usage("that question is no longer waiting")),
-    };
+    if !records.iter().any(|record| matches!(record.event, Event::SettingsSaved { .. })) {
+        return Err(Error::usage("another program made this run and has its tools; answer the question there"));
+    }
+    let seen = Questions::of(&records).waiting().into_iter().find(|pending| {
+        given.call.as_ref().is_none_or(|call| *call == pending.call)
+            && given.question["action"] == pending.question.action
+    });
+    let Pending { call, question, .. } = seen.ok_or_else(|| Error::usage("that question is no longer waiting"))?;
     let settings = Settings::load(Vec::new(), None, Some(&SavedSettings::of(&records)))?;
     let approval = match parse_answer(&given.answer, &question) {
         Approval::Always => allow_always(&question, &settings.allowed_rules()),
@@ -146,7 +152,7 @@ async fn resume(dashboard: Arc<Dashboard>, id: String, given: Answer) -> Result<
     let going_on = tokio::spawn(async move {
         let start = |agent: &loopwright::Agent| {
             let _ = started.send(());
-            agent.conversation(id).answer(approval).stopped_by(dashboard.interrupted.clone())
+            agent.conversation(id).answer(signed(approval, Some(call), None)).stopped_by(dashboard.interrupted.clone())
         };
         setup::run_unattended(&settings, start).await.inspect_err(|error| terminal::error(&error.message))
     });

@@ -88,7 +88,13 @@ impl Trace {
                 }
                 question.iter().for_each(|question| self.when_stored(WARN, &format!("  ? {question}")));
             }
-            Event::CallApproved { .. } => self.when_stored(WARN, "  approved"),
+            Event::CallApproved { receipt, .. } => {
+                self.when_stored(WARN, &format!("  approved{}", by(receipt.as_ref())))
+            }
+            Event::CallDeclined { receipt, is_reply: false, .. } => {
+                self.when_stored(WARN, &format!("  declined{}", by(Some(receipt))))
+            }
+            Event::CallDeferred { .. } => self.when_stored(WARN, "  the call goes on waiting"),
             Event::Rewound { step, .. } => self.when_stored(DIM, &format!("rewound to step {step}")),
             Event::CallFinished { result, charges, warnings, .. } => {
                 self.result(result, started.map(|start| record.at.saturating_sub(start)));
@@ -190,7 +196,7 @@ impl Trace {
     fn outcome(&self, run: String, ending: Ending) -> Outcome {
         let state = &self.state;
         let (steps, bill, millis, limits) = (state.task_steps(), state.bill().clone(), state.worked(), state.limits());
-        Outcome { run, ending, text: String::new(), steps, bill, millis, limits, denied: Vec::new() }
+        Outcome { cause: None, run, ending, text: String::new(), steps, bill, millis, limits, denied: Vec::new() }
     }
 }
 
@@ -233,4 +239,8 @@ pub fn compacted(compaction: &Compaction) -> String {
         compaction.summarize_before.map(|_| "asking for a summary"),
     ];
     format!("compacting the context: {}", stages.into_iter().flatten().collect::<Vec<_>>().join(", "))
+}
+
+fn by(receipt: Option<&loopwright::core::Receipt>) -> String {
+    receipt.and_then(|receipt| receipt.by.as_ref()).map(|who| format!(" by {who}")).unwrap_or_default()
 }

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use loopwright_core::{Limits, Verdict};
+use loopwright_core::{Limits, RunLimits, Verdict};
 use serde_json::Value;
 
 use super::Agent;
+use crate::base::context::AnyContext;
 use crate::base::error::{Error, Result};
 use crate::base::workspace::Workspace;
 use crate::model::repair::valid_name;
@@ -44,7 +45,7 @@ impl AgentBuilder {
         Self { config, workspace: ".".into(), journal: None, unknown_check: None, context: PhantomData }
     }
 
-    /// Has each conversation bring a `C`, which the agent's [`ContextTool`]s are handed.
+    /// Has each conversation bring a `C`, for the agent's tools, instructions, rules and approver.
     pub fn context<C>(self) -> AgentBuilder<C> {
         let Self { config, workspace, journal, unknown_check, .. } = self;
         AgentBuilder { config, workspace, journal, unknown_check, context: PhantomData }
@@ -55,6 +56,11 @@ impl<C> AgentBuilder<C> {
     pub(crate) fn with(mut self, change: impl FnOnce(&mut Config)) -> Self {
         change(&mut self.config);
         self
+    }
+
+    /// Names the agent. Each run records which agent had it, and a handoff goes by this name.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        self.with(|config| config.name = name.into())
     }
 
     /// Offers a [`Tool`] or a [`ContextTool`].
@@ -96,6 +102,8 @@ impl<C> AgentBuilder<C> {
     /// Uses this model in place of those so far, and with its own window and cap on a reply.
     pub fn model(mut self, model: impl Model) -> Self {
         (self.config.context_window, self.config.max_output_tokens) = (None, None);
+        // A sub-agent's other model may be another vendor's.
+        (self.config.request.headers, self.config.request.extra_body) = Default::default();
         self.with(|config| config.models = vec![Arc::new(model)])
     }
 
@@ -127,6 +135,22 @@ impl<C> AgentBuilder<C> {
     /// Sets what each task may spend. The default is 100 steps.
     pub fn limits(self, limits: Limits) -> Self {
         self.with(|config| config.limits = limits)
+    }
+
+    /// Sets what all the tasks of one run may spend together.
+    pub fn run_limits(self, limits: RunLimits) -> Self {
+        self.with(|config| config.run_limits = limits)
+    }
+
+    /// Streams the model's words as they come. Without this, an agent with a [`Guardrail`] or a [`check`](Self::check)
+    /// streams only answers, each in one piece once it is accepted.
+    pub fn stream_unchecked(self) -> Self {
+        self.with(|config| config.streams_unchecked = true)
+    }
+
+    /// Tells the model only that a tool failed, where the error came by `?` or a panic. `tracing` gets its text.
+    pub fn hide_tool_errors(self) -> Self {
+        self.with(|config| config.hides_tool_errors = true)
     }
 
     /// Sets what is allowed without a question. The default is [`Mode::Auto`](crate::Mode::Auto).
@@ -219,12 +243,8 @@ impl<C> AgentBuilder<C> {
         if let Some(name) = self.unknown_check {
             return Err(Error::usage(format!("no check is named {name:?}; the module `checks` has the names")));
         }
-        if config.context_window == Some(0) || config.max_output_tokens == Some(0) {
-            return Err(Error::usage("the context window and the cap on a reply must be at least 1 token"));
-        }
-        if config.limits.cost_usd.is_some_and(|cap| !cap.is_finite() || cap < 0.0) {
-            return Err(Error::usage("the limit on cost must be a number of dollars, 0 or more"));
-        }
+        config.check_numbers()?;
+        check_handoffs(&config)?;
         let model_keys = config.models.iter().flat_map(|model| model.secrets());
         let tool_keys = config.gate.tools.iter().flat_map(|tool| tool.secrets().to_vec());
         let toolbox_keys = config.gate.toolboxes.iter().flat_map(|toolbox| toolbox.secrets());
@@ -245,9 +265,24 @@ impl<F: Fn(&str) -> bool + Send + Sync + 'static> Toolbox for Filtered<F> {
         self.0.tools().await.into_iter().filter(|tool| self.1(tool.name())).collect()
     }
 
+    async fn tools_for(&self, context: &AnyContext) -> Vec<Tool> {
+        self.0.tools_for(context).await.into_iter().filter(|tool| self.1(tool.name())).collect()
+    }
+
     fn secrets(&self) -> Vec<String> {
         self.0.secrets()
     }
+}
+
+fn check_handoffs(config: &Config) -> Result<()> {
+    for (position, agent) in config.handoffs.iter().enumerate() {
+        let is_taken =
+            config.handoffs[..position].iter().any(|other| other.name == agent.name) || agent.name == config.name;
+        if agent.name.is_empty() || is_taken {
+            return Err(Error::usage("each agent of a handoff needs a name of its own; give it one with `name`"));
+        }
+    }
+    Ok(())
 }
 
 /// Services refuse a whole request for one bad tool, in words that seldom say which.

@@ -28,6 +28,8 @@ impl Conversation {
             limits: Limits { seconds: spec.agent.config.limits.seconds, ..Limits::default() },
             context_window: None,
             settings: None,
+            instructions: Vec::new(),
+            request: Default::default(),
             ..Config::clone(&spec.agent.config)
         });
         let opening = if spec.lineage.is_some() { Opening::Rejoin(prompt) } else { Opening::First(prompt) };

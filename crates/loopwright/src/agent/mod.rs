@@ -1,12 +1,17 @@
 //! Floor 5, the front door: an [`Agent`], its [`Conversation`]s, and the [`Task`]s that they run.
 
+pub(crate) mod answering;
 mod builder;
 mod conversation;
 mod direct;
+mod follow;
+mod history;
+mod invoke;
 pub(crate) mod opening;
 mod prompt;
 pub(crate) mod spawner;
 mod task;
+mod with_context;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -20,10 +25,12 @@ pub use conversation::Conversation;
 pub use prompt::Prompt;
 pub use task::Task;
 
+use crate::base::context::AnyContext;
 use crate::base::error::Result;
 use crate::base::secrets::Secrets;
 use crate::records::journal::Journal;
 use crate::run::invocation::{Deployment, RunSpec};
+use crate::seams::inbox::Inbox;
 use crate::seams::scope::Session;
 use crate::seams::tool::Tool;
 
@@ -35,7 +42,7 @@ pub struct Agent<C = ()>(pub(crate) Deployment, PhantomData<fn(C)>);
 impl Agent {
     /// Gives one task to a new conversation. Await it for its outcome, or read it as a stream first.
     pub fn run(&self, prompt: impl Into<Prompt>) -> Task {
-        self.conversation(Journal::new_id()).send(prompt)
+        self.conversation(Journal::new_id()).start(prompt)
     }
 
     /// Gives one task to a new conversation, and reads the answer as a `T`.
@@ -50,10 +57,16 @@ impl Agent {
 }
 
 impl<C: Send + Sync + 'static> Agent<C> {
-    /// As [`conversation`](Agent::conversation), with a context for the tools. The context is not stored.
+    /// As [`conversation`](Agent::conversation), with its context. That is not stored.
     pub fn conversation_with(&self, id: impl Into<String>, context: C) -> Conversation {
-        let session = Session::new(Arc::new(context));
-        Conversation(RunSpec { id: id.into(), agent: self.0.clone(), session, family: None, lineage: None })
+        let (id, agent) = (id.into(), self.0.clone());
+        let session = Session::new(AnyContext::new(context), Inbox::of(&agent.journal, &id));
+        Conversation(RunSpec { id, agent, session, options: Arc::default(), family: None, lineage: None })
+    }
+
+    /// The name that it was given, if any.
+    pub fn name(&self) -> &str {
+        &self.0.config.name
     }
 
     /// Where its runs are stored.
@@ -70,7 +83,7 @@ impl<C: Send + Sync + 'static> Agent<C> {
     pub async fn epoch(&self) -> Epoch {
         let config = &self.0.config;
         let models: Vec<_> = config.wrapped_models().await.iter().map(|model| config.model_info(model)).collect();
-        let catalogue = config.gate.catalogue(&Memo::new(), models[0].window).await;
+        let catalogue = config.gate.catalogue(&Memo::new(), models[0].window, &AnyContext::new(())).await;
         config.epoch(models, &catalogue.listed, &self.0.workspace, &Epoch::default(), || None)
     }
 

@@ -1,14 +1,19 @@
 //! What the user asks for.
 
-use loopwright_core::{Image, Memo};
+use loopwright_core::{Image, Memo, Message};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 
 use crate::base::error::{Error, Result};
 use crate::base::schema::Schema;
 use crate::records::transcript::Transcript;
 use crate::seams::permissions::Permissions;
 
+/// The key of the note that keeps a prompt's id.
+pub(super) const MESSAGE_ID: &str = "message id";
+
 /// A task's message. Any string converts into one.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Prompt {
     text: String,
@@ -16,12 +21,24 @@ pub struct Prompt {
     pub(super) answer_schema: Option<Schema>,
     pub(super) images: Vec<Image>,
     pub(super) memo: Memo,
+    pub(super) id: Option<String>,
+    pub(super) history: Vec<Message>,
 }
 
 impl Prompt {
     /// Just these words.
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), attachments: Vec::new(), answer_schema: None, images: Vec::new(), memo: Memo::new() }
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    /// Gives it an id, so that it is safe to send twice. If the run has had it, the task that it began is followed.
+    pub fn id(self, id: impl Into<String>) -> Self {
+        Self { id: Some(id.into()), ..self }
+    }
+
+    /// Has a new run begin with these earlier messages.
+    pub fn after(self, history: impl IntoIterator<Item = Message>) -> Self {
+        Self { history: history.into_iter().collect(), ..self }
     }
 
     /// Adds a named text. One that is too big for the window is kept in a file for `read_file`.
@@ -44,6 +61,12 @@ impl Prompt {
     /// Asks for structured output: the answer is JSON that fits `schema`.
     pub fn answer_schema(self, schema: Schema) -> Self {
         Self { answer_schema: Some(schema), ..self }
+    }
+
+    /// Asks for an answer that [`Outcome::parse`](crate::Outcome::parse) can read as a `T`. One that fits the schema
+    /// and still cannot be read goes back to the model too.
+    pub fn answer_type<T: DeserializeOwned + JsonSchema>(self) -> Self {
+        self.answer_schema(Schema::of::<T>().read_as::<T>())
     }
 
     /// The text of the task. Attachments get half of the room, because compaction never shortens a task.

@@ -77,6 +77,8 @@ impl Spawner {
         let mut config = self.parent.config().clone();
         let (toolboxes, secrets) = (config.gate.toolboxes, config.gate.secrets);
         config.gate = GateConfig { toolboxes, secrets, policy: self.scope.policy(), ..GateConfig::default() };
+        (config.name, config.handoffs, config.run_limits) = Default::default();
+        (config.request.tool_choice, config.answer_parser) = (None, None);
         config.checks.retain(|named| named.stage != Stage::Task || named.check.is_inherited());
         config.surroundings.truncate(*config.inherited_surroundings.get_or_insert(config.surroundings.len()));
         AgentBuilder::from_config(config).workspace(self.scope.workspace().root()).journal(self.scope.journal().clone())
@@ -101,7 +103,7 @@ impl Spawner {
             Some(Value::String(run)) => run,
             _ => self.child_id(),
         };
-        let name = match scope.journal().records(&run).ok().and_then(|records| records.into_iter().next()) {
+        let name = match scope.journal().load(&run).await.ok().and_then(|records| records.into_iter().next()) {
             Some(Record { event: Event::RunStarted { parent: Some(parent), .. }, .. }) => parent.agent,
             _ => format!("{role}-{}", self.admit()?),
         };
@@ -109,7 +111,7 @@ impl Spawner {
         let child = Child { name, run: run.clone(), call: scope.call_id().to_owned(), workspace: None };
         let running = Task::spawn(self.conversation(agent, child).0, Opening::Rejoin(task.into()));
         let outcome = match running.stopped_by(scope.stop().clone()).await {
-            Err(error @ Error::Store { .. }) => return self.suspend(Suspension::Store(error)),
+            Err(error @ (Error::Store { .. } | Error::Lost(_))) => return self.suspend(Suspension::Store(error)),
             Ok(Outcome { ending: Ending::Waiting { question, .. }, .. }) => {
                 scope.note(unfinished, run);
                 return self.suspend(Suspension::Question(question));
@@ -162,14 +164,15 @@ impl Spawner {
 
     /// The conversation of a child that is given its tasks by the caller. They stop when the main agent's task does.
     pub fn conversation<C>(&self, agent: &Agent<C>, Child { name, run, call, workspace }: Child) -> Conversation {
-        let Invocation { spec, tree, family } = &*self.parent;
+        let Invocation { spec, tree, family, .. } = &*self.parent;
         let workspace = workspace.unwrap_or_else(|| spec.agent.workspace.clone());
         let parent = Parent { run: spec.id.clone(), call, agent: name };
         let (parent_config, parent_policy) = (spec.agent.config.clone(), self.scope.policy());
         let spec = RunSpec {
             id: run,
             agent: Deployment { workspace, ..spec.agent.clone() },
-            session: Session::new(spec.session.context.clone()),
+            session: Session::new(spec.session.context.clone(), Default::default()),
+            options: Arc::default(),
             family: Some(family.clone()),
             lineage: Some(Lineage {
                 tree: tree.clone(),

@@ -5,6 +5,7 @@
 
 use std::path::PathBuf;
 
+use loopwright_core::Cause;
 use serde::de::DeserializeOwned;
 
 use crate::base::outcome::Outcome;
@@ -25,10 +26,19 @@ pub enum Error {
     /// Another task is going on in this run.
     #[error("run {0} is being driven elsewhere; wait for that to finish, or stop it")]
     Busy(String),
+    /// An answer is for a question that no longer waits, or does not say which one it is for. Nothing was recorded.
+    #[error("{0}")]
+    Stale(String),
+    /// A guardrail or a hook refused the prompt. Nothing was recorded.
+    #[error("{0}")]
+    Refused(String),
+    /// This process was out of touch with the journal for too long, and another may have taken the run over.
+    #[error("this process has lost its hold on run {0}; join the run to follow it")]
+    Lost(String),
     /// The journal or a file beside it cannot be read or written.
     #[error("{}: {problem}", path.display())]
     Store {
-        /// The file.
+        /// The file, or the name of the store.
         path: PathBuf,
         /// The cause and the next step.
         problem: String,
@@ -36,7 +46,7 @@ pub enum Error {
     /// A rewind stopped partway. Asking for it again finishes it.
     #[error("{0}")]
     Unfinished(String),
-    /// A typed answer was asked for, and the task ended without one.
+    /// An answer was asked for, and the task ended without one.
     #[error("the task gave no answer of the type asked for: {reason}")]
     NoAnswer {
         /// Why not.
@@ -47,6 +57,26 @@ pub enum Error {
 }
 
 impl Error {
+    /// Its variant, in one word that stays the same: `usage`, `no_such_run`, `busy` and so on.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Usage(_) => "usage",
+            Self::NoSuchRun(_) => "no_such_run",
+            Self::Busy(_) => "busy",
+            Self::Stale(_) => "stale",
+            Self::Refused(_) => "refused",
+            Self::Lost(_) => "lost",
+            Self::Store { .. } => "store",
+            Self::Unfinished(_) => "unfinished",
+            Self::NoAnswer { .. } => "no_answer",
+        }
+    }
+
+    /// Why the task failed, if this is the error of one that did.
+    pub fn cause(&self) -> Option<Cause> {
+        if let Self::NoAnswer { outcome, .. } = self { outcome.cause } else { None }
+    }
+
     pub(crate) fn usage(message: impl Into<String>) -> Self {
         Self::Usage(message.into())
     }

@@ -1,6 +1,8 @@
 //! Floor 0: errors, text, schemas and paths.
 
+pub(crate) mod blocking;
 pub(crate) mod clock;
+pub(crate) mod context;
 pub(crate) mod error;
 pub(crate) mod extensions;
 pub mod image;

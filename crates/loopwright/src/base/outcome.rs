@@ -1,15 +1,18 @@
 //! What a task came to.
 
-use loopwright_core::{Bill, Call, Ending, Limit, Limits, Millis, Status};
+use loopwright_core::{Bill, Call, Cause, Ending, Limit, Limits, Millis, Status};
+use serde::{Deserialize, Serialize};
 
 /// What a task came to. Look at [`status`](Self::status) before taking `text` for an answer.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[must_use]
 pub struct Outcome {
     /// The run's id.
     pub run: String,
     /// How the task ended.
     pub ending: Ending,
+    /// Why it failed, if a model, its service or a guardrail was the cause.
+    pub cause: Option<Cause>,
     /// The answer or, short of one, an account of what was done.
     pub text: String,
     /// The task's steps.
@@ -35,7 +38,9 @@ impl Outcome {
         let Limits { steps, tokens, cost_usd, seconds, .. } = self.limits;
         let limit = match &self.ending {
             Ending::Answered => return None,
-            Ending::Failed { reason } | Ending::Stuck { reason } => return Some(reason.clone()),
+            Ending::Failed { reason } | Ending::Refused { reason } | Ending::Stuck { reason } => {
+                return Some(reason.clone());
+            }
             Ending::Waiting { question, .. } if question.is_open => {
                 return Some(format!("waiting for an answer: {question}"));
             }

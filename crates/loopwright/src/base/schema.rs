@@ -6,6 +6,7 @@ use jsonschema::Validator;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::base::error::{Error, Result};
@@ -15,7 +16,10 @@ const MOST_PROBLEMS: usize = 5;
 
 /// A JSON Schema that values can be checked against.
 #[derive(Debug, Clone)]
-pub struct Schema(Arc<(Value, OnceLock<Result<Validator, String>>)>);
+pub struct Schema(Arc<(Value, OnceLock<Result<Validator, String>>)>, Option<Parser>);
+
+/// Says why a value cannot be read as some type, if it cannot.
+pub(crate) type Parser = fn(&Value) -> Option<String>;
 
 impl Schema {
     /// Takes a schema, and checks that it is one.
@@ -46,7 +50,16 @@ impl Schema {
     }
 
     fn unchecked(json: Value) -> Self {
-        Self(Arc::new((json, OnceLock::new())))
+        Self(Arc::new((json, OnceLock::new())), None)
+    }
+
+    /// A type can refuse what its schema lets through, such as a date that does not exist.
+    pub(crate) fn read_as<T: DeserializeOwned>(self) -> Self {
+        Self(self.0, Some(|value| T::deserialize(value).err().map(|error| error.to_string())))
+    }
+
+    pub(crate) fn parser(&self) -> Option<Parser> {
+        self.1
     }
 
     /// The schema itself.

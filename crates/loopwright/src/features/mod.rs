@@ -5,6 +5,7 @@ pub(crate) mod defaults;
 pub(crate) mod evidence;
 mod front_matter;
 pub(crate) mod goal;
+pub(crate) mod handoff;
 pub mod hook;
 pub mod knowledge;
 pub mod prompt;

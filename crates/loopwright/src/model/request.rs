@@ -7,7 +7,7 @@ use std::sync::Arc;
 use loopwright_core::{Message, ToolSpec};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::base::extensions::Extensions;
 
@@ -42,6 +42,8 @@ pub struct Request {
     pub effort: Option<Effort>,
     /// The schema of the final answer. The task's text states it too, and the loop checks the answer.
     pub answer_schema: Option<Value>,
+    /// What the program has set for this task.
+    pub options: RequestOptions,
     /// Where an adapter can keep work for the next request of the same conversation.
     pub scratch: Scratch,
 }
@@ -70,6 +72,42 @@ impl Request {
         let parts = [self.system.as_str(), self.surroundings.as_str()];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
     }
+}
+
+/// The part of a task's [`Options`](crate::Options) that a model acts on. It outranks the model's own settings.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RequestOptions {
+    /// The sampling temperature.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub temperature: Option<f64>,
+    /// Whether a tool must be called. `None` leaves it to the model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_choice: Option<ToolChoice>,
+    /// Fields that are merged into the body.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub extra_body: Map<String, Value>,
+    /// HTTP headers. They can hold keys, so they are never stored.
+    #[serde(skip)]
+    pub headers: Vec<(String, String)>,
+}
+
+impl std::fmt::Debug for RequestOptions {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        serde_json::json!(self).fmt(formatter)
+    }
+}
+
+/// Whether the model must call a tool.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolChoice {
+    /// It calls none in this task.
+    None,
+    /// It begins with a call of any tool.
+    Required,
+    /// It begins with a call of this one.
+    Tool(String),
 }
 
 /// Holds values from one request of a conversation to the next, such as its messages as bytes.

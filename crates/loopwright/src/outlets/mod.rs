@@ -2,6 +2,7 @@
 
 #[cfg(feature = "mcp")]
 pub mod mcp;
+mod rejudge;
 pub mod replay;
 pub mod replica;
 mod shorthands;

@@ -5,7 +5,9 @@ use std::fmt;
 use loopwright_core::{Effect, Epoch, Event, Purpose, Record, State, Verdict, next};
 use serde_json::Value;
 
-use crate::agent::Agent;
+use super::rejudge;
+use crate::agent::{Agent, Conversation};
+use crate::base::context::AnyContext;
 use crate::base::error::{Error, Result};
 use crate::base::outcome::Outcome;
 use crate::base::text::{NOTICE, one_line};
@@ -13,6 +15,10 @@ use crate::features::checks::{REPLY_CHECKS, compaction};
 use crate::records::journal::FORMAT;
 use crate::records::spill::SpillStore;
 use crate::records::transcript::Transcript;
+use crate::run::config::Config;
+use crate::run::invocation::RunSpec;
+use crate::seams::inbox::Inbox;
+use crate::seams::scope::Session;
 use crate::seams::tool::Tool;
 
 /// What replaying a run came to.
@@ -98,20 +104,51 @@ impl Replay {
 }
 
 impl<C: Send + Sync + 'static> Agent<C> {
-    /// Replays a recorded run with this agent's system prompt and tools. No model is asked and no tool runs.
+    /// Replays a recorded run with this agent's system prompt, tools, policy and rules. No model is asked, and no tool
+    /// or guardrail runs. If its rules need a context, use [`Conversation::replay`].
     pub fn replay(&self, records: &[Record]) -> Replay {
-        let (config, gate) = (&self.0.config, &self.0.config.gate);
-        Replay::with(records, |_, epoch| {
-            epoch.system = gate.secrets.redact(config.system.clone());
-            // What toolboxes held, or a tool loaded, is known only from the recording.
-            let companions: Vec<&str> = gate.tools.iter().flat_map(|tool| &tool.companions).map(Tool::name).collect();
-            let is_own = |name: &str| gate.tools.iter().any(|tool| tool.name() == name);
-            let recorded = std::mem::take(&mut epoch.tools).into_iter().filter(|tool| {
-                companions.contains(&tool.name.as_str()) || (!gate.toolboxes.is_empty() && !is_own(&tool.name))
-            });
-            epoch.tools = self.tools().cloned().chain(recorded).collect();
-        })
+        let session = Session::new(AnyContext::new(()), Inbox::default());
+        let (id, agent, options) = (String::new(), self.0.clone(), Default::default());
+        let spec = RunSpec { id, agent, session, options, family: None, lineage: None };
+        // Rules are async, and this thread may be in a runtime already.
+        let on_its_own_runtime = || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+            runtime.expect("a runtime can be started").block_on(replay(&spec, records, false))
+        };
+        std::thread::scope(|threads| threads.spawn(on_its_own_runtime).join())
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
+}
+
+impl Conversation {
+    /// As [`Agent::replay`], with this conversation's context. Its own run is not touched.
+    pub async fn replay(&self, records: &[Record]) -> Replay {
+        replay(&self.0, records, true).await
+    }
+}
+
+async fn replay(spec: &RunSpec, records: &[Record], has_context: bool) -> Replay {
+    let first = &spec.agent.config;
+    let replay = Replay::with(records, |_, epoch| {
+        bring_up_to_date(epoch, first.successor(&epoch.agent).as_ref().unwrap_or(first))
+    });
+    let (events, divergence) = match rejudge::first_difference(spec, &records[..replay.events], has_context).await {
+        Ok(None) => return replay,
+        Ok(Some(found)) => found,
+        Err(error) => (0, Divergence { step: 1, difference: format!("the calls cannot be judged: {error}") }),
+    };
+    Replay { events, divergence: Some(divergence), outcome: None }
+}
+
+fn bring_up_to_date(epoch: &mut Epoch, Config { gate, system, .. }: &Config) {
+    epoch.system = gate.secrets.redact(system.clone());
+    // What toolboxes held, or a tool loaded, is known only from the recording.
+    let companions: Vec<&str> = gate.tools.iter().flat_map(|tool| &tool.companions).map(Tool::name).collect();
+    let is_own = |name: &str| gate.tools.iter().any(|tool| tool.name() == name);
+    let recorded = std::mem::take(&mut epoch.tools)
+        .into_iter()
+        .filter(|tool| companions.contains(&tool.name.as_str()) || (!gate.toolboxes.is_empty() && !is_own(&tool.name)));
+    epoch.tools = gate.offered().map(Tool::spec).cloned().chain(recorded).collect();
 }
 
 fn difference(event: &Event, state: &State, transcript: &Transcript, recorded: &Epoch) -> Option<String> {
@@ -157,12 +194,16 @@ fn comes_from_outside(event: &Event, state: &State) -> bool {
         Event::RunStarted { .. }
         | Event::SettingsSaved { .. }
         | Event::EpochStarted(_)
+        | Event::HistoryGiven { .. }
+        | Event::CallDeferred { .. }
+        | Event::CallReopened { .. }
         | Event::TaskStarted { .. }
         | Event::TaskResumed { .. }
         | Event::Rewound { .. }
         | Event::Halted { .. } => true,
         // An answer can come while the run is paused.
-        Event::CallApproved { call } => state.asking() == Some(call),
+        Event::CallApproved { receipt: Some(_), .. } | Event::CallDeclined { .. } => true,
+        Event::CallApproved { call, .. } => state.asking() == Some(call),
         Event::CallFinished { result, .. } => state.asking() == Some(&result.call),
         Event::TaskEnded { .. } => state.asking().is_some(),
         _ => false,

@@ -6,20 +6,20 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use loopwright_core::{Effect, Record, State};
+use loopwright_core::{Effect, Event, Record, State};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::opening::{self, Opening};
 pub use crate::agent::spawner::CHILD;
 use crate::agent::spawner::RemoteChild;
-use crate::agent::{Agent, Prompt};
-use crate::base::clock::Clock;
+use crate::agent::{Conversation, Prompt, answering};
 use crate::base::error::Result;
 use crate::base::outcome::Outcome;
 use crate::base::workspace::Workspace;
 use crate::model::Scratch;
 use crate::records::journal::{Journal, RunLog};
+use crate::records::questions::Questions;
 pub use crate::records::snapshot::{Depot, Mirror};
 use crate::records::transcript::Transcript;
 use crate::run::budget::Budget;
@@ -27,7 +27,7 @@ use crate::run::driver::Run;
 use crate::run::executor::Executor;
 use crate::run::invocation::{Invocation, RunSpec};
 use crate::run::tree::Tree;
-use crate::seams::gate::Approval;
+use crate::seams::gate::Answer;
 use crate::seams::inbox::Inbox;
 
 /// A run as far as some event. A clone is cheap, and goes its own way.
@@ -41,10 +41,10 @@ pub struct Replica {
 
 /// What a replica can be asked to do.
 pub enum Work {
-    /// Begin the run with a task.
+    /// Begin a task: the first, or a further one.
     Open(Prompt),
-    /// Take the answer to the question that the run waits for.
-    Answer(Approval),
+    /// Take the answer to a question that the run waits for.
+    Answer(Answer),
     /// Perform an effect.
     Perform(Effect),
     /// Finish a call with the outcome of the sub-agent that it started.
@@ -69,16 +69,16 @@ pub struct Tally {
 }
 
 impl Replica {
-    /// A run of `agent` with no events yet. `journal` only lends its folder, and `family` names a part of that.
-    pub fn new(agent: &Agent, run: &str, workspace: &Path, (journal, family): (&Journal, &str)) -> Result<Self> {
-        let mut spec = agent.conversation(run).0;
+    /// The run of `conversation`, with no events yet. `journal` only lends its folder, and `family` names a part of that.
+    pub fn new(conversation: Conversation, workspace: &Path, (journal, family): (&Journal, &str)) -> Result<Self> {
+        let mut spec = conversation.0;
         (spec.agent.workspace, spec.agent.journal) = (Workspace::open(workspace)?, journal.clone());
         Arc::make_mut(&mut spec.agent.config).takes_snapshots = false;
         Ok(Self::of(RunSpec { family: Some(family.to_owned()), ..spec }))
     }
 
     fn of(mut spec: RunSpec) -> Self {
-        spec.session.is_remote = true;
+        (spec.session.is_remote, spec.session.inbox) = (true, Inbox::default());
         Self { spec, state: State::default(), transcript: Arc::default(), scratch: Scratch::default() }
     }
 
@@ -115,38 +115,58 @@ impl Replica {
 
     /// Does one piece of work. `stop` asks a running tool to finish early.
     pub async fn work(&self, work: Work, tally: Tally, stop: &CancellationToken) -> Result<Done> {
-        let (mut spec, log, clock) = (self.spec.clone(), self.log(), Clock::start());
-        let budget = Budget::new(spec.agent.config.limits, Some(&self.state));
-        budget.count(tally.steps, tally.subagents);
-        let tree = Tree::new(budget, spec.agent.config.watchers.clone(), &unbounded_channel().0);
-        spec.lineage.iter_mut().for_each(|lineage| lineage.tree = tree.clone());
-        let child = tree.state.get::<RemoteChild>();
-
-        let invocation = Arc::new(Invocation { spec, tree, family: log.family().to_owned() });
-        let run = Run { log, state: self.state.clone(), transcript: self.transcript.clone(), clock, invocation };
-        let effect = match work {
-            Work::Open(prompt) => return Self::open(&run, Opening::First(prompt), stop).await,
-            Work::Answer(approval) => return Self::open(&run, Opening::Answer(approval), stop).await,
-            Work::Perform(effect) => effect,
-            Work::Rejoin(call, outcome) => {
-                *child.outcome.lock() = Some(*outcome);
-                Effect::Run(call)
+        let mut run = Run::new(self.log(), self.state.clone(), self.transcript.clone());
+        let (opening, effect, outcome) = match work {
+            Work::Open(prompt) => (Some(Opening::Next(prompt)), None, None),
+            Work::Answer(answer) => {
+                let shown = self.transcript.questions().waiting().first().map(|pending| pending.call.clone());
+                (Some(Opening::Answer(answer, shown)), None, None)
             }
+            Work::Perform(effect) => (None, Some(effect), None),
+            Work::Rejoin(call, outcome) => (None, Some(Effect::Run(call)), Some(*outcome)),
         };
-        let mut executor = Executor::new(run.invocation.clone(), &run.log, clock, stop.child_token()).await?;
-        executor.scratch = self.scratch.clone();
-        executor.gate.refresh_tools(&run.transcript.memo(), run.transcript.window().size()).await;
-        let event = executor.perform(effect, run.state.clone(), run.transcript.clone()).await;
+        if let Some(opening) = opening.as_ref().filter(|_| self.state.now() == 0) {
+            opening::preamble(&self.spec, opening, &[])?.into_iter().for_each(|event| _ = run.stage(event));
+        }
+        let opening = opening.map(|opening| opening::prepare(opening, &mut run)).transpose()?;
+        let mut executor = self.executor(&run, opening.as_ref().is_some_and(Opening::is_new_task), tally, stop).await?;
+        if let Some(opening) = opening {
+            opening::open(opening, &mut executor, &mut run).await?;
+        }
+        let Some(effect) = effect else {
+            return Ok(Done::Events(run.staged.into_iter().map(Arc::unwrap_or_clone).collect()));
+        };
+
+        let child = executor.invocation.tree.state.get::<RemoteChild>();
+        *child.outcome.lock() = outcome;
+        let event: Result<Event> = executor.perform(effect, run.state.clone(), run.transcript.clone()).await;
         Ok(match child.wanted.lock().take() {
             Some((spec, task)) => Done::Delegates(Box::new(Self::of(spec)), task),
-            None => Done::Events(vec![Record { event: event?, at: clock.now() }]),
+            None => Done::Events(vec![Record { event: event?, at: run.clock.now() }]),
         })
     }
 
-    async fn open(run: &Run, opening: Opening, stop: &CancellationToken) -> Result<Done> {
-        let is_new = matches!(opening, Opening::First(_));
-        let before = if is_new { opening::preamble(&run.invocation.spec, &opening, &[])? } else { Vec::new() };
-        let (_, events) = opening::open(run, opening, before, stop).await?;
-        Ok(Done::Events(events.into_iter().map(|event| Record { event, at: run.clock.now() }).collect()))
+    async fn executor(&self, run: &Run, is_new_task: bool, tally: Tally, stop: &CancellationToken) -> Result<Executor> {
+        let mut spec = self.spec.in_force(&run.transcript, is_new_task)?;
+        let budget = Budget::new(spec.agent.config.limits, Some(&run.state).filter(|_| !is_new_task));
+        budget.count(tally.steps, tally.subagents);
+        let tree = Tree::new(budget, self.spec.agent.config.watchers.clone(), &unbounded_channel().0);
+        spec.lineage.iter_mut().for_each(|lineage| lineage.tree = tree.clone());
+        let invocation =
+            Invocation { spec, tree, family: run.log.family().to_owned(), mailbox: None, cancel: stop.clone() };
+        let mut executor = Executor::new(Arc::new(invocation), run, stop.child_token()).await?;
+        executor.scratch = self.scratch.clone();
+        Ok(executor)
     }
+}
+
+/// The name of the question that `answer` is for, or `None` if the run has had this very answer. It fails as
+/// [`Conversation::answer`] does, for an answerer who has seen the question that waits.
+pub fn question_for(answer: &Answer, records: &[Record]) -> Result<Option<String>> {
+    let (questions, opening) = (Questions::of(records), Opening::Answer(answer.clone(), None));
+    if opening.begun_at(records).is_some() {
+        return Ok(None);
+    }
+    let shown = questions.waiting().first().map(|pending| pending.call.clone());
+    Ok(Some(answering::question_for(answer, &shown, &questions)?.pending.call.clone()))
 }

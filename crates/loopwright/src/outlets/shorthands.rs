@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::agent::{Agent, AgentBuilder};
 use crate::features::hook::{Hook, Hooked};
 use crate::features::subagent::{self, Staff};
-use crate::features::{defaults, team};
+use crate::features::{defaults, handoff, team};
 use crate::model::Model;
 use crate::seams::check::Stage;
 use crate::seams::tool::Tool;
@@ -32,6 +32,27 @@ impl<C> AgentBuilder<C> {
     pub fn hook(self, hook: impl Hook) -> Self {
         let hook = Hooked(Arc::new(hook));
         self.guardrail(hook.clone()).check(hook)
+    }
+
+    /// Offers the tool `transfer_to_NAME`, which hands the conversation to `agent` for this task and the later ones.
+    ///
+    /// That agent needs a [`name`](Self::name). It works in the first agent's journal and workspace, and within its
+    /// policy, rules, guardrails and limits.
+    pub fn handoff(self, agent: &Agent<C>, description: &str) -> Self {
+        let target = &agent.0.config;
+        self.handoff_to(&target.name, description).with(|config| {
+            for agent in [target].into_iter().chain(&target.handoffs) {
+                if !config.handoffs.iter().any(|known| Arc::ptr_eq(known, agent)) {
+                    config.handoffs.push(agent.clone());
+                }
+            }
+        })
+    }
+
+    /// The same, for an agent that cannot be built yet: the one that hands off to this one, or another that it knows.
+    /// A name that the first agent does not know hands the conversation back to that.
+    pub fn handoff_to(self, name: &str, description: &str) -> Self {
+        self.tool(handoff::transfer_to(name, description))
     }
 
     /// Makes the agent the lead of a team, whose teammates are made from `staff`.

@@ -3,6 +3,7 @@
 pub(crate) mod calls;
 pub(crate) mod changes;
 pub(crate) mod journal;
+pub(crate) mod questions;
 pub(crate) mod snapshot;
 pub(crate) mod spill;
 mod sqlite;

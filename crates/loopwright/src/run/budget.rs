@@ -53,18 +53,18 @@ impl Budget {
     }
 
     /// Adds what sub-agents spent before `run` was stopped.
-    pub fn recover(&self, journal: &Journal, run: &str, records: &[Record], is_same_task: bool) -> Result<()> {
-        let mut descendants = journal.descendants(records)?;
+    pub async fn recover(&self, journal: &Journal, run: &str, records: &[Record], is_same_task: bool) -> Result<()> {
+        let mut descendants = journal.descendants(records.iter().collect()).await?;
         let is_direct = |event: &Event| matches!(event, Event::EpochStarted(epoch) if epoch.models.iter().any(|model| model.name == DIRECT));
         descendants.retain(|events| !events.iter().any(|(_, record)| is_direct(&record.event)));
         if descendants.is_empty() {
             return Ok(());
         }
-        let own = journal.numbered(run)?;
+        let own = journal.load_numbered(run).await?;
         let latest =
             |is_it: fn(&Event) -> bool| own.iter().rfind(|(_, record)| is_it(&record.event)).map(|(id, _)| *id);
         let billed = latest(|event| matches!(event, Event::TaskEnded { .. } | Event::RunStarted { .. }));
-        let task = latest(|event| matches!(event, Event::TaskStarted { .. }));
+        let task = latest(|event| matches!(event, Event::TaskStarted { .. } | Event::CallReopened { .. }));
         for events in &descendants {
             let mut agent = None;
             for (id, record) in events {

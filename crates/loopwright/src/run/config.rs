@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use loopwright_core::{Epoch, Limits, ModelInfo, ToolSpec};
+use loopwright_core::{Epoch, Limits, ModelInfo, RunLimits, ToolSpec};
 use serde_json::Value;
 
 use super::update::Watcher;
+use crate::base::context::AnyContext;
+use crate::base::schema::Parser;
 use crate::base::workspace::Workspace;
-use crate::model::{Effort, Model, Profile};
+use crate::model::{Effort, Model, Profile, RequestOptions};
 use crate::seams::check::{Check, Stage};
 use crate::seams::gate::{Approver, GateConfig};
 use crate::seams::policy::Policy;
@@ -17,10 +19,15 @@ use crate::seams::policy::Policy;
 pub(crate) const DIRECT: &str = "direct";
 
 pub(crate) type Describe = dyn Fn(&Workspace) -> String + Send + Sync;
+/// `None` if the context is of another type.
+pub(crate) type Instruct = dyn Fn(&AnyContext) -> Option<String> + Send + Sync;
 pub(crate) type Wrap = dyn Fn(Arc<dyn Model>) -> Arc<dyn Model> + Send + Sync;
 
 #[derive(Clone, Default)]
 pub(crate) struct Config {
+    pub name: String,
+    /// The agents that its conversations can be handed to.
+    pub handoffs: Vec<Arc<Config>>,
     /// The model, then its fallbacks.
     pub models: Vec<Arc<dyn Model>>,
     /// The innermost first.
@@ -32,11 +39,20 @@ pub(crate) struct Config {
     pub has_standard_checks: bool,
     pub watchers: Vec<Arc<Watcher>>,
     pub system: String,
+    pub instructions: Vec<Arc<Instruct>>,
     pub surroundings: Vec<Arc<Describe>>,
     /// In a sub-agent, how many of those are the main agent's.
     pub inherited_surroundings: Option<usize>,
     pub takes_snapshots: bool,
     pub limits: Limits,
+    pub run_limits: RunLimits,
+    pub request: RequestOptions,
+    /// Reads the task's answer as the type that the program asked for.
+    pub answer_parser: Option<Parser>,
+    pub streams_unchecked: bool,
+    pub hides_tool_errors: bool,
+    /// Rules or toolboxes look at the context.
+    pub gate_needs_context: bool,
     pub effort: Option<Effort>,
     pub context_window: Option<u64>,
     pub max_output_tokens: Option<u64>,
@@ -53,6 +69,24 @@ pub(crate) struct NamedCheck {
 impl Config {
     pub fn is_direct(&self) -> bool {
         self.models[0].name() == DIRECT
+    }
+
+    /// Whether the model's words are kept from the stream until the checks and guardrails have accepted them.
+    pub fn holds_answers(&self) -> bool {
+        let can_stop_one =
+            !self.gate.guardrails.is_empty() || self.checks.iter().any(|named| named.stage == Stage::Task);
+        can_stop_one && !self.streams_unchecked
+    }
+
+    /// The agent of this name among those that this one hands off to, with no more rights than this one.
+    pub fn successor(&self, name: &str) -> Option<Self> {
+        let own = self.handoffs.iter().find(|agent| agent.name == name)?;
+        Some(Self {
+            limits: self.limits,
+            run_limits: self.run_limits,
+            settings: self.settings.clone(),
+            ..own.under(self, self.gate.policy.clone())
+        })
     }
 
     /// Each model inside its wrappers, with what is known of it.
@@ -80,8 +114,8 @@ impl Config {
         masked: impl FnOnce() -> Option<String>,
     ) -> Epoch {
         // Describing the surroundings again would lose the prompt cache. Another model has none, and may have less room.
-        let is_same_model =
-            before.models.first().is_some_and(|old| (&old.name, old.window) == (&models[0].name, models[0].window));
+        let is_same_model = before.agent == self.name
+            && before.models.first().is_some_and(|old| (&old.name, old.window) == (&models[0].name, models[0].window));
         let surroundings = if is_same_model && !before.surroundings.is_empty() && !self.surroundings.is_empty() {
             before.surroundings.clone()
         } else {
@@ -92,7 +126,8 @@ impl Config {
             self.gate.secrets.redact(described.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n"))
         };
         let tools = tools.iter().map(|tool| ToolSpec::clone(tool)).collect();
-        Epoch { models, system: self.gate.secrets.redact(self.system.clone()), surroundings, tools }
+        let (system, agent) = (self.gate.secrets.redact(self.system.clone()), self.name.clone());
+        Epoch { models, system, surroundings, tools, instructions: String::new(), agent }
     }
 
     /// This agent as a sub-agent, with no more rights than `parent`, whose policy is now `policy`.
@@ -111,6 +146,9 @@ impl Config {
             takes_snapshots: parent.takes_snapshots,
             limits: Limits { steps: own.limits.steps, retries: own.limits.retries, seconds: None, ..parent.limits },
             settings: None,
+            streams_unchecked: parent.streams_unchecked,
+            hides_tool_errors: parent.hides_tool_errors || own.hides_tool_errors,
+            gate_needs_context: parent.gate_needs_context || own.gate_needs_context,
             ..own
         }
     }

@@ -1,13 +1,12 @@
 //! The driver: it schedules the effects that the core names, and records what comes of them.
 
-use std::future::poll_fn;
+use std::future::{poll_fn, ready};
 use std::sync::Arc;
 use std::task::Poll;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use loopwright_core::{Effect, Ending, Event, Record, State, next};
-use tokio_util::sync::CancellationToken;
 
 use super::executor::Executor;
 use super::invocation::Invocation;
@@ -17,26 +16,29 @@ use crate::base::error::Result;
 use crate::records::journal::RunLog;
 use crate::records::transcript::Transcript;
 
-/// Drives a run until its task is over or paused.
-pub(crate) async fn drive(run: &mut Run, executor: &Executor, cancel: &CancellationToken) -> Result<()> {
-    let mut under_way = UnderWay::default();
+/// Drives a run until its task is over or paused, or another agent takes it over.
+pub(crate) async fn drive(run: &mut Run, executor: &Executor) -> Result<()> {
+    let (mut under_way, invocation) = (UnderWay::default(), &*executor.invocation);
     loop {
         let effects = next(&run.state);
-        if effects.is_empty() {
-            return Ok(());
+        if effects.is_empty() || !executor.is_in_charge(&run.transcript) {
+            return run.commit(invocation).await;
+        }
+        if run.state.is_ending() {
+            executor.stop_calls();
         }
         under_way
             .keep_to(effects, |effect| executor.perform(effect, run.state.clone(), run.transcript.clone()).boxed());
 
         let event = tokio::select! {
             biased;
-            () = cancel.cancelled(), if !run.state.is_ending() => Event::Halted { ending: Ending::Interrupted },
-            event = under_way.first_to_end() => event?,
+            () = invocation.cancel.cancelled(), if !run.state.is_ending() => Some(Event::Halted { ending: Ending::Interrupted }),
+            event = under_way.first_to_end() => Some(event?),
+            () = ready(()), if !run.staged.is_empty() => None,
         };
-        run.commit(event).await?;
-
-        if run.state.is_ending() {
-            executor.stop_calls();
+        // Nothing is waited for, and nothing done to the world, before the events that lead to it are stored.
+        if event.is_none_or(|event| run.stage(event) != Urgency::WithTheNext) {
+            run.commit(invocation).await?;
         }
     }
 }
@@ -47,29 +49,57 @@ pub(crate) struct Run {
     pub state: State,
     pub transcript: Arc<Transcript>,
     pub clock: Clock,
-    pub invocation: Arc<Invocation>,
+    /// Events that are applied and not stored yet. Nobody has been told of them.
+    pub staged: Vec<Arc<Record>>,
+    must_sync: bool,
+}
+
+/// How soon and how safely an event must be stored.
+#[derive(PartialEq)]
+pub(crate) enum Urgency {
+    /// Only the gate or the checks follow it, so one write does for both.
+    WithTheNext,
+    Now,
+    /// It must survive a power cut. That is slow, and anything else can simply be done again.
+    Synced,
 }
 
 impl Run {
-    /// Records an event, and only then applies it: what the loop has acted on survives a crash.
-    pub async fn commit(&mut self, event: Event) -> Result<()> {
-        let sync = self.must_survive_a_power_cut(&event);
+    pub fn new(log: RunLog, state: State, transcript: Arc<Transcript>) -> Self {
+        Self { log, state, transcript, clock: Clock::start(), staged: Vec::new(), must_sync: false }
+    }
+
+    /// Applies an event, which the next commit stores.
+    pub fn stage(&mut self, event: Event) -> Urgency {
+        let urgency = self.urgency_of(&event);
         let record = Arc::new(Record { event, at: self.clock.now() });
-        self.log.append(record.clone(), sync).await?;
         self.state.apply(&record);
         Arc::make_mut(&mut self.transcript).apply(&record, &self.state);
-        self.invocation.announce(Update::Event(record));
+        self.staged.push(record);
+        self.must_sync |= urgency == Urgency::Synced;
+        urgency
+    }
+
+    /// Stores the staged events, all or none, and only then makes them known.
+    pub async fn commit(&mut self, invocation: &Invocation) -> Result<()> {
+        let (is_waiting, sync) = (self.transcript.questions().any_waits(), std::mem::take(&mut self.must_sync));
+        self.log.append(&self.staged, is_waiting, sync).await?;
+        self.staged.drain(..).for_each(|record| invocation.announce(Update::Event(record)));
         Ok(())
     }
 
-    /// Syncing is slow, and anything else can simply be done again.
-    fn must_survive_a_power_cut(&self, event: &Event) -> bool {
+    fn urgency_of(&self, event: &Event) -> Urgency {
         let changes_things = |call| self.state.access(call).is_some_and(|access| access.changes_things());
         match event {
-            Event::CallStarted { call, .. } => changes_things(call),
-            Event::CallFinished { result, .. } => changes_things(&result.call),
-            Event::TaskEnded { .. } => true,
-            _ => false,
+            Event::CallStarted { call, .. } if changes_things(call) => Urgency::Synced,
+            Event::CallFinished { result, .. } if changes_things(&result.call) => Urgency::Synced,
+            Event::CallApproved { .. } | Event::CallDeclined { .. } | Event::TaskEnded { .. } => Urgency::Synced,
+            Event::ModelReplied { parts, .. } if parts.iter().any(|part| part.as_call().is_some()) => {
+                Urgency::WithTheNext
+            }
+            Event::CallFinished { memo, .. } if memo.is_empty() => Urgency::WithTheNext,
+            Event::CallJudged { question: None, .. } => Urgency::WithTheNext,
+            _ => Urgency::Now,
         }
     }
 }

@@ -3,12 +3,16 @@
 use std::sync::Arc;
 
 use loopwright_core::Parent;
+use tokio_util::sync::CancellationToken;
 
 use super::config::Config;
+use super::options::Options;
 use super::tree::Tree;
 use super::update::{ChildUpdate, Update};
+use crate::base::error::Result;
 use crate::base::workspace::Workspace;
-use crate::records::journal::Journal;
+use crate::records::journal::{Journal, Mail, Mailbox};
+use crate::records::transcript::Transcript;
 use crate::seams::policy::Policy;
 use crate::seams::scope::Session;
 
@@ -26,10 +30,25 @@ pub(crate) struct RunSpec {
     pub id: String,
     pub agent: Deployment,
     pub session: Session,
+    pub options: Arc<Options>,
     /// The runs whose stored files it shares.
     pub family: Option<String>,
     /// Set for a sub-agent.
     pub lineage: Option<Lineage>,
+}
+
+impl RunSpec {
+    /// The same with the agent whose turn it is, under the task's options and what the run has left to spend.
+    pub fn in_force(&self, transcript: &Transcript, is_new_task: bool) -> Result<Self> {
+        let first = &self.agent.config;
+        let mut config = first.successor(transcript.calls().agent()).unwrap_or_else(|| Config::clone(first));
+        config.answer_parser = first.answer_parser;
+        let options = Options::clone(&self.options);
+        if is_new_task { options } else { options.or_stored(transcript) }.apply(&mut config)?;
+        let (steps, bill) = transcript.spent_before(is_new_task);
+        config.limits = config.run_limits.narrow(config.limits, steps, bill);
+        Ok(Self { agent: Deployment { config: Arc::new(config), ..self.agent.clone() }, ..self.clone() })
+    }
 }
 
 /// A sub-agent's place in its tree.
@@ -48,6 +67,10 @@ pub(crate) struct Invocation {
     pub spec: RunSpec,
     pub tree: Arc<Tree>,
     pub family: String,
+    /// None under a driver elsewhere.
+    pub mailbox: Option<Arc<Mailbox>>,
+    /// Stops the task.
+    pub cancel: CancellationToken,
 }
 
 impl Invocation {
@@ -58,6 +81,18 @@ impl Invocation {
     /// Its name, if it is a sub-agent's.
     pub fn subagent(&self) -> Option<&str> {
         self.spec.lineage.as_ref().map(|lineage| lineage.parent.agent.as_str())
+    }
+
+    /// Acts on what other handles and processes have left for the run.
+    pub async fn read_mail(&self) -> Result<()> {
+        let Some(mailbox) = self.mailbox.as_ref().filter(|_| self.subagent().is_none()) else { return Ok(()) };
+        for (number, mail) in mailbox.collect().await? {
+            match mail {
+                Mail::Steer(text) => self.spec.session.inbox.add_mail(number, text),
+                Mail::Cancel => self.cancel.cancel(),
+            }
+        }
+        Ok(())
     }
 
     /// Tells whoever follows the main agent's task.

@@ -5,5 +5,7 @@ pub(crate) mod config;
 pub(crate) mod driver;
 pub(crate) mod executor;
 pub(crate) mod invocation;
+pub(crate) mod live;
+pub(crate) mod options;
 pub(crate) mod tree;
 pub(crate) mod update;

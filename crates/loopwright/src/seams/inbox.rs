@@ -4,13 +4,30 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use loopwright_core::Memo;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
-/// A conversation's inbox. A message reaches the model at the next step, even if it has just answered.
-///
-/// One that comes between two tasks waits for the next. Until it is delivered it is only in memory.
+use crate::base::blocking::wait;
+use crate::base::extensions::Extensions;
+use crate::records::journal::{Journal, MAIL, Mail};
+
+/// A conversation's inbox, which all of its handles share. A message reaches the model at the next step, even if it
+/// has just answered. One that comes between two tasks waits for the next.
 #[derive(Clone, Default)]
-pub struct Inbox(Arc<watch::Sender<VecDeque<Message>>>);
+pub struct Inbox {
+    messages: Arc<Messages>,
+    /// Keeps the messages known to the run's next handle.
+    _shared: Option<Arc<Extensions>>,
+}
+
+#[derive(Default)]
+struct Messages {
+    queue: watch::Sender<VecDeque<Message>>,
+    /// The journal and the run, where the user's messages go that no task of this process will take.
+    home: std::sync::OnceLock<(Journal, String)>,
+    /// How many of the run's tasks are under way in this process.
+    tasks: Mutex<usize>,
+}
 
 pub(super) struct Message {
     pub about: String,
@@ -18,53 +35,113 @@ pub(super) struct Message {
     pub receipt: Memo,
 }
 
+impl Message {
+    /// Whether it is the user's, and only in memory.
+    fn is_steering(&self) -> bool {
+        self.about == Inbox::FROM_THE_USER && !self.receipt.contains_key(MAIL)
+    }
+}
+
+/// Says that a task is reading the inbox.
+pub(crate) struct Reader(Inbox);
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        *self.0.messages.tasks.lock() -= 1;
+    }
+}
+
 impl Inbox {
     /// The label of what the user says during a task.
     pub const FROM_THE_USER: &str = "a message from the user";
 
-    /// Adds a message. `about` is a short label for the trace.
-    pub fn send(&self, about: impl Into<String>, text: impl Into<String>) {
-        let message = Message { about: about.into(), text: text.into(), receipt: Memo::new() };
-        self.0.send_modify(|messages| messages.push_back(message));
+    pub(crate) fn of(journal: &Journal, run: &str) -> Self {
+        let shared = journal.shared_by_handles(run);
+        let messages = shared.get::<Messages>();
+        messages.home.get_or_init(|| (journal.clone(), run.to_owned()));
+        Self { messages, _shared: Some(shared) }
     }
 
-    /// Adds a message of the user's.
+    pub(crate) fn reader(&self) -> Reader {
+        *self.messages.tasks.lock() += 1;
+        Reader(self.clone())
+    }
+
+    /// Adds a message, which is only in memory until it is delivered. `about` is a short label for the trace.
+    pub fn send(&self, about: impl Into<String>, text: impl Into<String>) {
+        self.add(Message { about: about.into(), text: text.into(), receipt: Memo::new() });
+    }
+
+    /// Adds a message of the user's. It goes to the journal if another process drives the run, or once the last
+    /// handle is dropped. [`Conversation::steer`](crate::Conversation::steer) stores it at once, and reports errors.
     pub fn steer(&self, text: impl Into<String>) {
-        self.send(Self::FROM_THE_USER, text);
+        let (text, is_read_here) = (text.into(), *self.messages.tasks.lock() > 0);
+        let is_driven = |(journal, run): &(Journal, String)| journal.is_live(run).unwrap_or(false);
+        if is_read_here || !self.messages.home.get().is_some_and(is_driven) || !self.messages.store(&text) {
+            self.send(Self::FROM_THE_USER, text);
+        }
+    }
+
+    /// Adds a message that stays in the journal's mail until the event that delivers it.
+    pub(crate) fn add_mail(&self, number: i64, text: String) {
+        self.add(Message { about: Self::FROM_THE_USER.into(), text, receipt: [(MAIL.into(), number.into())].into() });
+    }
+
+    /// Another process may have delivered it by now.
+    pub(crate) fn forget_mail(&self) {
+        self.messages.queue.send_modify(|messages| messages.retain(|message| !message.receipt.contains_key(MAIL)));
+    }
+
+    fn add(&self, message: Message) {
+        self.messages.queue.send_modify(|messages| messages.push_back(message));
     }
 
     /// For a sender that keeps its messages through a crash: puts `pending` in place of all under this label. Its
     /// memo is a receipt, which is committed with the event that delivers the text.
     pub fn set_pending(&self, about: &str, pending: Option<(String, Memo)>) {
-        self.0.send_modify(|messages| {
+        self.messages.queue.send_modify(|messages| {
             messages.retain(|message| message.about != about);
             messages.extend(pending.map(|(text, receipt)| Message { about: about.to_owned(), text, receipt }));
         });
     }
 
-    /// The user's messages that the model has not had yet.
+    /// The user's messages to a task of this process that the model has not had yet.
     pub fn steering(&self) -> Vec<String> {
-        let messages = self.0.borrow();
-        messages.iter().filter(|message| message.about == Self::FROM_THE_USER).map(|own| own.text.clone()).collect()
+        self.messages.queue.borrow().iter().filter(|it| it.is_steering()).map(|own| own.text.clone()).collect()
     }
 
-    /// Takes back the user's messages that came too late for the task.
+    /// Takes back those that came too late for the task.
     pub fn take_back(&self) -> Vec<String> {
         let mut taken = VecDeque::new();
-        self.0.send_modify(|messages| {
-            (taken, *messages) = messages.drain(..).partition(|message| message.about == Self::FROM_THE_USER);
-        });
+        self.messages
+            .queue
+            .send_modify(|messages| (taken, *messages) = messages.drain(..).partition(Message::is_steering));
         taken.into_iter().map(|message| message.text).collect()
     }
 
     /// Waits until it holds a message.
     pub async fn wait(&self) {
-        let _ = self.0.subscribe().wait_for(|messages| !messages.is_empty()).await;
+        let _ = self.messages.queue.subscribe().wait_for(|messages| !messages.is_empty()).await;
     }
 
     pub(super) fn take(&self) -> Option<Message> {
         let mut first = None;
-        self.0.send_modify(|messages| first = messages.pop_front());
+        self.messages.queue.send_modify(|messages| first = messages.pop_front());
         first
+    }
+}
+
+impl Messages {
+    /// Whether the journal has taken it.
+    fn store(&self, text: &str) -> bool {
+        let Some((journal, run)) = self.home.get() else { return false };
+        let posted = wait(journal.post(run, &Mail::Steer(text.to_owned())));
+        posted.inspect_err(|error| tracing::warn!(run, %error, "a message could not be stored")).is_ok()
+    }
+}
+
+impl Drop for Messages {
+    fn drop(&mut self) {
+        self.queue.borrow().iter().filter(|message| message.is_steering()).for_each(|late| _ = self.store(&late.text));
     }
 }

@@ -92,6 +92,10 @@ impl Permissions {
 
     /// What to ask the user about, or why the call must not run. `approved` is what was granted in this run.
     pub fn ruling(&self, call: &Call, access: &Access, approved: &[String]) -> Result<Vec<Concern>, String> {
+        // Working out the bounds looks at many paths, and none of them can matter here.
+        if *access == Access::default() && self.policy.read().0.denied.is_empty() {
+            return Ok(Vec::new());
+        }
         self.with_case(call, access, approved, |case| {
             let mut concerns = case.ruling()?;
             if let Some(typed) = &access.typed {

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use loopwright_core::{Access, Call, Charge, Image, Limits, Memo, Millis, Parent, Question, Verdict};
 use parking_lot::{Mutex, MutexGuard};
@@ -13,11 +14,14 @@ use tokio_util::sync::CancellationToken;
 use super::inbox::{Inbox, Message};
 use super::permissions::Permissions;
 use super::policy::{Mode, Policy};
+use crate::base::context::AnyContext;
 use crate::base::error::Error;
 use crate::base::extensions::Extensions;
 use crate::base::secrets::Secrets;
+use crate::base::text::fingerprint;
 use crate::base::workspace::Workspace;
 use crate::model::{Delta, Deltas, Price};
+use crate::records::calls::HANDOFF;
 use crate::records::changes::CallRecorder;
 use crate::records::journal::{BRANCH_BARRIER, Journal};
 use crate::records::spill::SpillStore;
@@ -25,6 +29,8 @@ use crate::records::transcript::PINNED;
 
 /// The most bytes that are added to one prompt or result.
 const LONGEST_CONTEXT: usize = 10_000;
+/// How long a guardrail or a rule may still take once the task is stopped.
+const GRACE: Duration = Duration::from_secs(2);
 
 /// The surroundings of one call, one prompt or one round of checks.
 #[derive(Clone)]
@@ -34,7 +40,7 @@ pub struct Scope(Arc<(Arc<RunContext>, StepContext, Mutex<CallOutputs>)>);
 #[derive(Clone)]
 pub(crate) struct Session {
     /// The program's typed context.
-    pub context: Arc<dyn Any + Send + Sync>,
+    pub context: AnyContext,
     pub inbox: Inbox,
     pub state: Extensions,
     /// The next call may run on another machine, so no process can be kept for it.
@@ -42,8 +48,8 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub fn new(context: Arc<dyn Any + Send + Sync>) -> Self {
-        Self { context, inbox: Inbox::default(), state: Extensions::default(), is_remote: false }
+    pub fn new(context: AnyContext, inbox: Inbox) -> Self {
+        Self { context, inbox, state: Extensions::default(), is_remote: false }
     }
 }
 
@@ -132,6 +138,29 @@ impl Scope {
         &self.step().call.0
     }
 
+    /// A key that is this call's alone, and the same on any machine and after any crash. Give it to a payment
+    /// service, or store it with the row that the call writes.
+    pub fn idempotency_key(&self) -> String {
+        let (call, made_at) = &self.step().call;
+        let half = |salt| fingerprint(format!("{salt} {} {call} {made_at}", self.run_id()).as_bytes());
+        half(0) + &half(1)
+    }
+
+    /// Hands the conversation to the agent of this name from the next step on. See
+    /// [`AgentBuilder::handoff`](crate::AgentBuilder::handoff).
+    pub fn hand_off(&self, agent: &str) {
+        self.note(HANDOFF, agent);
+    }
+
+    /// The outcome of `work`, unless the task is stopped and it does not end soon after.
+    pub(crate) async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            done = work => Some(done),
+            () = async { self.stop().cancelled().await; tokio::time::sleep(GRACE).await } => None,
+        }
+    }
+
     /// The call that started this run, if it is a sub-agent's.
     pub fn parent(&self) -> Option<&Parent> {
         self.run().parent.as_ref()
@@ -149,7 +178,7 @@ impl Scope {
 
     /// The conversation's context, if it is a `C`.
     pub fn context<C: Send + Sync + 'static>(&self) -> Option<Arc<C>> {
-        self.run().session.context.clone().downcast().ok()
+        self.run().session.context.get()
     }
 
     /// The conversation's one `T`, made at first use. It lives in memory until the conversation is dropped.
@@ -224,7 +253,8 @@ impl Scope {
         self.run().deltas.send(Delta::Progress { label: self.secrets().redact(label.to_owned()), done, total });
     }
 
-    /// Fires when the task is stopped. The tool then has a second to tidy up before it is dropped.
+    /// Fires when the task is stopped. The tool then has a second to tidy up before it is dropped, or five minutes
+    /// if it is [irreversible](crate::Tool::irreversible).
     pub fn stop(&self) -> &CancellationToken {
         &self.run().stop
     }

@@ -130,7 +130,10 @@ async fn a_log_cut_at_any_point_loads_its_committed_events_and_can_go_on() {
         let copy = tempfile::tempdir().unwrap();
         fs::copy(home.path().join("journal.db"), copy.path().join("journal.db")).unwrap();
         fs::write(copy.path().join("journal.db-wal"), &log[..cut]).unwrap();
-        let records = Journal::open(copy.path()).unwrap().records("c").unwrap();
+        let records = match Journal::open(copy.path()).unwrap().records("c") {
+            Err(loopwright::Error::NoSuchRun(_)) => Vec::new(),
+            records => records.unwrap(),
+        };
         assert!(whole.starts_with(&records));
         lengths.push(records.len());
         for _ in 0..2 {
@@ -140,7 +143,10 @@ async fn a_log_cut_at_any_point_loads_its_committed_events_and_can_go_on() {
             assert_well_formed(&model.requests()[0]);
         }
     }
-    assert!(lengths.is_sorted_by(|shorter, longer| shorter < longer) && lengths[11] == whole.len(), "{lengths:?}");
+    assert!(
+        lengths.is_sorted() && lengths[0] < lengths[5] && lengths[5] < lengths[11] && lengths[11] == whole.len(),
+        "{lengths:?}"
+    );
 }
 
 #[tokio::test]

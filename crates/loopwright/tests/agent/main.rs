@@ -1,17 +1,22 @@
 //! The loop, through the library's public API and the scripted model.
 
+mod approvals;
 mod basics;
 mod calls;
 mod context;
 mod crashes;
 mod faults;
+mod guardrails;
+mod handles;
 mod images;
 mod inbox;
 mod limits;
 mod mirror;
+mod options;
 mod properties;
 mod rewind;
 mod simulation;
+mod stores;
 mod subagents;
 mod support;
 mod teams;

@@ -7,7 +7,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fastrand::Rng;
+use loopwright::Answer;
 use loopwright::core::{Finish, State};
+use loopwright::journal::Questions;
 use loopwright::model::{Profile, Reply, Request};
 use loopwright::testing::{self, Scripted};
 use loopwright::{
@@ -116,17 +118,27 @@ async fn simulate(seed: u64, mut crash: impl FnMut(&mut Rng) -> Option<u32>) -> 
         .unwrap();
     let (conversation, journal) = (agent.conversation("c"), agent.journal());
 
-    let (mut records, mut ending) = (Vec::new(), None);
+    let (mut records, mut ending, mut answers) = (Vec::new(), None, Vec::<Answer>::new());
     for sitting in 0.. {
         assert!(sitting < 500, "the run never ends");
         let has_task = records.iter().any(|record: &Record| matches!(record.event, Event::TaskStarted { .. }));
+        let waiting = Questions::of(&records).waiting();
+        if !answers.is_empty() && rng.u8(..8) == 0 {
+            testing::crash_after(journal, u32::MAX);
+            let repeated = conversation.answer(rng.choice(&answers).unwrap().clone()).await;
+            assert!(matches!(repeated, Ok(_) | Err(Error::Stale(_))), "{repeated:?}");
+            (records, ending) = (journal.records("c").unwrap(), None);
+            continue;
+        }
         let task = match &ending {
-            Some(Ending::Waiting { .. }) if rng.u8(..6) > 0 => {
-                conversation.answer(if rng.bool() { Approval::Yes } else { Approval::No(None) })
+            _ if !waiting.is_empty() && rng.u8(..6) > 1 => {
+                let approval = if rng.bool() { Approval::Yes } else { Approval::No(None) };
+                answers.push(approval.to(&rng.choice(&waiting).unwrap().call));
+                conversation.answer(answers[answers.len() - 1].clone())
             }
             None | Some(Ending::Interrupted) if has_task && rng.u8(..8) > 0 => conversation.resume(),
             None | Some(Ending::Waiting { .. } | Ending::Interrupted) => conversation.send("Do the jobs."),
-            Some(_) if rng.u8(..4) == 0 => conversation.send("Do more."),
+            Some(_) if rng.u8(..4) == 0 || !waiting.is_empty() => conversation.send("Do more."),
             Some(_) => break,
         };
         testing::crash_after(journal, crash(&mut rng).unwrap_or(u32::MAX));
@@ -161,17 +173,21 @@ async fn sit(task: Task, rng: &mut Rng) -> loopwright::Result<loopwright::Outcom
 fn check_calls(records: &[Record], world: &World) {
     let (mut calls, mut results, mut started, mut approved) =
         (Vec::new(), HashMap::new(), HashSet::new(), HashSet::new());
+    let mut deferred = HashSet::new();
     for record in records {
         match &record.event {
             Event::ModelReplied { parts, .. } => calls.extend(parts.iter().filter_map(Part::as_call)),
             Event::CallStarted { call, .. } => _ = started.insert(call),
-            Event::CallApproved { call } => _ = approved.insert(call),
+            Event::CallApproved { call, .. } => _ = approved.insert(call),
+            Event::CallDeferred { call } => _ = deferred.insert(call),
             Event::CallFinished { result, .. } => {
                 assert!(results.insert(&result.call, result.status).is_none(), "two results")
             }
             _ => {}
         }
     }
+    // A later call that is the same takes over the question of a deferred one.
+    calls.retain(|call| results.contains_key(&call.id) || !deferred.contains(&call.id));
     assert!(calls.len() == results.len() && !world.overlapped && world.running.is_empty());
     for call in calls {
         let begun = call.arguments["ticket"].as_u64().and_then(|ticket| world.begun.get(&ticket)).copied().unwrap_or(0);

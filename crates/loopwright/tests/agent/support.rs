@@ -198,3 +198,43 @@ impl Model for Slow {
         reply
     }
 }
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Dollars {
+    pub dollars: u32,
+}
+
+/// A refund that takes two seconds, and logs both of its halves.
+pub fn refund(log: &Log) -> Tool {
+    let log = log.clone();
+    let run = async move |Dollars { dollars }| {
+        log.push(format!("debit {dollars}"));
+        tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+        log.push(format!("credit {dollars}"));
+        Ok(format!("Paid ${dollars}."))
+    };
+    Tool::new("refund", "Refund.", run).irreversible()
+}
+
+pub fn dollars(amount: u32) -> Value {
+    serde_json::json!({"dollars": amount})
+}
+
+/// The call that a task has paused at.
+pub fn waits_for(outcome: loopwright::Result<Outcome>) -> String {
+    match outcome.unwrap().ending {
+        loopwright::Ending::Waiting { call, .. } => call,
+        other => panic!("the task does not wait: {other:?}"),
+    }
+}
+
+/// The words that a task streams, and its outcome.
+pub async fn streamed(mut task: loopwright::Task) -> (String, Outcome) {
+    let mut words = String::new();
+    while let Some(update) = task.update().await {
+        if let loopwright::Update::Delta(loopwright::model::Delta::Text { text }) = update {
+            words += &text;
+        }
+    }
+    (words, task.await.unwrap())
+}

@@ -25,7 +25,7 @@ async fn an_export_replays_to_the_same_outcome_with_no_model_and_no_effect() {
     assert!(Replay::read(&lines.join("\n")[..900]).unwrap_err().to_string().contains("is not an event of a run"));
     assert!(Replay::read(&lines[1..].join("\n")).is_err());
     assert!(
-        Replay::read(&lines[0].replace("\"format\":2", "\"format\":99")).unwrap_err().to_string().contains("upgrade")
+        Replay::read(&lines[0].replace("\"format\":", "\"format\":9")).unwrap_err().to_string().contains("upgrade")
     );
 }
 

@@ -201,7 +201,7 @@ async fn repeats_are_warned_of_then_stopped_and_progress_is_left_alone() {
     });
     assert_eq!(run(edits.say("Done.")).await.reminders(), [""; 0]);
 
-    let count = std::sync::atomic::AtomicU32::new(0);
+    let count = std::sync::Arc::new(std::sync::atomic::AtomicU32::new(0));
     let poll = Tool::new("poll", "Poll.", move |_: Nothing| {
         std::future::ready(Ok(count.fetch_add(1, std::sync::atomic::Ordering::Relaxed)))
     });

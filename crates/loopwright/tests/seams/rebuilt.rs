@@ -189,8 +189,9 @@ impl Guardrail for Censor {
         Decision::Allow
     }
 
-    async fn on_result(&self, _: &Call, result: &mut ToolResult, _: &Scope) {
+    async fn on_result(&self, _: &Call, result: &mut ToolResult, _: &Scope) -> Result<(), String> {
         result.text = result.text.replace("1234", "****");
+        Ok(())
     }
 }
 

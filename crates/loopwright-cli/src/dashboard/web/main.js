@@ -72,9 +72,9 @@ function more() {
   show();
 }
 
-/** @param {string} answer @param {Json} question */
-function answer(answer, question) {
-  ask(`runs/${encodeURIComponent(view.run)}/answer`, { answer, question }).then(show, (error) => alert(error.message));
+/** @param {string} answer @param {Json} pending */
+function answer(answer, { call, question }) {
+  ask(`runs/${encodeURIComponent(view.run)}/answer`, { answer, call, question }).then(show, (error) => alert(error.message));
 }
 
 /** @param {number} turn @param {string} id @param {number} wanted */

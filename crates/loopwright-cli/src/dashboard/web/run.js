@@ -24,13 +24,14 @@ export function runsTable(runs) {
 }
 
 /**
- * @param {Json} question
- * @param {((answer: string, question: Json) => void) | null} send
+ * @param {Json} pending
+ * @param {((answer: string, pending: Json) => void) | null} send
  */
-function approval(question, send) {
+function approval(pending, send) {
+  const { question } = pending;
   const [label, placeholder] = question.is_open ? ["Answer", "Your own answer"] : ["Reason", "Reason for a no (optional)"];
   const reason = /** @type {HTMLInputElement} */ (element("input", { id: "reason", "aria-label": label, placeholder }));
-  const button = (/** @type {string} */ label, /** @type {() => string} */ answer) => element("button", { onclick: () => send?.(answer(), question) }, label);
+  const button = (/** @type {string} */ label, /** @type {() => string} */ answer) => element("button", { onclick: () => send?.(answer(), pending) }, label);
   const choices = question.is_open
     ? [(question.options ?? []).map((/** @type {string} */ option) => button(option, () => option)), reason, button("Answer", () => reason.value)]
     : [
@@ -75,7 +76,7 @@ export function runPage(run, selected, detail, actions) {
   return [
     element("h1", {}, run.title || run.id),
     element("p.facts", {}, badge(run.status), element("span", {}, `${run.id} · ${count(run.steps)} ${run.steps === 1 ? "step" : "steps"} · ${count(run.tokens)} tokens · cost ${cost(run.cost_usd)}`), links),
-    run.status === "waiting" && approval(ended.ending.question, run.parent ? null : actions.answer),
+    ...(run.waiting ?? []).map((/** @type {Json} */ pending) => approval(pending, run.parent ? null : actions.answer)),
     ended && run.status !== "waiting" && element("section.card", {}, block(run.status === "answered" ? "Answer" : "Stopped", [ended.ending.reason, ended.text].filter(Boolean).join("\n") || run.status, "prose")),
     timeline(run, `${addressOf(run.id)}/${selected}`),
     charts(steps),

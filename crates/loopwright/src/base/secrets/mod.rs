@@ -1,5 +1,6 @@
 //! Keeping keys out of results, errors, the journal and child processes.
 
+mod credentials;
 mod judge;
 mod settings;
 
@@ -12,6 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub(crate) use credentials::without_credentials;
 pub(crate) use judge::looks_secret;
 pub(crate) use settings::{Secret, in_settings, in_variable, replaced};
 

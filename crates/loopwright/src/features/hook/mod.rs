@@ -115,12 +115,13 @@ impl Guardrail for Hooked {
         }
     }
 
-    async fn on_result(&self, call: &Call, result: &mut ToolResult, scope: &Scope) {
+    async fn on_result(&self, call: &Call, result: &mut ToolResult, scope: &Scope) -> Result<(), String> {
         match self.ask(Moment::AfterCall(call, result), scope).await {
             Err(problem) => scope.add_context(format!("After this call, the hook {problem}")),
             Ok((Decision::Deny(why), _)) => scope.add_context(why),
             Ok(_) => {}
         }
+        Ok(())
     }
 }
 

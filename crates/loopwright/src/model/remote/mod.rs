@@ -14,6 +14,7 @@ mod format;
 mod history;
 mod images;
 mod listing;
+mod options;
 mod provider;
 mod route;
 #[cfg(feature = "sign-in")]
@@ -79,6 +80,7 @@ impl Model for Remote {
         images::check_count(request, &self.name, &self.endpoint.known)?;
         let mut head = self.format.head(request);
         self.patches.iter().for_each(|patch| format::merge(&mut head.fields, patch));
+        options::apply(request, &*self.format, &mut head.fields);
         request.refused_fields.iter().for_each(|field| format::remove(&mut head.fields, field));
         let body = history::encode(request, &head, &self.name, &*self.format, &self.endpoint.known);
         let sent = Sent { request, head: &head };

@@ -3,8 +3,8 @@
 use loopwright_core::{Event, Record, State};
 use serde_json::Value;
 
-use super::rows::{self, RunRow};
-use super::{FORMAT, Journal, check_id};
+use super::{FORMAT, Journal, RunLog};
+use crate::base::blocking::wait;
 use crate::base::clock::Clock;
 use crate::base::error::{Error, Result};
 
@@ -15,13 +15,12 @@ impl Journal {
     /// Makes a run that shares the first `step` steps of `run`, and returns its id. Files are not touched.
     pub fn fork(&self, run: &str, step: u64, id: Option<&str>) -> Result<String> {
         let id = id.map_or_else(Self::new_id, str::to_owned);
-        check_id(&id)?;
-        let _lock = self.0.locks.take(&id)?;
-        if self.with(|connection| rows::find_run(connection, &id))?.is_some() {
+        let source = wait(self.row(run))?;
+        let mut log = wait(RunLog::take(self, &id, Some(source.family)))?;
+        if log.row.head.is_some() {
             return Err(Error::usage(format!("there is already a run named {id:?}; choose another id")));
         }
-        let source = self.row(run)?;
-        let chain = self.with(|connection| rows::chain(connection, source.head))?;
+        let chain = wait(self.chain(source.head))?;
         let shared = &chain[..end_of_step(run, chain.iter().map(|(_, record)| record), step)?];
 
         let workspace = chain.iter().rev().find_map(|(_, record)| match &record.event {
@@ -34,11 +33,10 @@ impl Journal {
             workspace: workspace.unwrap_or_default(),
             parent: None,
         };
-        let row = RunRow { id: id.clone(), family: source.family, head: shared.last().map(|(event, _)| *event) };
-        self.write(true, |connection| {
-            rows::append(connection, &row, &Record { event, at: Clock::start().now() })?;
-            shared.iter().try_for_each(|(_, record)| rows::note_progress(connection, &id, &record.event))
-        })?;
+        let started = Record { event, at: Clock::start().now() };
+        log.start_from(shared.iter().map(|(_, record)| record).chain([&started]));
+        wait(log.write(shared.last().map(|(event, _)| *event), [&started], true, false))?;
+        wait(log.release());
         Ok(id)
     }
 }
@@ -49,7 +47,8 @@ pub(super) fn end_of_step<'a>(run: &str, records: impl Iterator<Item = &'a Recor
     for (position, record) in records.enumerate() {
         state.apply(record);
         let is_answer = matches!(&record.event, Event::TaskEnded { ending: loopwright_core::Ending::Answered, .. });
-        let begins_more = state.steps() > step || matches!(record.event, Event::TaskStarted { .. });
+        let begins_more =
+            state.steps() > step || matches!(record.event, Event::TaskStarted { .. } | Event::CallReopened { .. });
         if begins_more && end.is_some() {
             break;
         }

@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 
 use loopwright_core::{Event, Record, Snapshot};
 
-use super::Journal;
-use super::rows::EventId;
+use super::store::EventId;
+use super::{Chain, Journal};
+use crate::base::blocking::wait;
 use crate::base::error::{Error, Result};
 use crate::records::calls::{CallRecord, Calls};
 use crate::records::changes::{self, Fallible, FileChange, History, Nanos};
-
-pub(super) type Chain = Vec<(EventId, Record)>;
 
 /// How long a command ran by default in the first format, which does not say when a crash came.
 const OLD_TIME_LIMIT: Nanos = 120_000_000_000;
@@ -61,13 +60,13 @@ impl Journal {
 
     /// What the calls after the first `kept` events did to the files.
     pub(super) fn history(&self, run: &str, chain: &Chain, kept: usize) -> Result<History> {
-        let mut history = self.in_changes(History::open(&self.folder()?, &self.row(run)?.family))?;
+        let mut history = self.in_changes(History::open(&self.folder()?, &wait(self.row(run))?.family))?;
         self.add_changes(&mut history, chain, kept).map(|()| history)
     }
 
     pub(super) fn add_changes(&self, history: &mut History, chain: &Chain, kept: usize) -> Result<()> {
         let first = chain.get(kept).map_or(EventId::MAX, |(id, _)| *id);
-        let others = self.descendants(chain.iter().map(|(_, record)| record))?;
+        let others = wait(self.descendants(chain.iter().map(|(_, record)| record).collect()))?;
         // A teammate's own worktree is not the run's workspace.
         let workspace = |run: &Chain| match run.first() {
             Some((_, Record { event: Event::RunStarted { workspace, .. }, .. })) => Some(workspace.clone()),
@@ -107,7 +106,7 @@ impl Journal {
 
     pub(super) fn in_changes<T>(&self, result: Fallible<T>) -> Result<T> {
         result.map_err(|error| Error::Store {
-            path: self.path().with_file_name(changes::FOLDER),
+            path: self.folder().unwrap_or_default().join(changes::FOLDER),
             problem: format!("cannot use the record of changes ({error}); check the free space and permissions there"),
         })
     }

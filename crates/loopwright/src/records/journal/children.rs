@@ -2,7 +2,9 @@
 
 use loopwright_core::{Event, Millis, Part, Record};
 
-use super::{EventId, Journal, rows};
+use super::store::Filter;
+use super::{Chain, Journal};
+use crate::base::blocking::wait;
 use crate::base::error::Result;
 use crate::base::text::{fingerprint, head};
 use crate::records::journal::RunInfo;
@@ -15,34 +17,40 @@ pub(crate) fn child_id(run: &str, (call, replied_at): (&str, Millis)) -> String 
 impl Journal {
     /// The runs that `run` has started, on all of its branches.
     pub fn children(&self, run: &str) -> Result<Vec<RunInfo>> {
-        self.with(|connection| rows::runs_where(connection, "parent = ? ORDER BY id", [run]))
+        wait(self.list(Filter::Parent(run.to_owned())))
     }
 
     /// The other runs that share steps with `run`, or did.
     pub fn forks(&self, run: &str) -> Result<Vec<RunInfo>> {
-        let family = self.row(run)?.family;
-        self.with(|connection| {
-            rows::runs_where(connection, "family = ? AND parent IS NULL AND id != ?", [&family, run])
-        })
+        let relatives = wait(self.list(Filter::Family(wait(self.row(run))?.family)))?;
+        Ok(relatives.into_iter().filter(|other| other.parent.is_none() && other.id != run).collect())
     }
 
     /// The events of the sub-agents that the calls in `chain` started, and of theirs: one list for each.
-    pub(crate) fn descendants<'a>(
-        &self,
-        chain: impl IntoIterator<Item = &'a Record>,
-    ) -> Result<Vec<Vec<(EventId, Record)>>> {
-        let (mut found, mut run, mut children) = (Vec::new(), "", Vec::new());
+    pub(crate) async fn descendants(&self, chain: Vec<&Record>) -> Result<Vec<Chain>> {
+        let (mut found, mut children) = (Vec::new(), self.children_in(chain).await?);
+        while let Some(child) = children.pop() {
+            let events = self.load_numbered(&child).await?;
+            children.extend(self.children_in(events.iter().map(|(_, record)| record).collect()).await?);
+            found.push(events);
+        }
+        found.reverse();
+        Ok(found)
+    }
+
+    async fn children_in(&self, chain: Vec<&Record>) -> Result<Vec<String>> {
+        let (mut found, mut run, mut children) = (Vec::new(), "", None);
         for record in chain {
             match &record.event {
-                Event::RunStarted { run: id, .. } => (run, children) = (id, self.children(id)?),
-                Event::ModelReplied { parts, .. } if !children.is_empty() => {
-                    let ids = parts.iter().filter_map(Part::as_call).map(|call| child_id(run, (&call.id, record.at)));
-                    let ids: Vec<String> = ids.collect();
-                    // A call that starts several runs gives each its own suffix.
-                    for child in children.iter().filter(|child| ids.iter().any(|id| child.id.starts_with(id))) {
-                        let events = self.numbered(&child.id)?;
-                        found.extend(self.descendants(events.iter().map(record_of))?);
-                        found.push(events);
+                Event::RunStarted { run: id, .. } => (run, children) = (id, None),
+                Event::ModelReplied { parts, .. } => {
+                    for call in parts.iter().filter_map(Part::as_call) {
+                        if children.is_none() {
+                            children = Some(self.list(Filter::Parent(run.to_owned())).await?);
+                        }
+                        // A call that starts several runs gives each its own suffix.
+                        let is_its = |child: &&RunInfo| child.id.starts_with(&child_id(run, (&call.id, record.at)));
+                        found.extend(children.iter().flatten().filter(is_its).map(|child| child.id.clone()));
                     }
                 }
                 _ => {}
@@ -50,8 +58,4 @@ impl Journal {
         }
         Ok(found)
     }
-}
-
-fn record_of((_, record): &(EventId, Record)) -> &Record {
-    record
 }

@@ -1,195 +1,130 @@
-//! The journal: every event of every run, in SQLite.
+//! The journal: every event of every run, in a [`Store`].
 
 mod branch;
 mod changes;
 mod children;
-mod database;
 mod delete;
-mod lock;
+mod handles;
 mod log;
+mod mail;
+mod memory;
+#[cfg(feature = "postgres")]
+mod postgres;
+mod read;
 mod rewind;
-mod rows;
+mod room;
+mod sqlite;
+pub(crate) mod store;
 
 use std::fmt;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicI64;
 use std::sync::{Arc, OnceLock};
 
-use loopwright_core::{Event, Millis, Record, Status};
-use parking_lot::Mutex;
-use rusqlite::Connection;
-use serde::Serialize;
 use tempfile::TempDir;
 
 pub(crate) use branch::BRANCH_BARRIER;
 pub(crate) use children::child_id;
 pub(crate) use log::RunLog;
+pub(crate) use mail::{MAIL, Mail, Mailbox};
+#[cfg(feature = "postgres")]
+pub use postgres::Postgres;
 pub use rewind::RewindPlan;
-pub(crate) use rows::EventId;
+pub use store::RunInfo;
 
 use crate::base::error::{Error, Result};
 use crate::base::storage::{private_folder, private_temporary_folder, store_error};
-use crate::records::sqlite;
+use handles::Handles;
+use store::{EventId, Store};
 
 /// The version of the journal's tables and events.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
-/// Stored runs. Clones share one connection, and any number of processes can share one folder.
+const BYTES_IN_MEMORY: usize = 16 << 20;
+/// With 31 letters, that is 99 bits.
+const LETTERS_IN_AN_ID: usize = 20;
+
+type Chain = Vec<(EventId, loopwright_core::Record)>;
+
+/// Stored runs. Clones share one connection to the store.
+///
+/// The methods that are not `async` wait for the store. In a request's handler, prefer those that are.
 #[derive(Clone)]
-pub struct Journal(Arc<Store>);
+pub struct Journal(Arc<Inner>);
 
-struct Store {
-    connection: Mutex<Connection>,
-    place: Place,
-    locks: lock::Locks,
+struct Inner {
+    store: Arc<dyn Store>,
+    /// Without one, a temporary folder is made when a run may need it.
+    folder: Option<PathBuf>,
+    temporary: OnceLock<TempDir>,
+    handles: Arc<Handles>,
+    listeners: mail::Listeners,
     /// Appends left before one fails on purpose; negative for never. See [`crate::testing::crash_after`].
     fuse: AtomicI64,
 }
 
-enum Place {
-    Folder(PathBuf),
-    /// The folder holds big tool outputs, and is made only when a run may need it.
-    Memory(OnceLock<TempDir>),
-}
-
-/// A stored run at a glance.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct RunInfo {
-    /// Its id.
-    pub id: String,
-    /// Where its tools work.
-    pub workspace: PathBuf,
-    /// The start of its first task.
-    pub title: String,
-    /// How its latest task ended; `None` while that goes on, or if its process died.
-    pub status: Option<Status>,
-    /// Its steps, with those that a fork inherited.
-    pub steps: u64,
-    /// The tokens that it and its sub-agents spent. An inherited step is billed to the run that took it.
-    pub tokens: u64,
-    /// What those cost, if every price is known.
-    pub cost_usd: Option<f64>,
-    /// When its latest task started, went on or ended.
-    pub updated: Millis,
-    /// The run that started it, if it is a sub-agent's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub parent: Option<String>,
-}
-
 impl Journal {
-    /// The journal in `folder`. Both are made if need be, for their owner's eyes only.
+    /// The journal in `folder`, in SQLite. Both are made if need be, for their owner's eyes only. Any number of
+    /// processes on one machine can share it.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
-        let folder = folder.as_ref();
-        let made = private_folder(&folder.join("locks")).and_then(|()| folder.canonicalize());
-        let folder = made.map_err(|error| store_error(folder, &error))?;
-        let connection = database::open(&folder)?;
-        Ok(Self::over(connection, lock::Locks::in_folder(folder.join("locks")), Place::Folder(folder)))
+        let folder = own_folder(folder.as_ref())?;
+        Ok(Self::over(Arc::new(sqlite::Sqlite::open(&folder)?), Some(folder), Arc::default()))
     }
 
-    /// A journal that ends with the program.
+    /// A journal that ends with the program, and keeps 16 MB of finished runs.
     pub fn in_memory() -> Result<Self> {
-        Ok(Self::over(database::in_memory()?, lock::Locks::in_memory(), Place::Memory(OnceLock::new())))
+        Ok(Self::in_memory_up_to(BYTES_IN_MEMORY))
     }
 
-    fn over(connection: Connection, locks: lock::Locks, place: Place) -> Self {
-        Self(Arc::new(Store { connection: Mutex::new(connection), place, locks, fuse: AtomicI64::new(-1) }))
+    /// A journal that ends with the program. Past `bytes`, it forgets the runs that were used longest ago, but none
+    /// that works, waits or has a handle. To go on with a forgotten run is an error.
+    pub fn in_memory_up_to(bytes: usize) -> Self {
+        let handles = Arc::<Handles>::default();
+        Self::over(Arc::new(memory::Memory::new(bytes, handles.clone())), None, handles)
     }
 
-    /// All runs but those of sub-agents, the latest first.
-    pub fn runs(&self) -> Result<Vec<RunInfo>> {
-        self.search("", 0..usize::MAX)
+    /// The journal in a Postgres database, which any number of machines can share. See [`Postgres`].
+    #[cfg(feature = "postgres")]
+    pub async fn postgres(url: &str) -> Result<Self> {
+        Ok(Self::new(Postgres::new(url).connect().await?))
     }
 
-    /// Some of the [`runs`](Self::runs) whose id, title, folder or status holds `words`.
-    pub fn search(&self, words: &str, places: Range<usize>) -> Result<Vec<RunInfo>> {
-        let condition = "parent IS NULL AND instr(lower(concat_ws(' ', id, title, workspace, status)), lower(?))
-                         ORDER BY updated DESC, head DESC LIMIT ? OFFSET ?";
-        let [count, first] = [places.len(), places.start].map(|number| i64::try_from(number).unwrap_or(i64::MAX));
-        self.with(|connection| rows::runs_where(connection, condition, (words, count, first)))
+    /// The journal in any store. Big results and old contents of files are kept in a temporary folder.
+    pub fn new(store: impl Store) -> Self {
+        Self::over(Arc::new(store), None, Arc::default())
     }
 
-    /// One run at a glance.
-    pub fn run(&self, id: &str) -> Result<RunInfo> {
-        let found = self.with(|connection| rows::runs_where(connection, "id = ?", [id]))?;
-        found.into_iter().next().ok_or_else(|| Error::NoSuchRun(id.to_owned()))
+    /// As [`new`](Self::new), with a folder for those files that outlasts the program.
+    pub fn with_files_in(store: impl Store, folder: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self::over(Arc::new(store), Some(own_folder(folder.as_ref())?), Arc::default()))
     }
 
-    /// The events of a run, from its start. This works while another process drives the run.
-    pub fn records(&self, run: &str) -> Result<Vec<Record>> {
-        Ok(self.numbered(run)?.into_iter().map(|(_, record)| record).collect())
+    fn over(store: Arc<dyn Store>, folder: Option<PathBuf>, handles: Arc<Handles>) -> Self {
+        let (temporary, listeners) = Default::default();
+        Self(Arc::new(Inner { store, folder, temporary, handles, listeners, fuse: AtomicI64::new(-1) }))
     }
 
-    /// The events of a run's last `steps` steps, and those that lead up to them. A long run takes no longer.
-    pub fn tail(&self, run: &str, mut steps: u64) -> Result<Vec<Record>> {
-        let head = self.row(run)?.head;
-        let is_wanted = |record: &Record| {
-            let is_reply = u64::from(matches!(record.event, Event::ModelReplied { .. }));
-            steps.checked_sub(is_reply).inspect(|left| steps = *left).is_some()
-        };
-        Ok(self
-            .with(|connection| rows::chain_while(connection, head, is_wanted))?
-            .into_iter()
-            .map(|(_, record)| record)
-            .collect())
+    /// The database under it.
+    pub fn store(&self) -> &dyn Store {
+        &*self.0.store
     }
 
-    /// The events of a run, each with its place among the events of all runs.
-    pub fn numbered(&self, run: &str) -> Result<Vec<(i64, Record)>> {
-        let head = self.row(run)?.head;
-        self.with(|connection| rows::chain(connection, head))
-    }
-
-    /// Whether some process is driving the run at this moment.
-    pub fn is_live(&self, run: &str) -> Result<bool> {
-        Ok(self.0.locks.is_held(run))
-    }
-
-    /// Reads the whole database, and fails if any of it is damaged.
-    pub fn check(&self) -> Result<()> {
-        self.with(|connection| {
-            match connection.pragma_query_value(None, "quick_check", |row| row.get::<_, String>(0))? {
-                verdict if verdict == "ok" => Ok(()),
-                problem => Err(rows::damaged(crate::base::text::one_line(&problem, 120))),
-            }
-        })
-    }
-
-    /// An id for a new run: short enough to type, and with no letters that look like digits.
+    /// An id for a new run, which will not come again and cannot be guessed. None of its letters looks like a digit.
     pub fn new_id() -> String {
-        let letters = (0..8).filter_map(|_| fastrand::choice(b"23456789abcdefghjkmnpqrstuvwxyz"));
-        letters.map(|byte| char::from(*byte)).collect()
-    }
-
-    fn row(&self, run: &str) -> Result<rows::RunRow> {
-        self.with(|connection| rows::find_run(connection, run))?.ok_or_else(|| Error::NoSuchRun(run.to_owned()))
-    }
-
-    fn with<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
-        let mut connection = self.0.connection.lock();
-        work(&mut connection).map_err(|error| sqlite::explain(&self.path(), &error))
-    }
-
-    fn path(&self) -> PathBuf {
-        match &self.0.place {
-            Place::Folder(folder) => folder.join(database::FILE),
-            Place::Memory(_) => PathBuf::from("the journal in memory"),
-        }
+        const LETTERS: &[u8; 31] = b"23456789abcdefghjkmnpqrstuvwxyz";
+        let mut bytes = [0; 16];
+        getrandom::fill(&mut bytes).expect("the operating system gives random bytes");
+        let digits = std::iter::successors(Some(u128::from_le_bytes(bytes)), |rest| Some(rest / 31));
+        digits.take(LETTERS_IN_AN_ID).map(|rest| char::from(LETTERS[(rest % 31) as usize])).collect()
     }
 
     /// The folder for what is kept beside the database.
     pub fn folder(&self) -> Result<PathBuf> {
-        Ok(match &self.0.place {
-            Place::Folder(folder) => folder.clone(),
-            Place::Memory(folder) => match folder.get() {
-                Some(made) => made.path().to_owned(),
-                None => {
-                    let made =
-                        private_temporary_folder().map_err(|error| store_error(&std::env::temp_dir(), &error))?;
-                    folder.get_or_init(|| made).path().to_owned()
-                }
-            },
-        })
+        if let Some(folder) = self.0.folder.as_deref().or(self.0.temporary.get().map(TempDir::path)) {
+            return Ok(folder.to_owned());
+        }
+        let made = private_temporary_folder().map_err(|error| store_error(&std::env::temp_dir(), &error))?;
+        Ok(self.0.temporary.get_or_init(|| made).path().to_owned())
     }
 
     /// The folder for the files of a run and its forks. It may not exist yet.
@@ -197,14 +132,22 @@ impl Journal {
         Ok(self.folder()?.join("files").join(family))
     }
 
+    fn problem(&self, problem: String) -> Error {
+        Error::Store { path: self.store().name().into(), problem }
+    }
+
     pub(crate) fn fuse(&self) -> &AtomicI64 {
         &self.0.fuse
     }
 }
 
+fn own_folder(folder: &Path) -> Result<PathBuf> {
+    private_folder(folder).and_then(|()| folder.canonicalize()).map_err(|error| store_error(folder, &error))
+}
+
 impl fmt::Debug for Journal {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_tuple("Journal").field(&self.path()).finish()
+        formatter.debug_tuple("Journal").field(&self.store().name()).finish()
     }
 }
 

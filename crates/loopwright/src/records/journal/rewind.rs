@@ -1,14 +1,15 @@
 //! Moving a run's head back, with its files, and forward again. The branch that is left stays in the store.
 
+use std::marker::PhantomData;
+
 use loopwright_core::{Event, Record, Snapshot, State};
-use rusqlite::{Connection, OptionalExtension, params};
 use tokio_util::sync::CancellationToken;
 
-use super::Journal;
 use super::branch::end_of_step;
-use super::changes::{Chain, nanos_of};
-use super::lock::Lock;
-use super::rows::{self, EventId, RunRow};
+use super::changes::nanos_of;
+use super::store::StoredRun;
+use super::{Chain, Journal, RunLog};
+use crate::base::blocking::wait;
 use crate::base::clock::Clock;
 use crate::base::error::{Error, Result};
 use crate::base::text::fingerprint;
@@ -16,8 +17,7 @@ use crate::records::changes::{History, Plan, Rewound};
 
 /// A rewind that has been worked out, and has touched nothing yet. Nobody else can drive the run meanwhile.
 pub struct RewindPlan<'a> {
-    journal: &'a Journal,
-    row: RunRow,
+    log: RunLog,
     /// The events that the run will have.
     chain: Chain,
     /// The step to go back to, unless this undoes a rewind.
@@ -26,7 +26,7 @@ pub struct RewindPlan<'a> {
     name: String,
     history: History,
     files: Plan,
-    _lock: Lock,
+    journal: PhantomData<&'a Journal>,
 }
 
 impl Journal {
@@ -44,36 +44,32 @@ impl Journal {
 
     /// What [`rewind`](Self::rewind) would do.
     pub fn plan_rewind(&self, run: &str, step: u64) -> Result<RewindPlan<'_>> {
-        let lock = self.0.locks.take(run)?;
-        let (row, mut chain) = (self.row(run)?, self.numbered(run)?);
+        let (log, mut chain) = (wait(RunLog::take(self, run, None))?, self.numbered(run)?);
         let kept = end_of_step(run, chain.iter().map(|(_, record)| record), step)?;
         let history = self.history(run, &chain, kept)?;
         chain.truncate(kept);
-        self.plan(lock, row, chain, Some(step), history)
+        self.plan(log, chain, Some(step), history)
     }
 
     /// What [`undo_rewind`](Self::undo_rewind) would do.
     pub fn plan_undo(&self, run: &str) -> Result<RewindPlan<'_>> {
-        let lock = self.0.locks.take(run)?;
-        let (row, present) = (self.row(run)?, self.numbered(run)?);
+        let (log, present) = (wait(RunLog::take(self, run, None))?, self.numbered(run)?);
         let (mut history, unfinished) =
-            (self.history(run, &present, present.len())?, self.rewind_name(&row, "rewind")?);
+            (self.history(run, &present, present.len())?, self.rewind_name(&log.row, "rewind")?);
         if self.in_changes(history.add_rewind(&unfinished))? {
-            return self.plan(lock, row, present, None, history);
+            return self.plan(log, present, None, history);
         }
 
         let latest = present.iter().enumerate().rev().find_map(|(place, (id, record))| match &record.event {
             Event::Rewound { untouched, snapshot, .. } => Some((place, *id, record, untouched, snapshot)),
             _ => None,
         });
-        let query = "SELECT head FROM branches WHERE run = ? AND left_for = ? ORDER BY rowid DESC";
-        let id = latest.map(|(_, id, ..)| id);
-        let left =
-            self.with(|connection| connection.query_row(query, params![run, id], |row| row.get(0)).optional())?;
+        let (id, branches) = (latest.map(|(_, id, ..)| id), wait(self.store().branches(run))?);
+        let left = branches.iter().rfind(|branch| branch.left_for == id).map(|branch| branch.head);
         let Some((left, (place, _, rewind, untouched, snapshot))) = left.zip(latest) else {
             return Err(Error::usage(format!("run {run} has no rewind to undo; rewind it to a step")));
         };
-        let chain = self.with(|connection| rows::chain(connection, Some(left)))?;
+        let chain = wait(self.chain(Some(left)))?;
         if let Some(Snapshot::Recorded(name)) = snapshot {
             self.in_changes(history.add_rewind(name))?;
         } else {
@@ -87,34 +83,26 @@ impl Journal {
                 .gaps
                 .insert("the steps since that rewind are taken back too; only an export has their files".to_owned());
         }
-        self.plan(lock, row, chain, None, history)
+        self.plan(log, chain, None, history)
     }
 
-    fn plan(
-        &self,
-        lock: Lock,
-        row: RunRow,
-        chain: Chain,
-        step: Option<u64>,
-        mut history: History,
-    ) -> Result<RewindPlan<'_>> {
-        let name = self.rewind_name(&row, if step.is_some() { "rewind" } else { "undo" })?;
+    fn plan(&self, log: RunLog, chain: Chain, step: Option<u64>, mut history: History) -> Result<RewindPlan<'_>> {
+        let name = self.rewind_name(&log.row, if step.is_some() { "rewind" } else { "undo" })?;
         self.in_changes(history.add_earlier_tries(&name))?;
         let files = history.plan();
-        Ok(RewindPlan { journal: self, row, chain, step, name, history, files, _lock: lock })
+        Ok(RewindPlan { log, chain, step, name, history, files, journal: PhantomData })
     }
 
     /// It stays the same until the run's head moves, so that all the tries of one rewind are found under it.
-    fn rewind_name(&self, row: &RunRow, kind: &str) -> Result<String> {
-        let query = "SELECT count(*) FROM branches WHERE run = ?";
-        let moves: i64 = self.with(|connection| connection.query_row(query, [&row.id], |row| row.get(0)))?;
+    fn rewind_name(&self, row: &StoredRun, kind: &str) -> Result<String> {
+        let moves = wait(self.store().branches(&row.info.id))?.len();
         Ok(format!("{}{kind}-{moves}-{}", prefix_of_rewinds(row), row.head.unwrap_or_default()))
     }
 }
 
 /// How the names of a run's rewinds start.
-pub(super) fn prefix_of_rewinds(run: &RunRow) -> String {
-    format!("{}/{}-", run.family, fingerprint(run.id.as_bytes()))
+pub(super) fn prefix_of_rewinds(run: &StoredRun) -> String {
+    format!("{}/{}-", run.family, fingerprint(run.info.id.as_bytes()))
 }
 
 impl RewindPlan<'_> {
@@ -125,39 +113,20 @@ impl RewindPlan<'_> {
 
     /// Does it. If that fails or `stop` fires, the run stays where it was, and the same rewind can be planned again.
     pub fn apply(self, stop: &CancellationToken) -> Result<Rewound> {
-        let Self { journal, row, chain, step, name, history, mut files, _lock } = self;
+        let Self { mut log, chain, step, name, history, mut files, .. } = self;
         history.apply(&mut files, &name, stop).map_err(|cause| {
             Error::Unfinished(format!("the rewind is not finished ({cause}); nothing is lost, so ask for it again"))
         })?;
-        let last = chain.last().map(|(id, _)| *id);
-        journal.write(true, |connection| {
-            let Some(step) = step else { return move_head(connection, &row, last, None, &chain) };
-            let event = Event::Rewound { step, untouched: Vec::new(), snapshot: Some(Snapshot::Recorded(name)) };
-            let head = rows::append(
-                connection,
-                &RunRow { head: last, ..row.clone() },
-                &Record { event, at: Clock::start().now() },
-            )?;
-            move_head(connection, &row, Some(head), Some(head), &chain)
-        })?;
+        let snapshot = Some(Snapshot::Recorded(name));
+        let event = step.map(|step| Event::Rewound { step, untouched: Vec::new(), snapshot });
+        let rewound = event.map(|event| Record { event, at: Clock::start().now() });
+        log.start_from(chain.iter().map(|(_, record)| record));
+        wait(log.write(chain.last().map(|(id, _)| *id), &rewound, true, true))?;
+        wait(log.release());
         Ok(summary(&files, &chain))
     }
 }
 
 fn summary(files: &Plan, chain: &Chain) -> Rewound {
     Rewound { steps: State::fold(chain.iter().map(|(_, record)| record)).steps(), ..files.summary() }
-}
-
-/// Sets the run's head, which `chain` leads to, and remembers the branch that it leaves for `rewind`.
-fn move_head(
-    connection: &Connection,
-    run: &RunRow,
-    head: Option<EventId>,
-    rewind: Option<EventId>,
-    chain: &Chain,
-) -> rusqlite::Result<()> {
-    let query = "UPDATE runs SET head = ?, steps = 0, status = NULL WHERE id = ?";
-    connection.execute(query, params![head, run.id])?;
-    chain.iter().try_for_each(|(_, record)| rows::note_progress(connection, &run.id, &record.event))?;
-    connection.execute("INSERT INTO branches VALUES (?, ?, ?)", params![run.id, run.head, rewind]).map(drop)
 }

@@ -3,14 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use loopwright_core::{Compaction, Epoch, Image, Message, Part, ToolResult};
+use loopwright_core::{Call, CallStatus, Compaction, Epoch, Image, Message, Part, ToolResult};
 
 use super::estimate::{head_weight, message_weight};
-use crate::base::text::fingerprint;
+use crate::base::text::{fingerprint, notice};
 use crate::records::calls::Calls;
 
 const MASK: &str = "[Old result removed to save room.]";
 const NO_IMAGE: &str = "\n[An image was left out here, because the model could not take it.]";
+
+const DEFERRED: &str = "This call waits for a person's approval, and has not run yet. You will be told its result. \
+                        Do not repeat it.";
 
 /// Services refuse a history with a blank reply in it, and then refuse every later request too.
 const BLANK_REPLY: &str = "(no reply)";
@@ -48,7 +51,8 @@ impl Digest {
 }
 
 impl History {
-    pub(super) fn set_head(&mut self, Epoch { system, surroundings, tools, .. }: &Epoch) {
+    pub(super) fn set_head(&mut self, epoch: &Epoch) {
+        let (system, surroundings, tools) = (&epoch.system, &surroundings(epoch), &epoch.tools);
         let content = serde_json::to_vec(&(system, surroundings, tools)).unwrap_or_default();
         let head = Digest { fingerprint: fingerprint(&content), weight: head_weight(system, surroundings, tools) };
         if head != self.head {
@@ -81,7 +85,30 @@ impl History {
 
     /// Results are recorded as they finish, and shown to the model in the order of its calls.
     pub(super) fn add_result(&mut self, result: &ToolResult, calls: &Calls) {
-        let finished = calls.latest().iter().filter(|known| known.result.is_some());
+        let Some(late) = calls.get(&result.call).filter(|call| call.times_deferred > 0) else {
+            return self.insert_result(result, calls);
+        };
+        let Call { name, arguments, .. } = &late.requested;
+        self.say(&notice(&format!("The call {name} {arguments} no longer waits. Its result:\n{}", result.text)));
+        self.user_turn().2.extend_from_slice(&result.images);
+    }
+
+    /// Services take no further message until each call has a result, so one stands in for the real one.
+    pub(super) fn defer(&mut self, call: &str, calls: &Calls) {
+        if let Some(call) = calls.get(call).filter(|call| call.times_deferred == 1) {
+            self.insert_result(&call.result_of(CallStatus::Interrupted, DEFERRED.to_owned()), calls);
+        }
+    }
+
+    /// Puts other words in the last message, if that is a reply.
+    pub(super) fn reword_reply(&mut self, text: &str) {
+        if let Some(Message::Assistant { parts, .. }) = self.messages.last_mut().map(Arc::make_mut) {
+            *parts = vec![Part::text(if text.trim().is_empty() { BLANK_REPLY } else { text })];
+        }
+    }
+
+    fn insert_result(&mut self, result: &ToolResult, calls: &Calls) {
+        let finished = calls.latest().iter().filter(|known| known.result.is_some() || known.times_deferred > 0);
         let place = finished.take_while(|known| known.requested.id != result.call).count();
         let (results, ..) = self.user_turn();
         results.insert(place.min(results.len()), result.clone());
@@ -148,7 +175,7 @@ impl History {
         self.epoch_start = self.messages.len();
     }
 
-    fn push(&mut self, message: Message) {
+    pub(super) fn push(&mut self, message: Message) {
         self.settled = self.digest();
         self.messages.push(Arc::new(message));
     }
@@ -215,6 +242,17 @@ impl History {
             Message::Assistant { .. } => &[],
         })
     }
+}
+
+/// What follows the system prompt. It differs from run to run, and so stays out of the cache that they share.
+pub(super) fn surroundings(epoch: &Epoch) -> String {
+    let gap = if epoch.surroundings.is_empty() || epoch.instructions.is_empty() { "" } else { "\n\n" };
+    [&epoch.surroundings, gap, &epoch.instructions].concat()
+}
+
+pub(crate) fn calls_in(message: &Message) -> impl Iterator<Item = &Call> {
+    let parts = if let Message::Assistant { parts, .. } = message { &parts[..] } else { &[] };
+    parts.iter().filter_map(Part::as_call)
 }
 
 /// Whether masking `result` would make it shorter.

@@ -11,10 +11,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use loopwright_core::{
-    Call, Ending, Epoch, Event, FailureKind, Finish, Memo, Message, Millis, Part, Record, State, ToolResult, Verdict,
+    Bill, Call, Cause, Ending, Epoch, Event, FailureKind, Finish, Memo, Message, Millis, Part, Record, State,
+    ToolResult, Verdict,
 };
 use serde_json::Value;
 
+pub(crate) use history::calls_in;
 pub use history::{History, is_worth_masking};
 pub(crate) use pins::PINNED;
 pub use pins::Pin;
@@ -26,6 +28,9 @@ pub(crate) use window::too_big;
 use crate::model::Request;
 pub(crate) use crate::model::estimate;
 use crate::records::calls::{CallRecord, Calls};
+use crate::records::questions::Questions;
+
+const WITHHELD: &str = "(This answer was withheld.)";
 
 /// What has been said in a run, and what a [`Check`](crate::Check) may need to know about it.
 #[derive(Debug, Clone, Default)]
@@ -38,6 +43,7 @@ pub struct Transcript {
     ending: Option<(Ending, String)>,
     call_ids: HashSet<String>,
     calls: Calls,
+    questions: Questions,
     pins: Pins,
     /// What the user has agreed to for the whole run.
     grants: Vec<String>,
@@ -49,6 +55,10 @@ pub struct Transcript {
     steps: u64,
     started_at: Option<Millis>,
     replied_at: Millis,
+    /// What the whole run has spent, and its steps and bill when the current task began.
+    bill: Bill,
+    before_the_task: (u64, Bill),
+    was_rewound: bool,
     worked: Millis,
 }
 
@@ -61,7 +71,7 @@ struct TaskText {
 
 impl Transcript {
     /// Both folds of a run's events.
-    pub(crate) fn fold(records: &[Record]) -> (State, Self) {
+    pub(crate) fn fold<'a>(records: impl IntoIterator<Item = &'a Record>) -> (State, Self) {
         let (mut state, mut transcript) = (State::default(), Self::default());
         for record in records {
             state.apply(record);
@@ -86,9 +96,19 @@ impl Transcript {
     pub(crate) fn apply(&mut self, record: &Record, state: &State) {
         let event = &record.event;
         self.calls.apply(record);
+        self.questions.apply(record, &self.calls);
         self.pins.apply(event);
         self.progress.apply(event, &self.calls);
+        event.charges().iter().for_each(|charge| self.bill.add(charge));
+        if matches!(event, Event::TaskStarted { .. } | Event::CallReopened { .. }) {
+            self.before_the_task = (self.steps, self.bill.clone());
+        }
         match event {
+            Event::Rewound { .. } => self.was_rewound = true,
+            Event::HistoryGiven { messages } => {
+                self.call_ids.extend(messages.iter().flat_map(history::calls_in).map(|call| call.id.clone()));
+                messages.iter().for_each(|message| self.history.push(message.clone()));
+            }
             Event::EpochStarted(epoch) => {
                 self.history.set_head(epoch);
                 self.epoch = Arc::new(epoch.clone());
@@ -102,6 +122,10 @@ impl Transcript {
             Event::TaskResumed { .. } => self.ending = None,
             Event::Checked { verdict: Verdict::Say { text, .. }, .. } => self.history.say(text),
             Event::Checked { verdict: Verdict::Compact(compaction), .. } => self.history.compact(compaction),
+            Event::Checked { verdict: Verdict::Rewrite { text }, .. } => self.history.reword_reply(text),
+            Event::Checked { verdict: Verdict::Stop { ending: Ending::Refused { .. } }, .. } => {
+                self.history.reword_reply(WITHHELD);
+            }
             Event::Summarized { summary: Some(notes), is_marked, .. } => {
                 let (pinned, plan) = (self.carried_over(), self.memo.get("plan").and_then(Value::as_str));
                 self.history.replace_by_summary(|has_task| {
@@ -132,10 +156,11 @@ impl Transcript {
             Event::ModelFailed { model, failure, .. } => {
                 self.refused_fields.extend(failure.field.clone().map(|field| (model.clone(), field)))
             }
-            Event::CallApproved { call } => {
-                self.grants
-                    .extend(state.access(call).into_iter().flat_map(|access| access.grants()).map(str::to_owned));
+            Event::CallApproved { call, arguments: None, .. } => {
+                let approved = self.calls.get(call).filter(|call| !call.approved.is_empty() && call.result.is_none());
+                self.grants.extend(approved.into_iter().flat_map(|call| call.access.grants()).map(str::to_owned));
             }
+            Event::CallDeferred { call } => self.history.defer(call, &self.calls),
             Event::CallFinished { result, .. } => self.history.add_result(result, &self.calls),
             Event::TaskEnded { ending, text, .. } => self.ending = Some((ending.clone(), text.clone())),
             _ => {}
@@ -201,7 +226,7 @@ impl Transcript {
     pub fn request(&self) -> Request {
         Request {
             system: self.epoch.system.clone(),
-            surroundings: self.epoch.surroundings.clone(),
+            surroundings: history::surroundings(&self.epoch),
             tools: self.epoch.tools.clone(),
             messages: self.messages().to_vec(),
             epoch_start: self.history.epoch_start(),
@@ -252,8 +277,49 @@ impl Transcript {
     }
 
     /// What the task has done so far, for the user of a task that has no answer.
-    pub(crate) fn account(&self) -> String {
-        self.progress.account()
+    pub(crate) fn account(&self, may_quote: bool) -> String {
+        self.progress.account(may_quote)
+    }
+
+    /// The answer as the guardrails left it.
+    pub(crate) fn final_answer(&self) -> Option<String> {
+        self.progress.rewritten.clone().or_else(|| self.answer())
+    }
+
+    pub(crate) fn cause(&self) -> Option<Cause> {
+        match self.ending.as_ref()?.0 {
+            Ending::Failed { .. } => self.progress.cause,
+            Ending::Refused { .. } => Some(Cause::Guardrail),
+            _ => None,
+        }
+    }
+
+    /// The run's questions.
+    pub fn questions(&self) -> &Questions {
+        &self.questions
+    }
+
+    pub(crate) fn calls(&self) -> &Calls {
+        &self.calls
+    }
+
+    /// The run's steps and bill before a task that is about to begin, or else before the current one.
+    pub(crate) fn spent_before(&self, is_new_task: bool) -> (u64, &Bill) {
+        if is_new_task { (self.steps, &self.bill) } else { (self.before_the_task.0, &self.before_the_task.1) }
+    }
+
+    /// Whether another branch of the run may have had calls with the same ids.
+    pub(crate) fn was_rewound(&self) -> bool {
+        self.was_rewound
+    }
+
+    /// Every message among a run's events, with those that a compaction has taken out of the requests.
+    pub fn all_messages(records: &[Record]) -> Vec<Message> {
+        let shortens = |record: &&Record| {
+            matches!(record.event, Event::Summarized { .. } | Event::Checked { verdict: Verdict::Compact(_), .. })
+        };
+        let (_, transcript) = Self::fold(records.iter().filter(|record| !shortens(record)));
+        transcript.messages().iter().map(|message| Message::clone(message)).collect()
     }
 
     /// What follows a summary, word for word.

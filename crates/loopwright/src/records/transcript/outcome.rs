@@ -21,6 +21,7 @@ impl Outcome {
         Some(Self {
             run: run.to_owned(),
             ending,
+            cause: transcript.cause(),
             text,
             steps: state.task_steps(),
             bill: state.bill().clone(),

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use loopwright_core::{Call, CallStatus, Event, Finish, Part, ToolResult, Verdict};
+use loopwright_core::{Call, CallStatus, Cause, Ending, Event, Finish, Part, ToolResult, Verdict};
 
 use crate::base::text::{fingerprint, one_line};
 use crate::records::calls::{CallRecord, Calls};
@@ -15,7 +15,13 @@ const CALLS_LISTED: usize = 20;
 #[derive(Debug, Clone, Default)]
 pub(super) struct Progress {
     pub last_words: String,
+    /// What a guardrail has made of them.
+    pub rewritten: Option<String>,
+    /// A check or a guardrail has stopped them.
+    is_withheld: bool,
     pub last_finish: Finish,
+    /// Why the latest attempt on a model gave no answer.
+    pub cause: Option<Cause>,
     /// The labels of what checks have said.
     pub said: Vec<String>,
     pub said_before_last_call: usize,
@@ -32,13 +38,21 @@ pub(super) struct Progress {
 impl Progress {
     pub fn apply(&mut self, event: &Event, calls: &Calls) {
         match event {
-            Event::TaskStarted { .. } => *self = Self::default(),
+            Event::TaskStarted { .. } | Event::CallReopened { .. } => *self = Self::default(),
             // The user asked to go on, so the model gets its warnings afresh.
             Event::TaskEnded { .. } => {
                 (self.said, self.said_before_last_call, self.repeated_steps) = (Vec::new(), 0, 0)
             }
             Event::Checked { verdict: Verdict::Say { about, .. }, .. } => self.said.push(about.clone()),
+            Event::Checked { verdict: Verdict::Rewrite { text }, .. } => self.rewritten = Some(text.clone()),
+            Event::Checked { verdict: Verdict::Stop { ending }, by_program: true, .. } => {
+                self.is_withheld =
+                    matches!(ending, Ending::Failed { .. } | Ending::Refused { .. } | Ending::Stuck { .. });
+            }
+            Event::ModelFailed { failure, .. } => self.cause = Some(failure.likely_cause()),
             Event::ModelReplied { parts, finish, .. } => {
+                (self.rewritten, self.is_withheld) = (None, false);
+                self.cause = (*finish == Finish::Refused).then_some(Cause::Refusal);
                 (self.last_words, self.last_finish) = (Part::answer_in(parts), *finish);
                 self.this_step.clear();
                 if parts.iter().any(|part| part.as_call().is_some()) {
@@ -79,7 +93,7 @@ impl Progress {
         keep_latest(&mut self.recent_steps, step, LONGEST_CYCLE);
     }
 
-    pub fn account(&self) -> String {
+    pub fn account(&self, may_quote: bool) -> String {
         let mut lines = Vec::new();
         if self.calls_made > 0 {
             lines.push("Unfinished. Calls so far:".to_owned());
@@ -87,7 +101,7 @@ impl Progress {
             lines.extend((earlier > 0).then(|| format!("- ({earlier} earlier calls)")));
             lines.extend(self.latest_calls.iter().cloned());
         }
-        if !self.last_words.trim().is_empty() {
+        if may_quote && !self.is_withheld && !self.last_words.trim().is_empty() {
             lines.push(format!("The model last said: {}", self.last_words.trim()));
         }
         lines.join("\n")

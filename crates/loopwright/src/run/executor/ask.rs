@@ -5,12 +5,12 @@ use loopwright_core::{Charge, Event, Finish, Part, Purpose, Tokens};
 use super::Executor;
 use crate::base::text::{fingerprint, one_line};
 use crate::model::repair::well_formed;
-use crate::model::{Delta, Deltas, Reply, Request};
+use crate::model::{Delta, Deltas, Reply, Request, RequestOptions, ToolChoice};
 use crate::records::transcript::{Transcript, estimate};
 
 impl Executor {
     pub(super) async fn ask(&self, place: usize, purpose: Purpose, transcript: &Transcript) -> Event {
-        let (model, profile) = &self.models[place];
+        let ((model, profile), config) = (&self.models[place], self.invocation.config());
         let request = match purpose {
             Purpose::Step => {
                 let (scratch, unlisted_tools) = (self.scratch.clone(), self.gate.catalogue().unlisted[..].into());
@@ -19,7 +19,12 @@ impl Executor {
             Purpose::Summary => transcript.summary_request(),
         };
         let cache_key = Some(fingerprint(self.invocation.spec.id.as_bytes()));
-        let request = Request { effort: self.invocation.config().effort, cache_key, ..request };
+        let request = Request {
+            effort: config.effort,
+            cache_key,
+            options: self.options_for(place, purpose, transcript),
+            ..request
+        };
         let weight = || {
             if purpose == Purpose::Step { transcript.history().weight() } else { estimate::request_weight(&request) }
         };
@@ -30,8 +35,10 @@ impl Executor {
             charge
         };
         let ((noted, repairs), shown) = (std::sync::mpsc::channel(), self.context.deltas.clone());
+        let is_held = config.holds_answers();
         let deltas = Deltas::new(move |delta| match delta {
             Delta::Repair { note } => drop(noted.send(note)),
+            Delta::Text { .. } | Delta::Thought { .. } if is_held => {}
             delta if purpose == Purpose::Step => shown.send(delta),
             _ => {}
         });
@@ -41,6 +48,7 @@ impl Executor {
             Ok(reply) => reply,
             Err(mut failure) => {
                 failure.message = one_line(&self.permissions.secrets.redact(failure.message), 2_000);
+                tracing::warn!(cause = ?failure.likely_cause(), error = failure.message, "the model gave no reply");
                 let billed = failure.billed.take().map(|tokens| match tokens.input {
                     0 => Tokens { input: estimate::tokens(weight(), estimate::LOWEST_RATE), ..*tokens },
                     _ => *tokens,
@@ -60,6 +68,12 @@ impl Executor {
 
         let tokens = reply.tokens.filter(|tokens| tokens.total() > 0).unwrap_or_else(|| estimated(weight(), &reply));
         let charge = spend(tokens, reply.cost_usd);
+        tracing::debug!(
+            input_tokens = tokens.input,
+            output_tokens = tokens.output,
+            cost_usd = charge.cost_usd,
+            "replied"
+        );
         if let Some(mut reservation) = self.reservation.lock().take() {
             reservation.is_used = purpose == Purpose::Step;
         }
@@ -81,6 +95,21 @@ impl Executor {
                 }
             }
         }
+    }
+
+    fn options_for(&self, place: usize, purpose: Purpose, transcript: &Transcript) -> RequestOptions {
+        let all = &self.invocation.config().request;
+        // Headers and fields are meant for one vendor, and may hold its key.
+        let options = if place == 0 {
+            all.clone()
+        } else {
+            RequestOptions { temperature: all.temperature, ..Default::default() }
+        };
+        // A call that is forced at every step would leave no way to answer.
+        let holds = |choice: &ToolChoice| {
+            purpose == Purpose::Step && (*choice == ToolChoice::None || transcript.calls_made() == 0)
+        };
+        RequestOptions { tool_choice: all.tool_choice.clone().filter(holds), ..options }
     }
 }
 

@@ -2,81 +2,57 @@
 
 use std::time::Duration;
 
-use loopwright_core::{Access, Asker, CallStatus, Ending, Event, Question, Skip, ToolResult};
-use tokio::task::{JoinError, JoinSet};
+use loopwright_core::{Access, CallStatus, Event, Skip, ToolResult};
+use tokio::task::{JoinError, JoinHandle};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 use super::Executor;
+use super::questions::declined;
 use super::recording::end_recording;
 use crate::base::error::Result;
+use crate::base::tool_error::ToolError;
+use crate::model::ToolChoice;
 use crate::records::calls::CallRecord;
 use crate::records::transcript::Transcript;
-use crate::seams::gate::{Approval, Refusal};
+use crate::seams::gate::Refusal;
 use crate::seams::scope::{CallOutputs, Suspension};
 
 /// How long a tool has to end its work once the task is stopped.
 const GRACE: Duration = Duration::from_secs(1);
+/// How long an irreversible call is waited for then. It is never ended.
+const LONG_GRACE: Duration = Duration::from_secs(300);
+
+const CUT_SHORT: &str = "This call was interrupted while it ran, and may have done part of its work.";
+const STILL_RUNNING: &str = "This call was still running when the task was stopped, so its outcome is unknown. \
+                             Check its effects before you repeat it.";
+const HIDDEN: &str = "The tool failed with an internal error. Try once more, or tell the user.";
 
 impl Executor {
     pub(super) async fn judge(&self, call: &CallRecord, transcript: &Transcript) -> Event {
-        let scope = self.scope(&call.requested.id, Access::default(), transcript);
-        let judged = self.gate.judge(&call.requested, transcript.grants(), &scope).await;
-        judged.unwrap_or_else(|refusal| self.close(call, refusal, transcript))
-    }
-
-    pub(super) async fn approve(&self, call: &CallRecord, transcript: &Transcript) -> Event {
-        let is_own_question = call.question.as_ref().is_none_or(|question| question.asker.is_none());
-        let approval = match &self.invocation.config().approver {
-            // A sub-agent's question comes this far only if the approver has put it off already.
-            Some(approver) if is_own_question => {
-                let _turn = self.invocation.tree.questions.lock().await;
-                approver.approve(call.call(), &self.question_about(call)).await
-            }
-            _ => Approval::Later,
-        };
-        self.answered(call, approval, transcript)
-    }
-
-    /// The gate's question, with the name of the sub-agent that it comes from.
-    fn question_about(&self, call: &CallRecord) -> Question {
-        let (question, run) = (call.question.clone().unwrap_or_default(), self.invocation.spec.id.clone());
-        let own = self.invocation.subagent().map(|agent| Asker { agent: agent.to_owned(), run });
-        Question { asker: question.asker.or(own), ..question }
-    }
-
-    /// The event for the user's answer to the question about a call.
-    pub fn answered(&self, call: &CallRecord, approval: Approval, transcript: &Transcript) -> Event {
-        let (id, question) = (call.requested.id.clone(), self.question_about(call));
-        match approval {
-            Approval::Yes => Event::CallApproved { call: id },
-            Approval::Always => {
-                self.permissions.allow_from_now_on(&question.rules);
-                Event::CallApproved { call: id }
-            }
-            Approval::Reply(words) if question.is_open => {
-                let by_number =
-                    words.trim().parse::<usize>().ok().and_then(|number| question.options.get(number.checked_sub(1)?));
-                let words = by_number
-                    .filter(|_| !question.options.iter().any(|option| option == words.trim()))
-                    .unwrap_or(&words);
-                self.close(call, Refusal(CallStatus::Ok, format!("The user answered: {words}")), transcript)
-            }
-            Approval::Reply(words) => self.answered(call, Approval::No(Some(words)), transcript),
-            Approval::No(reason) if question.is_open => {
-                let reason = reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-                let text = format!("No answer{reason}. Take the safest course, and say what you assumed.");
-                self.close(call, Refusal(CallStatus::Denied, text), transcript)
-            }
-            Approval::No(reason) => {
-                let reason = reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-                let causes: String =
-                    question.reasons.iter().map(|why| format!(" It needed approval because {why}.")).collect();
-                let text = format!(
-                    "Not approved{reason}.{causes} Do not repeat this call; find another way or say what you need."
-                );
-                self.close(call, Refusal(CallStatus::Denied, text), transcript)
-            }
-            Approval::Later => super::ended(Ending::Waiting { call: id, question }, transcript),
+        if let Some(refusal) = declined(call).or_else(|| self.against_the_tool_choice(call, transcript)) {
+            return self.close(call, refusal, transcript);
         }
+        let scope = self.scope(&call.requested.id, Access::default(), transcript);
+        match scope.unless_stopped(self.gate.judge(call, transcript.grants(), &scope)).await {
+            Some(Ok(judged)) => self.named(judged, call, transcript),
+            Some(Err(refusal)) => self.close(call, refusal, transcript),
+            None => call.skipped(Skip::NeverStarted),
+        }
+    }
+
+    /// Not every service holds its model to the choice.
+    fn against_the_tool_choice(&self, call: &CallRecord, transcript: &Transcript) -> Option<Refusal> {
+        let is_first =
+            transcript.calls_made() == 0 && transcript.calls().latest().iter().all(|it| it.started.is_none());
+        let text = match self.invocation.config().request.tool_choice.as_ref().filter(|_| call.times_deferred == 0)? {
+            ToolChoice::None => "No tool can be used for this task. Answer without one.".to_owned(),
+            ToolChoice::Tool(name) if is_first && transcript.latest_calls().all(|it| it.name != *name) => {
+                format!("Call {name} first.")
+            }
+            _ => return None,
+        };
+        Some(Refusal(CallStatus::Failed, text))
     }
 
     /// Gives a call its result without running it.
@@ -86,7 +62,7 @@ impl Executor {
 
     pub(super) async fn run(&self, judged: &CallRecord, transcript: &Transcript) -> Result<Event> {
         let (id, stop) = (&judged.requested.id, &self.context.stop);
-        if stop.is_cancelled() {
+        if stop.is_cancelled() && !judged.access.irreversible && !judged.access.idempotent {
             return Ok(judged.skipped(Skip::NeverStarted));
         }
         let (tool, call, access) = match self.gate.admit(judged, &self.scope(id, Access::default(), transcript)).await {
@@ -98,22 +74,25 @@ impl Executor {
             Err(text) => return Ok(self.close(judged, Refusal(CallStatus::Failed, text), transcript)),
         };
         let scope = self.recorded_scope(id, access.clone(), recorder.clone(), transcript);
+        // This process may have been frozen since the call's start was stored.
+        if let Some(mailbox) = self.invocation.mailbox.as_ref().filter(|_| access.changes_things()) {
+            mailbox.ensure_held().await?;
+        }
         // A task of its own, so that a tool that panics or blocks takes nothing else with it.
-        let (its_scope, mut running) = (scope.clone(), JoinSet::new());
-        running.spawn(async move { (tool.run)(call.arguments, its_scope).await.map_err(|error| error.0) });
-        let (status, text) = self.outcome_of(running).await;
+        let its_scope = scope.clone();
+        let running = tokio::spawn(async move { (tool.run)(call.arguments, its_scope).await }.in_current_span());
+        let (status, text) = self.outcome_of(running, access.irreversible).await;
         let suspension = scope.outputs().suspension.take();
         match suspension {
             Some(Suspension::Store(error)) => return Err(error),
             Some(Suspension::Question(question)) if !stop.is_cancelled() => {
                 let arguments = judged.rewritten.as_ref().map(|call| call.arguments.clone());
-                return Ok(Event::CallJudged {
-                    call: id.clone(),
-                    access,
-                    question: Some(question),
-                    arguments,
-                    context: judged.context.clone(),
-                });
+                let (call, question, context) = (id.clone(), Some(question), judged.context.clone());
+                return Ok(self.named(
+                    Event::CallJudged { call, access, question, arguments, context },
+                    judged,
+                    transcript,
+                ));
             }
             _ => {}
         }
@@ -131,34 +110,47 @@ impl Executor {
         Ok(Event::CallFinished { result, memo, charges, snapshot, warnings })
     }
 
-    async fn outcome_of(&self, mut running: JoinSet<Result<String, String>>) -> (CallStatus, String) {
+    async fn outcome_of(
+        &self,
+        running: JoinHandle<Result<String, ToolError>>,
+        must_finish: bool,
+    ) -> (CallStatus, String) {
+        let stop = &self.context.stop;
+        let joined = async { if must_finish { running.await } else { AbortOnDropHandle::new(running).await } };
         let out_of_grace = async {
-            self.context.stop.cancelled().await;
-            tokio::time::sleep(GRACE).await;
+            stop.cancelled().await;
+            tokio::time::sleep(if must_finish { LONG_GRACE } else { GRACE }).await;
         };
-        let joined = tokio::select! {
+        let error = tokio::select! {
             biased;
-            joined = running.join_next() => joined,
-            () = out_of_grace => None,
+            joined = joined => match joined {
+                Ok(Ok(text)) => return (CallStatus::Ok, text),
+                Ok(Err(error)) => error,
+                Err(error) => crashed(error),
+            },
+            () = out_of_grace => return match must_finish {
+                true => (CallStatus::Unknown, STILL_RUNNING.to_owned()),
+                false => (CallStatus::Interrupted, CUT_SHORT.to_owned()),
+            },
         };
-        match joined {
-            Some(Ok(Ok(text))) => (CallStatus::Ok, text),
-            Some(Ok(Err(text))) if self.context.stop.is_cancelled() => {
-                (CallStatus::Interrupted, format!("{CUT_SHORT}\n{text}"))
-            }
-            Some(Ok(Err(text))) => (CallStatus::Failed, text),
-            Some(Err(error)) => (CallStatus::Failed, crashed(error)),
-            None => (CallStatus::Interrupted, CUT_SHORT.to_owned()),
+        if !error.is_for_the_model {
+            tracing::warn!(error = self.permissions.secrets.redact(error.message.clone()), "the tool failed");
+        }
+        let is_hidden = !error.is_for_the_model && self.invocation.config().hides_tool_errors;
+        let text = if is_hidden { HIDDEN.to_owned() } else { error.message };
+        if stop.is_cancelled() {
+            (CallStatus::Interrupted, format!("{CUT_SHORT}\n{text}"))
+        } else {
+            (CallStatus::Failed, text)
         }
     }
 }
 
-const CUT_SHORT: &str = "This call was interrupted while it ran, and may have done part of its work.";
-
-fn crashed(error: JoinError) -> String {
+fn crashed(error: JoinError) -> ToolError {
     let panic = error.try_into_panic().ok();
     let message = panic
         .as_ref()
         .and_then(|panic| panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str)));
-    format!("The tool crashed: {}. Try other arguments or another tool.", message.unwrap_or("no reason given"))
+    let reason = message.unwrap_or("no reason given");
+    ToolError::unexpected(&format!("The tool crashed: {reason}. Try other arguments or another tool."))
 }

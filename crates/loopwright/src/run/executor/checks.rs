@@ -14,6 +14,9 @@ const MOST_OVERFLOWS: u32 = 5;
 impl Executor {
     pub(super) async fn check(&self, state: &State, transcript: &Transcript) -> Result<Event> {
         drop(self.reservation.lock().take());
+        if transcript.epoch().agent != self.invocation.config().name {
+            return Ok(Event::EpochStarted(self.epoch(transcript)?));
+        }
         if let Some(epoch) = self.with_other_tools(transcript).await {
             return Ok(Event::EpochStarted(epoch));
         }
@@ -23,7 +26,18 @@ impl Executor {
         }
         let access = Access { unlisted: self.permissions.mode() != Mode::Plan, ..Access::default() };
         let scope = self.scope("", access, transcript);
-        let (verdict, stage) = self.first_verdict(transcript, &scope).await;
+        let answer = transcript.answer().filter(|_| !self.invocation.config().is_direct());
+        if answer.is_some() {
+            // This is the last chance for a message that another process has just left.
+            self.invocation.read_mail().await?;
+        }
+        let (verdict, stage) = match (self.first_verdict(transcript, &scope).await, answer) {
+            ((Verdict::GoOn, stage), Some(answer)) => match self.last_look(answer, transcript, &scope).await {
+                Verdict::GoOn => (Verdict::GoOn, stage),
+                verdict => (verdict, Stage::Task),
+            },
+            (verdict, _) => verdict,
+        };
 
         let is_followed_by_a_request = match &verdict {
             Verdict::Compact(compaction) => {

@@ -1,24 +1,27 @@
 //! The executor: it performs one effect, and says what happened as one event.
 
+mod answers;
 mod ask;
 mod calls;
 mod checks;
+mod questions;
 mod recording;
 
 use std::sync::Arc;
 
-use loopwright_core::{Access, Effect, Ending, Event, Limit, State};
+use loopwright_core::{Access, Effect, Ending, Epoch, Event, Limit, State};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, info_span};
 
 use super::budget::{Budget, Reservation};
+use super::driver::Run;
 use super::invocation::Invocation;
 use super::update::Update;
 use crate::base::clock::Clock;
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::model::{Deltas, Model, Profile, Scratch};
 use crate::records::changes::{CallRecorder, Recorder};
-use crate::records::journal::RunLog;
 use crate::records::spill::SpillStore;
 use crate::records::transcript::Transcript;
 use crate::seams::gate::Gate;
@@ -35,6 +38,8 @@ pub(crate) struct Executor {
     pub scratch: Scratch,
     /// Set when the invocation is only for a summary: how the task had ended, and ends again.
     pub ends_as: Option<Ending>,
+    /// The agent to which the run had been handed when this was made.
+    agent: String,
     context: Arc<RunContext>,
     budget: Arc<Budget>,
     /// Held from the check before a request until its reply.
@@ -45,7 +50,8 @@ pub(crate) struct Executor {
 
 impl Executor {
     /// `stop` asks running tools to finish early.
-    pub async fn new(invocation: Arc<Invocation>, log: &RunLog, clock: Clock, stop: CancellationToken) -> Result<Self> {
+    pub async fn new(invocation: Arc<Invocation>, run: &Run, stop: CancellationToken) -> Result<Self> {
+        let Run { log, transcript, clock, .. } = run;
         let (spec, config) = (&invocation.spec, invocation.config());
         let (gate, workspace, journal) = (config.gate.clone(), &spec.agent.workspace, &spec.agent.journal);
         let can_read_files = gate.offered().any(|tool| tool.name() == "read_file");
@@ -72,10 +78,11 @@ impl Executor {
             deltas: Deltas::new(move |delta| listener.upgrade().map_or((), |live| live.announce(Update::Delta(delta)))),
             invocation: invocation.clone(),
         };
-        Ok(Self {
+        let executor = Self {
+            agent: transcript.calls().agent().to_owned(),
             models,
             recorder: config.takes_snapshots.then(|| log.recorder()).transpose()?,
-            gate: Gate::new(gate, permissions.clone()),
+            gate: Gate::new(gate, permissions.clone(), spec.session.context.clone()),
             // A call that no model asked for takes none of the task's steps.
             budget: if config.is_direct() { Budget::new(config.limits, None) } else { invocation.tree.budget.clone() },
             permissions,
@@ -83,9 +90,34 @@ impl Executor {
             ends_as: None,
             context: Arc::new(context),
             reservation: Mutex::default(),
-            clock,
+            clock: *clock,
             invocation,
-        })
+        };
+        executor
+            .gate
+            .refresh_tools(&transcript.memo(), executor.invocation.config().model_info(&executor.models[0]).window)
+            .await;
+        Ok(executor)
+    }
+
+    /// Whether it is still its agent's turn.
+    pub fn is_in_charge(&self, transcript: &Transcript) -> bool {
+        self.agent == transcript.calls().agent()
+    }
+
+    /// The head of the requests from now on.
+    pub fn epoch(&self, transcript: &Transcript) -> Result<Epoch> {
+        let (config, spec) = (self.invocation.config(), &self.invocation.spec);
+        let instructions = config.instructions.iter().map(|instruct| instruct(&spec.session.context));
+        let mut instructions: Vec<String> = instructions.collect::<Option<_>>().ok_or_else(|| {
+            Error::usage("the agent's instructions need a context of another type than this conversation has")
+        })?;
+        instructions.retain(|text| !text.trim().is_empty());
+        let (models, tools) =
+            (self.models.iter().map(|model| config.model_info(model)).collect(), &self.gate.catalogue().listed);
+        let epoch = config
+            .epoch(models, tools, &spec.agent.workspace, transcript.epoch(), || self.permissions.masked_names(false));
+        Ok(Epoch { instructions: config.gate.secrets.redact(instructions.join("\n\n")), ..epoch })
     }
 
     /// Fails only when the store does: a model's or a tool's failure is an event like any other.
@@ -94,18 +126,24 @@ impl Executor {
             Effect::Check => self.check(&state, &transcript).await?,
             Effect::Ask { model, purpose, not_before } => {
                 self.clock.wait_until(not_before).await;
-                self.ask(model, purpose, &transcript).await
+                let span = info_span!("chat", model = self.models[model].0.name(), step = state.steps() + 1);
+                self.ask(model, purpose, &transcript).instrument(span).await
             }
             Effect::Judge(id) => self.judge(transcript.call(&id), &transcript).await,
             Effect::Approve(id) => self.approve(transcript.call(&id), &transcript).await,
             Effect::Start(id) => self.start(transcript.call(&id)),
-            Effect::Run(id) => self.run(transcript.call(&id), &transcript).await?,
+            Effect::Run(id) => {
+                let call = transcript.call(&id);
+                self.run(call, &transcript)
+                    .instrument(info_span!("execute_tool", tool = call.requested.name, call = id))
+                    .await?
+            }
             Effect::Skip(id, why) => transcript.call(&id).skipped(why),
             Effect::HaltAt(moment) => {
                 self.clock.wait_until(moment).await;
                 Event::Halted { ending: Ending::Limit { limit: Limit::Seconds } }
             }
-            Effect::End(ending) => ended(ending, &transcript),
+            Effect::End(ending) => self.ended(ending, &transcript),
         };
         if let (Event::TaskEnded { charges, .. }, None) = (&mut event, self.invocation.subagent()) {
             self.invocation.tree.shut_down().await;
@@ -135,7 +173,8 @@ impl Executor {
     ) -> Scope {
         let mut budget = self.budget.left();
         budget.seconds = budget.seconds.map(|seconds| seconds.saturating_sub(transcript.worked() / 1000));
-        let (call, memo) = ((call.to_owned(), transcript.replied_at()), transcript.memo());
+        let made_at = transcript.calls().get(call).map_or(transcript.replied_at(), |call| call.made_at);
+        let (call, memo) = ((call.to_owned(), made_at), transcript.memo());
         let step = StepContext { call, access, output_limit: transcript.output_limit(), budget, memo, recorder };
         Scope::new(self.context.clone(), step)
     }
@@ -145,17 +184,10 @@ impl Executor {
         let secrets = &self.permissions.secrets;
         match &mut event {
             Event::Checked { .. } | Event::CallJudged { .. } => return secrets.redact_data(event),
+            Event::CallApproved { .. } | Event::CallDeclined { .. } => return secrets.redact_data(event),
             Event::CallFinished { memo, .. } => memo.values_mut().for_each(|value| secrets.redact_json(value)),
             _ => {}
         }
         event
     }
-}
-
-fn ended(ending: Ending, transcript: &Transcript) -> Event {
-    let text = match ending {
-        Ending::Answered => transcript.answer().unwrap_or_default().trim().to_owned(),
-        _ => transcript.account(),
-    };
-    Event::TaskEnded { ending, text, charges: Vec::new() }
 }

@@ -29,13 +29,15 @@ impl Executor {
         transcript: &Transcript,
     ) -> Result<Option<Arc<CallRecorder>>, String> {
         let (Some(recorder), Some(Snapshot::Recorded(name))) = (&self.recorder, &call.before) else { return Ok(None) };
-        // A call that had a question runs only if that was approved.
-        let (is_trusted, question) =
-            (self.permissions.trusts_command(call.call(), &call.access), call.question.as_ref());
+        let is_trusted = self.permissions.trusts_command(call.call(), &call.access);
         let consent = Consent {
             to_lose_content: is_trusted
-                || question.iter().flat_map(|asked| &asked.reasons).any(|why| why.starts_with(CANNOT_RESTORE)),
-            guards_history_before: (!is_trusted && question.is_none()).then(|| transcript.started_at()),
+                || call
+                    .approved
+                    .iter()
+                    .flat_map(|(asked, _)| &asked.reasons)
+                    .any(|why| why.starts_with(CANNOT_RESTORE)),
+            guards_history_before: (!is_trusted && call.approved.is_empty()).then(|| transcript.started_at()),
         };
         let recorder = Arc::new(recorder.call(name.clone(), self.permissions.coverage(&call.access), consent));
         // What is typed into a job is in the job's own record.

@@ -1,4 +1,4 @@
-//! Guardrails: a program's code that sees, and can change or refuse, each prompt, call and result.
+//! Guardrails: a program's code that sees, and can change or refuse, each prompt, call, result and answer.
 
 use async_trait::async_trait;
 use loopwright_core::{Call, ToolResult};
@@ -9,8 +9,8 @@ use crate::seams::scope::Scope;
 
 /// Code at the gate that can rewrite or refuse. Sub-agents are under their parent's guardrails too.
 ///
-/// Each sees what those before it have left, and can add text for the model with [`Scope::add_context`]. To object
-/// to an answer, use a [`Check`](crate::Check).
+/// Each sees what those before it have left, and can add text for the model with [`Scope::add_context`]. To send
+/// an answer back to the model, use a [`Check`](crate::Check).
 #[async_trait]
 #[expect(unused_variables, reason = "the names are for the reader")]
 pub trait Guardrail: Send + Sync + 'static {
@@ -21,11 +21,20 @@ pub trait Guardrail: Send + Sync + 'static {
 
     /// A call is about to be judged. Only its arguments can be changed, and they are then checked like any others.
     ///
-    /// A key that is put into them is not stored, so this is asked again when that call runs, and must say the same.
+    /// It is asked again after an approval. A key that is put into the arguments is not stored, so it is also asked
+    /// again when such a call runs, and must then say the same.
     async fn on_call(&self, call: &mut Call, scope: &Scope) -> Decision {
         Decision::Allow
     }
 
-    /// A call has run. Its result is redacted and cut to size afterwards.
-    async fn on_result(&self, call: &Call, result: &mut ToolResult, scope: &Scope) {}
+    /// A call has run. Its result is redacted and cut to size afterwards. On an error the model gets only that text.
+    async fn on_result(&self, call: &Call, result: &mut ToolResult, scope: &Scope) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// The checks have accepted an answer, of which nothing has been streamed. On an error the task ends as
+    /// [`Refused`](crate::Ending::Refused).
+    async fn on_answer(&self, answer: &mut String, transcript: &Transcript, scope: &Scope) -> Result<(), String> {
+        Ok(())
+    }
 }

@@ -7,10 +7,10 @@ mod question;
 
 use std::sync::Arc;
 
-use loopwright_core::{Access, Call, CallStatus, Event, Memo, ToolResult, ToolSpec};
+use loopwright_core::{Access, Call, CallStatus, Event, Memo, Question, ToolResult, ToolSpec};
 use parking_lot::RwLock;
 
-pub use approval::{Approval, Approver, Decision, Rule};
+pub use approval::{Answer, Approval, Approver, Decision, Rule};
 pub use guardrail::Guardrail;
 
 use super::permissions::Permissions;
@@ -19,6 +19,7 @@ use super::policy::{Mode, Policy};
 use super::scope::Scope;
 use super::tool::toolbox::Catalogue;
 use super::tool::{Tool, Toolbox};
+use crate::base::context::AnyContext;
 use crate::base::secrets::{MARK, Secrets};
 use crate::base::text::notice;
 use crate::records::calls::CallRecord;
@@ -46,14 +47,19 @@ impl GateConfig {
         self.policy.mode != Mode::Full && self.offered().any(|tool| tool.uses_sandbox)
     }
 
-    pub async fn catalogue(&self, memo: &Memo, window: u64) -> Catalogue {
-        Catalogue::gather(&self.tools, &self.toolboxes, &self.policy, memo, window).await
+    pub async fn catalogue(&self, memo: &Memo, window: u64, context: &AnyContext) -> Catalogue {
+        let mut boxed = Vec::new();
+        for toolbox in &self.toolboxes {
+            boxed.extend(toolbox.tools_for(context).await);
+        }
+        Catalogue::gather(&self.tools, boxed, &self.policy, memo, window)
     }
 }
 
 pub(crate) struct Gate {
     config: GateConfig,
     permissions: Arc<Permissions>,
+    context: AnyContext,
     catalogue: RwLock<Arc<Catalogue>>,
 }
 
@@ -69,8 +75,8 @@ fn denied(text: String) -> Refusal {
 }
 
 impl Gate {
-    pub fn new(config: GateConfig, permissions: Arc<Permissions>) -> Self {
-        Self { config, permissions, catalogue: RwLock::default() }
+    pub fn new(config: GateConfig, permissions: Arc<Permissions>, context: AnyContext) -> Self {
+        Self { config, permissions, context, catalogue: RwLock::default() }
     }
 
     /// The tools of this step.
@@ -80,7 +86,7 @@ impl Gate {
 
     /// Asks the toolboxes again, and gives the tools to list.
     pub async fn refresh_tools(&self, memo: &Memo, window: u64) -> Vec<Arc<ToolSpec>> {
-        let catalogue = Arc::new(self.config.catalogue(memo, window).await);
+        let catalogue = Arc::new(self.config.catalogue(memo, window, &self.context).await);
         *self.catalogue.write() = catalogue.clone();
         catalogue.listed.clone()
     }
@@ -94,22 +100,26 @@ impl Gate {
         Ok(scope.take_context().map(|context| notice(&context)).into_iter().fold(secrets.redact(text), paragraph))
     }
 
-    /// The event that lets a call through, or that has a question about it. `approved` is what the user has
-    /// granted in this run.
-    pub async fn judge(&self, requested: &Call, approved: &[String], scope: &Scope) -> Result<Event, Refusal> {
-        self.declared(requested, scope)?;
-        let mut doubts = Vec::new();
-        let call = &self.guarded(requested, &mut doubts, scope).await?;
-        let (tool, access) = self.declared(call, scope)?;
+    /// The event that lets a call through, or that has a question about it. `granted` is what the user has granted in
+    /// this run.
+    pub async fn judge(&self, record: &CallRecord, granted: &[String], scope: &Scope) -> Result<Event, Refusal> {
+        let (proposed, mut doubts) = (record.proposed(), Vec::new());
+        let declared = self.declared(&proposed, scope)?;
+        let call = &self.guarded(&proposed, &mut doubts, scope).await?;
+        let (tool, access) = if *call == proposed { declared } else { self.declared(call, scope)? };
 
-        let mut concerns = self.permissions.ruling(call, &access, approved).map_err(denied)?;
+        let by_guardrail = !doubts.is_empty();
+        let mut concerns = self.permissions.ruling(call, &access, granted).map_err(denied)?;
         for rule in &self.config.rules {
-            heed(rule.decide(call, &access).await, &mut doubts)?;
+            heed(rule.decide_for(call, &access, &self.context).await, &mut doubts)?;
         }
         concerns.extend(doubts);
-        let question = (!concerns.is_empty()).then(|| question::about(call, &access, &tool, scope, concerns));
-        let question = question.or_else(|| tool.question.as_ref()?(&call.arguments, scope));
-        let arguments = (call != requested).then(|| call.arguments.clone());
+        let gates = (!concerns.is_empty())
+            .then(|| Question { by_guardrail, ..question::about(call, &access, &tool, scope, concerns) });
+        let own = tool.question.as_ref().and_then(|ask| ask(&call.arguments, scope));
+        let question =
+            question::first_unanswered(gates, own, call, record, &self.permissions.secrets).map_err(denied)?;
+        let arguments = (*call != record.requested).then(|| call.arguments.clone());
         Ok(Event::CallJudged { call: call.id.clone(), access, question, arguments, context: scope.take_context() })
     }
 
@@ -118,7 +128,7 @@ impl Gate {
         let (mut call, secrets) = (judged.call().clone(), &self.permissions.secrets);
         // The journal has only a mark where a guardrail put a key.
         if judged.rewritten.is_some() && call.arguments.to_string().contains(MARK) {
-            call = self.guarded(&judged.requested, &mut Vec::new(), scope).await?;
+            call = self.guarded(&judged.proposed(), &mut Vec::new(), scope).await?;
             if secrets.redact_data(call.clone()) != *judged.call() {
                 let why = "Not run: a hook or guardrail now rewrites this call differently. Tell the user.";
                 return Err(denied(why.to_owned()));
@@ -138,12 +148,45 @@ impl Gate {
     pub async fn screen_result(&self, judged: &CallRecord, mut result: ToolResult, scope: &Scope) -> ToolResult {
         result.text = self.permissions.secrets.redact(result.text);
         for guardrail in &self.config.guardrails {
-            scope.stop().run_until_cancelled(guardrail.on_result(judged.call(), &mut result, scope)).await;
+            let screened = scope.unless_stopped(guardrail.on_result(judged.call(), &mut result, scope)).await;
+            if let Err(why) =
+                screened.unwrap_or(Err("The call ran, and was interrupted before its result was checked.".into()))
+            {
+                (result.text, result.images) = (format!("The result was withheld. {why}"), Vec::new());
+                break;
+            }
         }
         let text = if result.text.trim().is_empty() { "(no output)".to_owned() } else { result.text };
-        let context = judged.context.clone().into_iter().chain(scope.take_context());
+        let edit = judged
+            .edited
+            .as_ref()
+            .map(|arguments| notice(&format!("The approver changed the arguments to {arguments}.")));
+        let context = edit.into_iter().chain(judged.context.clone()).chain(scope.take_context());
         let text = context.fold(scope.bound(text, scope.output_limit()), paragraph);
         ToolResult { images: result.images, ..judged.result_of(result.status, text) }
+    }
+
+    /// An answer as the guardrails leave it, or why they refuse it.
+    pub async fn screen_answer(
+        &self,
+        mut text: String,
+        transcript: &Transcript,
+        scope: &Scope,
+    ) -> Result<String, String> {
+        for guardrail in &self.config.guardrails {
+            guardrail.on_answer(&mut text, transcript, scope).await?;
+        }
+        Ok(text)
+    }
+
+    /// Whether it has a tool of this name, if only to deny it.
+    pub fn knows(&self, tool: &str) -> bool {
+        self.catalogue().all.iter().any(|known| known.name() == tool) || self.config.policy.rule_against(tool).is_some()
+    }
+
+    /// What is wrong with a call before anybody has a say on it, if anything.
+    pub fn problem_with(&self, call: &Call, scope: &Scope) -> Option<String> {
+        self.declared(call, scope).err().filter(|refusal| refusal.0 == CallStatus::Failed).map(|refusal| refusal.1)
     }
 
     async fn guarded(&self, requested: &Call, doubts: &mut Vec<Concern>, scope: &Scope) -> Result<Call, Refusal> {
@@ -166,7 +209,8 @@ impl Gate {
             let schema = tool.schema.json();
             return Err(malformed(format!("Bad arguments: {problems}. Call again with this schema: {schema}")));
         }
-        let access = (tool.declare)(&call.arguments, scope).map_err(|error| malformed(error.0))?;
+        let access = (tool.declare)(&call.arguments, scope).map_err(|error| malformed(error.message))?;
+        let access = Access { idempotent: access.idempotent || tool.is_idempotent, ..access };
         Ok((tool.clone(), if tool.uses_sandbox { self.permissions.in_the_sandbox(access) } else { access }))
     }
 }

@@ -2,12 +2,45 @@
 
 use loopwright_core::{Access, Call, Question};
 
+use crate::base::secrets::Secrets;
 use crate::base::text::one_line;
+use crate::records::calls::CallRecord;
 use crate::seams::policy::ruling::Concern;
 use crate::seams::scope::Scope;
 use crate::seams::tool::Tool;
 
 const LONGEST_REASON: usize = 300;
+const MOST_APPROVALS: usize = 8;
+
+/// Of the gate's question and the tool's `own`, the first that no approval covers. One covers just what it showed.
+pub(super) fn first_unanswered(
+    gates: Option<Question>,
+    own: Option<Question>,
+    call: &Call,
+    record: &CallRecord,
+    secrets: &Secrets,
+) -> Result<Option<Question>, String> {
+    let questions = match (gates, own) {
+        (Some(gates), Some(own)) if !own.is_open => {
+            [Some(Question { action: own.action, reasons: [own.reasons, gates.reasons].concat(), ..gates }), None]
+        }
+        (gates, own) => [gates, own],
+    };
+    let is_covered = |question: &Question| {
+        let (action, arguments) = secrets.redact_data((question.action.clone(), call.arguments.clone()));
+        let is_the_approvers_own = record.edited.as_ref() == Some(&arguments);
+        record
+            .approved
+            .iter()
+            .any(|(shown, with)| *with == arguments && (is_the_approvers_own || shown.action == action))
+    };
+    match questions.into_iter().flatten().find(|question| !is_covered(question)) {
+        Some(_) if record.approved.len() >= MOST_APPROVALS => {
+            Err("Not run: what this call would do changes after each approval. Tell the user.".to_owned())
+        }
+        question => Ok(question),
+    }
+}
 
 pub(super) fn about(call: &Call, access: &Access, tool: &Tool, scope: &Scope, concerns: Vec<Concern>) -> Question {
     let workspace = scope.workspace();

@@ -1,8 +1,8 @@
 //! Tools: an async function, and the schema of its argument type.
 
+mod context_tool;
 pub(crate) mod toolbox;
 
-use std::marker::PhantomData;
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use context_tool::ContextTool;
 pub use toolbox::Toolbox;
 
 use crate::base::schema::Schema;
@@ -52,6 +53,7 @@ pub struct Tool {
     pub(crate) question: Option<Arc<Ask>>,
     pub(crate) uses_sandbox: bool,
     pub(crate) is_listed: bool,
+    pub(crate) is_idempotent: bool,
     secrets: Vec<String>,
     pub(crate) companions: Vec<Tool>,
     pub(crate) partners: Vec<Tool>,
@@ -59,7 +61,9 @@ pub struct Tool {
 
 impl Tool {
     /// A tool whose schema is derived from `A`. The model sees a string as it is, and other values as JSON.
-    pub fn new<A, T, F>(name: &str, description: &str, run: impl Fn(A) -> F + Send + Sync + 'static) -> Self
+    ///
+    /// Each call gets a clone of `run`, so that `async move |…|` can use what it has captured, such as a pool.
+    pub fn new<A, T, F>(name: &str, description: &str, run: impl FnOnce(A) -> F + Clone + Send + Sync + 'static) -> Self
     where
         A: DeserializeOwned + JsonSchema,
         T: Serialize,
@@ -69,13 +73,19 @@ impl Tool {
     }
 
     /// As [`new`](Self::new), for a function that also needs the call's [`Scope`].
-    pub fn scoped<A, T, F>(name: &str, description: &str, run: impl Fn(A, Scope) -> F + Send + Sync + 'static) -> Self
+    pub fn scoped<A, T, F>(
+        name: &str,
+        description: &str,
+        run: impl FnOnce(A, Scope) -> F + Clone + Send + Sync + 'static,
+    ) -> Self
     where
         A: DeserializeOwned + JsonSchema,
         T: Serialize,
         F: Future<Output = Result<T, ToolError>> + Send + 'static,
     {
-        Self::with_schema(name, description, Schema::of_arguments::<A>(), run)
+        Self::with_schema(name, description, Schema::of_arguments::<A>(), move |arguments, scope| {
+            run.clone()(arguments, scope)
+        })
     }
 
     /// As [`scoped`](Self::scoped), with a schema that is given and not derived.
@@ -104,6 +114,7 @@ impl Tool {
             question: None,
             uses_sandbox: false,
             is_listed: true,
+            is_idempotent: false,
             secrets: Vec::new(),
             companions: Vec::new(),
             partners: Vec::new(),
@@ -125,9 +136,16 @@ impl Tool {
         Self { declare: Arc::new(|_, _| Ok(Access { in_order: true, ..Access::default() })), ..self }
     }
 
-    /// Declares that no rewind could undo what the tool does, so the user is asked before each call.
+    /// Declares that no rewind could undo what the tool does, so the user is asked before each call. Once a call has
+    /// started, no cancel cuts it short.
     pub fn irreversible(self) -> Self {
         Self { declare: Arc::new(|_, _| Ok(Access::irreversible())), ..self }
+    }
+
+    /// Promises that two calls with the same [`Scope::idempotency_key`] do the work once. A call that a crash has cut
+    /// short is then run again, where otherwise its outcome would be unknown.
+    pub fn idempotent(self) -> Self {
+        Self { is_idempotent: true, ..self }
     }
 
     /// Declares what a call touches. Paths must come from [`Workspace::resolve`].
@@ -203,35 +221,6 @@ impl Tool {
     /// What the model is told of it.
     pub fn spec(&self) -> &ToolSpec {
         &self.spec
-    }
-}
-
-/// A tool for an [`Agent<C>`](crate::Agent), whose conversations each bring a context of type `C`.
-pub struct ContextTool<C>(pub(crate) Tool, PhantomData<fn(C)>);
-
-impl<C: Send + Sync + 'static> ContextTool<C> {
-    /// As [`Tool::new`], for a function that also takes the conversation's context.
-    pub fn new<A, T, F>(name: &str, description: &str, run: impl Fn(A, Arc<C>) -> F + Send + Sync + 'static) -> Self
-    where
-        A: DeserializeOwned + JsonSchema,
-        T: Serialize,
-        F: Future<Output = Result<T, ToolError>> + Send + 'static,
-    {
-        Tool::scoped(name, description, move |arguments, scope| {
-            run(arguments, scope.context().expect("the agent's type ties its tools to its context"))
-        })
-        .into()
-    }
-
-    /// As [`Tool::read_only`].
-    pub fn read_only(self) -> Self {
-        self.0.read_only().into()
-    }
-}
-
-impl<C> From<Tool> for ContextTool<C> {
-    fn from(tool: Tool) -> Self {
-        Self(tool, PhantomData)
     }
 }
 

@@ -8,6 +8,7 @@ use loopwright_core::{Memo, ToolSpec};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::base::context::AnyContext;
 use crate::base::text::best_matches;
 use crate::base::text::one_line;
 use crate::base::tool_error::ToolError;
@@ -25,6 +26,11 @@ pub trait Toolbox: Send + Sync + 'static {
     /// The tools that it has now, always in the same order. This is asked before each step.
     async fn tools(&self) -> Vec<Tool>;
 
+    /// What the loop calls, with the conversation's context.
+    async fn tools_for(&self, _context: &AnyContext) -> Vec<Tool> {
+        self.tools().await
+    }
+
     /// Keys that must never show in a result, an error or the journal.
     fn secrets(&self) -> Vec<String> {
         Vec::new()
@@ -41,22 +47,13 @@ pub(crate) struct Catalogue {
 
 impl Catalogue {
     /// A tool that is denied whole would only cost tokens. The gate still knows it, to refuse it as denied.
-    pub async fn gather(
-        own: &[Tool],
-        toolboxes: &[Arc<dyn Toolbox>],
-        policy: &Policy,
-        memo: &Memo,
-        window: u64,
-    ) -> Self {
-        let (mut catalogue, mut boxed) = (Self::default(), Vec::new());
+    pub fn gather(own: &[Tool], mut boxed: Vec<Tool>, policy: &Policy, memo: &Memo, window: u64) -> Self {
+        let mut catalogue = Self::default();
         let is_loaded = |tool: &Tool| memo.contains_key(&loaded_key(tool.name()));
         let is_denied = |tool: &Tool| policy.rule_against(tool.name()).is_some();
         own.iter().for_each(|tool| catalogue.add(tool.clone(), tool.is_listed && !is_denied(tool)));
         let companions = own.iter().flat_map(|tool| &tool.companions);
         companions.for_each(|companion| catalogue.add(companion.clone(), is_loaded(companion)));
-        for toolbox in toolboxes {
-            boxed.extend(toolbox.tools().await);
-        }
         boxed.retain(|tool| !is_denied(tool) && own.iter().all(|own| own.name() != tool.name()));
 
         let mut sizes = boxed.iter().map(|tool| tool.spec.description.len() + tool.spec.parameters.to_string().len());

@@ -147,7 +147,12 @@ impl Sandbox {
                 denied_lines: Mutex::default(),
                 system: Default::default(),
             });
-            open.retain(|_, sandbox| sandbox.strong_count() > 0);
+            // Only when the table is full, so that many live runs do not make each new one slow.
+            if open.len() == open.capacity() {
+                open.retain(|_, sandbox| sandbox.strong_count() > 0);
+                let live = open.len();
+                open.reserve(live);
+            }
             open.insert(folder, Arc::downgrade(&sandbox));
             sandbox
         })

@@ -3,7 +3,7 @@
 mod wordings;
 
 use jiff::SignedDuration;
-use loopwright_core::{Failure, FailureKind, Millis};
+use loopwright_core::{Cause, Failure, FailureKind, Millis};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
@@ -114,7 +114,17 @@ impl ApiError {
             is_about_bytes: self.is_about_bytes(),
             field,
             images_kept,
+            cause: self.cause(),
             ..Failure::new(kind, format!("{} reported an error{status}: {words}{advice}", endpoint.label.name))
+        }
+    }
+
+    fn cause(&self) -> Option<Cause> {
+        match self.status {
+            _ if self.is_out_of_credit() => Some(Cause::Quota),
+            Some(429) => Some(Cause::RateLimit),
+            Some(401 | 403) => Some(Cause::Key),
+            _ => self.says(&["api key"]).then_some(Cause::Key),
         }
     }
 

@@ -28,7 +28,7 @@ pub(super) use turn::Turn;
 
 use super::discovery;
 use super::endpoint::Endpoint;
-use crate::model::{Deltas, Effort, Profile, Reply, Request};
+use crate::model::{Deltas, Effort, Profile, Reply, Request, ToolChoice};
 
 /// Among a request's refused fields, stands for the reasoning in each of its messages.
 pub(super) const ECHOED_REASONING: &str = "messages.reasoning";
@@ -42,6 +42,15 @@ pub(super) trait Format: Send + Sync {
     /// The fields that set the sampling temperature.
     fn temperature(&self, temperature: f64) -> Value {
         json!({"temperature": temperature})
+    }
+
+    /// What sets the tool choice in a body with these `fields`. Where nothing can, the loop holds the model to it.
+    fn tool_choice(&self, choice: &ToolChoice, _fields: &Value) -> Option<Value> {
+        Some(json!({"tool_choice": match choice {
+            ToolChoice::None => json!("none"),
+            ToolChoice::Required => json!("required"),
+            ToolChoice::Tool(name) => json!({"type": "function", "function": {"name": name}}),
+        }}))
     }
 
     /// One message as one or more items of the list. It may depend on nothing that comes after it.

@@ -11,7 +11,7 @@ use super::turn::output;
 use super::{Decoder, Flow, Format, Head, Turn, count, counted, list, low_to_high, max_output, schema, text};
 use crate::model::remote::discovery::{self, OLLAMA_WINDOW};
 use crate::model::remote::endpoint::Endpoint;
-use crate::model::{Deltas, Effort, Profile, Reply, Request};
+use crate::model::{Deltas, Effort, Profile, Reply, Request, ToolChoice};
 
 /// No Ollama has had a smaller default window, so a shorter prompt was not cut.
 const SMALLEST_WINDOW: u64 = 2048;
@@ -57,6 +57,10 @@ impl Format for Ollama {
 
     fn temperature(&self, temperature: f64) -> Value {
         json!({"options": {"temperature": temperature}})
+    }
+
+    fn tool_choice(&self, choice: &ToolChoice, _: &Value) -> Option<Value> {
+        (*choice == ToolChoice::None).then(|| json!({"tools": []}))
     }
 
     fn items(&self, turn: &Turn) -> Vec<Value> {

@@ -9,6 +9,7 @@ mod frames;
 use std::time::Duration;
 
 use loopwright_core::{Failure, FailureKind};
+use reqwest::header::HeaderMap;
 use reqwest::header::LOCATION;
 use reqwest::{Method, Response, StatusCode};
 use serde_json::Value;
@@ -59,8 +60,11 @@ impl Endpoint {
         let mut url = self.base.join(path).unwrap_or_else(|_| self.base.clone());
         let query = [url.query(), self.base.query()].into_iter().flatten().collect::<Vec<_>>().join("&");
         url.set_query(Some(&*query).filter(|query| !query.is_empty()));
+        let mut headers = self.headers.clone();
+        headers
+            .extend(sent.map(|sent| super::options::headers(&sent.request.options)).transpose()?.unwrap_or_default());
         for _ in 0..=MOST_REDIRECTS {
-            let response = self.send_with_a_fresh_key(&url, body.as_ref()).await?;
+            let response = self.send_with_a_fresh_key(&url, body.as_ref(), &headers).await?;
             match response.status() {
                 status if status.is_success() => return Ok(response),
                 status if status.is_redirection() => url = self.follow(&url, &response)?,
@@ -71,21 +75,34 @@ impl Endpoint {
     }
 
     /// A key that changes may have expired early, and then the request goes once more with the next.
-    async fn send_with_a_fresh_key(&self, url: &Url, body: Option<&Body>) -> Result<Response, Failure> {
-        let Credentials::Changing(source) = &self.credentials else { return self.send_once(url, body, None).await };
+    async fn send_with_a_fresh_key(
+        &self,
+        url: &Url,
+        body: Option<&Body>,
+        headers: &HeaderMap,
+    ) -> Result<Response, Failure> {
+        let Credentials::Changing(source) = &self.credentials else {
+            return self.send_once(url, body, headers, None).await;
+        };
         let key = source.key(None).await?;
-        let response = self.send_once(url, body, Some(&key)).await?;
+        let response = self.send_once(url, body, headers, Some(&key)).await?;
         if !matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             return Ok(response);
         }
         let next = source.key(Some(&key)).await?;
-        if next == key { Ok(response) } else { self.send_once(url, body, Some(&next)).await }
+        if next == key { Ok(response) } else { self.send_once(url, body, headers, Some(&next)).await }
     }
 
-    async fn send_once(&self, url: &Url, body: Option<&Body>, key: Option<&str>) -> Result<Response, Failure> {
+    async fn send_once(
+        &self,
+        url: &Url,
+        body: Option<&Body>,
+        headers: &HeaderMap,
+        key: Option<&str>,
+    ) -> Result<Response, Failure> {
         let client =
             self.client.get_or_init(|| client(&self.base)).as_ref().map_err(|problem| permanent(problem.clone()))?;
-        let (method, mut headers) = (if body.is_some() { Method::POST } else { Method::GET }, self.headers.clone());
+        let (method, mut headers) = (if body.is_some() { Method::POST } else { Method::GET }, headers.clone());
         if let Some(key) = key {
             self.key_header.add(key, &self.label.key_setting, &mut headers)?;
             self.hide_those_in(&headers);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::turn::{NOTHING, output};
 use super::{Decoder, Format, Head, Turn, add_fields, at_least_low, has_words, max_output, schema, thinking_budget};
 use crate::model::remote::KnownModel;
-use crate::model::{Effort, Request};
+use crate::model::{Effort, Request, ToolChoice};
 
 const SMALLEST_THINKING_BUDGET: u64 = 1024;
 
@@ -66,6 +66,16 @@ impl Format for Anthropic {
             fields["system"] = shared.into_iter().chain(surroundings).collect();
         }
         Head { required: &["max_tokens"], ..Head::new(fields, "messages") }
+    }
+
+    fn tool_choice(&self, choice: &ToolChoice, fields: &Value) -> Option<Value> {
+        Some(json!({"tool_choice": match choice {
+            ToolChoice::None => json!({"type": "none"}),
+            // A model that thinks cannot be forced.
+            _ if fields.get("thinking").is_some_and(|thinking| thinking["type"] != "disabled") => return None,
+            ToolChoice::Required => json!({"type": "any"}),
+            ToolChoice::Tool(name) => json!({"type": "tool", "name": name}),
+        }}))
     }
 
     fn items(&self, turn: &Turn) -> Vec<Value> {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::turn::{NOTHING, output};
 use super::{Decoder, Format, Head, Turn, anthropic, has_words, low_to_high, max_output, schema};
 use crate::model::remote::KnownModel;
-use crate::model::{Effort, Request};
+use crate::model::{Effort, Request, ToolChoice};
 
 /// These makers' models refuse a turn that has both results and anything else.
 const WANT_RESULTS_ALONE: [&str; 3] = ["meta.", "mistral.", "writer."];
@@ -90,6 +90,15 @@ impl Format for Converse {
 
     fn temperature(&self, temperature: f64) -> Value {
         json!({"inferenceConfig": {"temperature": temperature}})
+    }
+
+    fn tool_choice(&self, choice: &ToolChoice, fields: &Value) -> Option<Value> {
+        let can_be_forced = self.is_claude_or_nova() && fields.get("additionalModelRequestFields").is_none();
+        Some(json!({"toolConfig": {"toolChoice": match choice {
+            ToolChoice::Required if can_be_forced => json!({"any": {}}),
+            ToolChoice::Tool(name) if can_be_forced => json!({"tool": {"name": name}}),
+            _ => return None,
+        }}}))
     }
 
     fn items(&self, turn: &Turn) -> Vec<Value> {

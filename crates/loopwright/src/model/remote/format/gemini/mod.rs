@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::turn::{NOTHING, output};
 use super::{Decoder, Format, Head, Turn, add_fields, has_words, low_to_high, max_output, schema, thinking_budget};
 use crate::model::remote::KnownModel;
-use crate::model::{Effort, Request};
+use crate::model::{Effort, Request, ToolChoice};
 
 /// What Gemini takes in place of a signature, for a call that it did not make.
 pub(super) const UNSIGNED: &str = "skip_thought_signature_validator";
@@ -62,6 +62,14 @@ impl Format for Gemini {
 
     fn temperature(&self, temperature: f64) -> Value {
         json!({"generationConfig": {"temperature": temperature}})
+    }
+
+    fn tool_choice(&self, choice: &ToolChoice, _: &Value) -> Option<Value> {
+        Some(json!({"toolConfig": {"functionCallingConfig": match choice {
+            ToolChoice::None => json!({"mode": "NONE"}),
+            ToolChoice::Required => json!({"mode": "ANY"}),
+            ToolChoice::Tool(name) => json!({"mode": "ANY", "allowedFunctionNames": [name]}),
+        }}}))
     }
 
     fn items(&self, turn: &Turn) -> Vec<Value> {

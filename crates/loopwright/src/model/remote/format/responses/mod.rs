@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::turn::{NOTHING, output};
 use super::{Decoder, Format, Head, Turn, add_fields, max_output, schema};
 use crate::model::remote::KnownModel;
-use crate::model::{Effort, Request};
+use crate::model::{Effort, Request, ToolChoice};
 
 /// The API refuses a lower cap.
 const SMALLEST_CAP: u64 = 16;
@@ -71,6 +71,14 @@ impl Format for Responses {
 
     fn temperature(&self, temperature: f64) -> Value {
         if self.is_on_a_plan { json!({}) } else { json!({"temperature": temperature}) }
+    }
+
+    fn tool_choice(&self, choice: &ToolChoice, _: &Value) -> Option<Value> {
+        Some(json!({"tool_choice": match choice {
+            ToolChoice::None => json!("none"),
+            ToolChoice::Required => json!("required"),
+            ToolChoice::Tool(name) => json!({"type": "function", "name": name}),
+        }}))
     }
 
     fn items(&self, turn: &Turn) -> Vec<Value> {

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 
-use super::FORMAT;
 use crate::base::error::{Error, Result};
 use crate::base::storage::{lock_file, store_error};
+use crate::records::journal::FORMAT;
 use crate::records::sqlite::explain;
 
-pub(super) const FILE: &str = "journal.db";
+pub(crate) const FILE: &str = "journal.db";
 
 /// Deleting a run takes some room before it frees any. On a full disk, this file gives it up.
 const RESERVE: &str = "reserve";
@@ -51,6 +51,19 @@ const TABLES: &str = "
         head     INTEGER NOT NULL,
         left_for INTEGER
     );";
+
+/// What format 3 adds. Formats 1 and 2 have the same tables.
+const SINCE_FORMAT_3: &str = "
+    ALTER TABLE runs ADD COLUMN waiting INTEGER NOT NULL DEFAULT 0;
+    UPDATE runs SET waiting = 1 WHERE status = 'waiting';
+    CREATE INDEX unsettled_runs ON runs (updated) WHERE waiting OR status IS NULL;
+    CREATE TABLE mail (
+        id   INTEGER PRIMARY KEY AUTOINCREMENT,
+        run  TEXT NOT NULL,
+        body TEXT NOT NULL
+    );";
+
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) fn open(folder: &Path) -> Result<Connection> {
     let has_room =
@@ -91,7 +104,7 @@ fn connect(folder: &Path, locking: &str) -> Result<Connection> {
 
     let failed = |error| explain(&path, &error);
     let connection = Connection::open(&path).map_err(failed)?;
-    connection.busy_timeout(Duration::from_secs(30)).map_err(failed)?;
+    connection.busy_timeout(BUSY_TIMEOUT).map_err(failed)?;
     connection.pragma_update(None, "locking_mode", locking).map_err(failed)?;
     let query = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
                  FROM pragma_application_id, pragma_user_version";
@@ -103,9 +116,9 @@ fn connect(folder: &Path, locking: &str) -> Result<Connection> {
             return refused(format!("it has format {format}, newer than this version's {FORMAT}; upgrade loopwright"));
         }
         (owner, format, _) if owner == i64::from(APPLICATION_ID) && format == i64::from(FORMAT) => {}
-        // The tables are the same. The number keeps out a version that would not find the changes that new events name.
-        (owner, 1, _) if owner == i64::from(APPLICATION_ID) => {
-            connection.pragma_update(None, "user_version", FORMAT).map_err(failed)?;
+        (owner, 1 | 2, _) if owner == i64::from(APPLICATION_ID) => {
+            let migration = format!("BEGIN IMMEDIATE; {SINCE_FORMAT_3} PRAGMA user_version = {FORMAT}; COMMIT;");
+            connection.execute_batch(&migration).map_err(failed)?;
         }
         _ => return refused("it is not a loopwright journal; move it away, or use another folder".to_owned()),
     }
@@ -117,12 +130,6 @@ fn connect(folder: &Path, locking: &str) -> Result<Connection> {
     Ok(connection)
 }
 
-pub(super) fn in_memory() -> Result<Connection> {
-    let opened =
-        Connection::open_in_memory().and_then(|connection| connection.execute_batch(TABLES).map(|()| connection));
-    opened.map_err(|error| explain(Path::new("the journal in memory"), &error))
-}
-
 fn create(connection: &Connection) -> rusqlite::Result<()> {
     // With pages of the default size, a result of 2 KB would leave nearly half of each one empty.
     connection.execute_batch(&format!(
@@ -131,6 +138,7 @@ fn create(connection: &Connection) -> rusqlite::Result<()> {
          PRAGMA synchronous = NORMAL;
          BEGIN;
          {TABLES}
+         {SINCE_FORMAT_3}
          PRAGMA application_id = {APPLICATION_ID};
          PRAGMA user_version = {FORMAT};
          COMMIT;"
