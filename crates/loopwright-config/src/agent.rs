@@ -1,20 +1,23 @@
 //! From settings to an agent.
 
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use loopwright::hook::CommandHook;
-use loopwright::knowledge::{NestedInstructions, Skill};
+use loopwright::knowledge::Skill;
 use loopwright::model::Model;
 use loopwright::tools::JobReminder;
 use loopwright::{Agent, AgentBuilder, Approval, Call, Policy, Question, Staff, Until, Workspace};
 
 use crate::error::{Error, Result, Warn};
 use crate::options::{OnAsk, Options};
+use crate::places::SKILLS;
 use crate::profile::Profile;
 use crate::resources::Resources;
 use crate::settings::Settings;
-use crate::{models, tools, variables};
+use crate::{models, roles, tools, variables};
 
 /// All of the agent but its journal. Unless it is given an approver, a question pauses it or is refused, by `--on-ask`.
 pub async fn agent(
@@ -33,10 +36,10 @@ pub async fn agent(
 
     let profile = Profile::of(&*model, options).await;
     let shared = tools::shared(settings, resources, profile, expert);
-    let roles = models::roles(&resources.own_roles, &resources.project_roles, name, settings, warn);
-    let staff = Staff::new(profile.suited(shared.clone()), roles);
+    let roles = roles::with_models(&resources.own_roles, &resources.project_roles, name, settings, warn);
+    let staff = Staff::new(profile.suited(shared.clone()), roles).for_window(profile.window);
     let tools = tools::offered(settings, resources, profile, shared, &staff)?;
-    let (hooks, instructions) = (hooks(settings)?, resources.instructions(settings, profile, warn));
+    let (hooks, instructions) = (settings.hooks(&mut Vec::new())?, resources.instructions(settings, profile, warn));
     let policy = policy(settings, resources, &hooks)?;
     let mut builder = Agent::builder(model)
         .workspace(&settings.workspace)
@@ -49,8 +52,12 @@ pub async fn agent(
     if resources.project.is_some() {
         let saved = serde_json::to_value(settings.to_save(name));
         let saved = saved.map_err(|error| Error::usage(format!("{error}; work from another folder")))?;
-        builder = builder.check(NestedInstructions).snapshots().settings(saved);
+        builder = builder.snapshots().settings(saved);
     }
+    builder = resources.all_instructions(settings).into_iter().fold(builder, AgentBuilder::check);
+    builder = resources.skills.restrictions().into_iter().fold(builder, AgentBuilder::guardrail);
+    let of_servers = tools::McpTools::new(resources.servers.clone(), &options.tools).instructions(&options.deny).await;
+    builder = builder.surroundings(move |_| of_servers.clone());
     if let Some(memory) = resources.memory.clone() {
         builder = builder.surroundings(move |_| memory.index());
     }
@@ -89,32 +96,28 @@ fn goal(options: &Options) -> Result<Option<Until>> {
     Ok(Some(options.until_timeout.map(Duration::from_secs).into_iter().fold(Until::new(command), Until::timeout)))
 }
 
-fn hooks(settings: &Settings) -> Result<Vec<CommandHook>> {
-    let mut hooks = Vec::new();
-    for setting in settings.in_force().filter(|setting| setting.name == "hooks") {
-        let fail = |error: Error| error.at(&setting.source);
-        for text in &setting.values {
-            let json =
-                serde_json::from_str(text).map_err(|error| Error::usage(format!("the hooks are not JSON: {error}")));
-            hooks.extend(CommandHook::parse_all(&json.map_err(fail)?).map_err(|error| fail(error.into()))?);
-        }
-    }
-    Ok(hooks)
-}
-
 fn policy(settings: &Settings, resources: &Resources, hooks: &[CommandHook]) -> Result<Policy> {
-    let (options, home, workspace) = (&settings.options, &settings.home, Workspace::open(&settings.workspace)?);
-    let stored = ["keys", "trust", "allowed", "schedules", "history"].map(|name| home.data.join(name));
-    let own = [home.config.clone(), home.mcp_file()].into_iter().chain(stored);
-    let private = own.chain(resources.private_paths.clone());
+    let (options, workspace) = (&settings.options, Workspace::open(&settings.workspace)?);
+    let private = settings.home.private_paths().into_iter().chain(resources.private_paths.clone());
     let scripts = hooks.iter().flat_map(|hook| hook.scripts(&workspace)).chain(resources.server_files.clone());
     let policy =
         scripts.fold(private.fold(Policy::new(options.mode.unwrap_or_default()), Policy::private), Policy::guard);
-    let policy = resources.skills.all().iter().filter_map(Skill::own_folder).fold(policy, Policy::allow_read);
+    let policy = skill_folders(settings, resources).into_iter().fold(policy, Policy::allow_read);
     let policy = variables::all().fold(policy, Policy::guard_variable);
     let policy = options.allow.iter().cloned().fold(policy, Policy::allow);
-    let policy = options.deny.iter().cloned().fold(policy, Policy::deny);
+    let policy = settings.restricted(policy);
     let policy = options.allow_dir.iter().try_fold(policy, Policy::allow_dir)?;
     let policy = options.allow_net.iter().try_fold(policy, |policy, host| policy.allow_net(host.trim()))?;
     Ok(options.allow_env.iter().fold(policy, |policy, name| policy.allow_env(name.trim())))
+}
+
+/// The folders of the user's own skills. One grant serves all that lie in one place, but a link leads elsewhere.
+fn skill_folders(settings: &Settings, resources: &Resources) -> BTreeSet<PathBuf> {
+    let places = SKILLS.own_folders(settings);
+    let granted = |folder: &Path| {
+        let place = places.iter().find(|place| folder.starts_with(place));
+        let is_linked = |place: &&PathBuf| folder.ancestors().take_while(|above| above != place).any(Path::is_symlink);
+        place.filter(|place| !is_linked(place)).cloned().unwrap_or(folder.to_owned())
+    };
+    resources.skills.all().iter().filter_map(Skill::own_folder).map(granted).collect()
 }

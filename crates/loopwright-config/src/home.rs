@@ -48,6 +48,12 @@ impl Home {
         self.config.parent().unwrap_or(&self.data)
     }
 
+    /// What no tool may read.
+    pub(crate) fn private_paths(&self) -> Vec<PathBuf> {
+        let stored = ["keys", "trust", "allowed", "schedules", "history"].map(|name| self.data.join(name));
+        [self.config.clone(), self.mcp_file()].into_iter().chain(stored).collect()
+    }
+
     /// The memory of the project that holds `workspace`.
     pub fn memory(&self, workspace: &Workspace) -> Memory {
         Memory::of_project(&self.data.join("memory"), workspace)

@@ -5,14 +5,18 @@
 
 mod agent;
 pub mod built_in;
+mod diagnosis;
 mod error;
 pub mod files;
 mod home;
+mod hooks;
 pub mod models;
 mod options;
+mod places;
 mod profile;
 mod providers;
 mod resources;
+mod roles;
 pub mod servers;
 mod setting;
 mod settings;
@@ -21,6 +25,7 @@ mod tools;
 mod variables;
 
 pub use agent::agent;
+pub use diagnosis::DenyRules;
 pub use error::{Error, Exit, Result, Warn};
 pub use home::Home;
 pub use options::{OnAsk, Options};

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use loopwright::Role;
 use loopwright::model::{KnownModel, Model, Name, Provider, ollama_models};
 
 use crate::error::{Error, Result, Warn};
@@ -49,13 +48,15 @@ pub async fn choose(settings: &Settings) -> Result<Choice> {
         (Some(first), _) => chosen(&format!("ollama:{first}"), "because Ollama is running".to_owned()),
         // Connecting to it asks for a model's name.
         (None, Some(provider)) => chosen(provider.name, "because its key is set".to_owned()),
-        (None, None) => Err(Error::usage(NONE_SET_UP)),
+        (None, None) => {
+            Err(Error::usage(settings.unusable_variables().fold(NONE_SET_UP.to_owned(), |all, line| all + "\n" + line)))
+        }
     }
 }
 
 /// Whether signing in is the cure for `error`.
 pub fn wants_a_key(error: &Error) -> bool {
-    error.message == NONE_SET_UP
+    error.message.starts_with(NONE_SET_UP)
         || ["needs an API key", "needs a sign-in"].iter().any(|words| error.message.contains(words))
 }
 
@@ -144,31 +145,6 @@ pub async fn served(provider: &str, settings: &Settings, warn: Warn<'_>) -> Resu
         host.provider.served_models(&host.connection).await.map_err(|failure| Error::failed(failure.message))?;
     let named = served.into_iter().map(|model| (format!("{}:{}", host.name, model.name), model.known));
     Ok(named.map(|(name, known)| (entry(&name, settings).or(known), name)).map(|(known, name)| (name, known)).collect())
-}
-
-/// The roles, each with the model that it names if that can be had. The project's outrank the user's.
-pub(crate) fn roles(own: &[Role], project: &[Role], main: &str, settings: &Settings, warn: Warn) -> Vec<Role> {
-    let is_replaced = |role: &&Role| project.iter().any(|other| other.name.eq_ignore_ascii_case(&role.name));
-    let own = own.iter().filter(|role| !is_replaced(role)).map(|role| (role, true));
-    let with_model = |(role, is_own): (&Role, bool)| {
-        let name = match role.model_name.as_deref().map(str::to_lowercase).as_deref() {
-            Some(family @ ("sonnet" | "opus" | "haiku")) => {
-                main.starts_with("anthropic:").then(|| latest_claude(family))
-            }
-            _ => role.model_name.clone(),
-        };
-        let model = name.filter(|name| name != main).map(|name| match is_own || share_a_provider(&name, main) {
-            true => connect_beside(main, &name, settings, warn),
-            false => Err(Error::usage(format!("a project's role cannot choose {name}, of another provider"))),
-        });
-        let warn = |error| warn(&format!("the role {} uses {main}: {error}", role.name));
-        Role { model: model.and_then(|model| model.map_err(warn).ok()), ..role.clone() }
-    };
-    project.iter().map(|role| (role, false)).chain(own).map(with_model).collect()
-}
-
-fn latest_claude(family: &str) -> String {
-    format!("anthropic:claude-{family}-{}", if family == "haiku" { "5-5" } else { "5-6" })
 }
 
 /// A limit on cost cannot be kept to with a model whose price is unknown.

@@ -90,6 +90,13 @@ pub struct Options {
     /// Refuse calls, in every mode, as in 'bash(git push *)' or 'read_file(*.pem)' (repeatable)
     #[arg(long, value_name = "RULE", value_parser = rule, help_heading = "Permissions")]
     pub deny: Vec<CallPattern>,
+    /// Ask about calls, in every mode and whatever is allowed (repeatable)
+    #[arg(long, value_name = "RULE", value_parser = rule, help_heading = "Permissions")]
+    pub ask: Vec<CallPattern>,
+    /// Read the settings, instructions, skills and roles of Claude Code, Codex, Cursor and others [default: true]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(hide_possible_values = true, help_heading = "Permissions")]
+    pub other_agents: Option<bool>,
     /// Run the hooks in this JSON file (repeatable)
     #[arg(long, value_name = "FILE", help_heading = "Permissions")]
     pub hooks: Vec<String>,
@@ -130,8 +137,8 @@ pub struct Options {
 }
 
 /// Options whose values add up over all sources. For the others, the first source that has one wins.
-pub const CUMULATIVE: [&str; 9] =
-    ["mcp_config", "allow", "deny", "hooks", "allow_net", "allow_dir", "allow_env", "price", "header"];
+pub const CUMULATIVE: [&str; 10] =
+    ["mcp_config", "allow", "deny", "ask", "hooks", "allow_net", "allow_dir", "allow_env", "price", "header"];
 
 /// What happens to a question when nobody can be asked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -155,6 +162,10 @@ impl Options {
         }
     }
 
+    pub(crate) fn reads_other_agents(&self) -> bool {
+        self.other_agents != Some(false)
+    }
+
     /// Why commands cannot be sandboxed, if the mode calls for that.
     pub fn sandbox_problem(&self) -> Option<&'static str> {
         (self.mode != Some(Mode::Full)).then(loopwright::sandbox::problem).flatten()
@@ -167,10 +178,10 @@ fn at_least_one(text: &str) -> Result<u64, &'static str> {
 }
 
 /// A deny rule for a misspelt tool would protect nothing, and say nothing.
-fn rule(text: &str) -> Result<CallPattern, String> {
+pub(crate) fn rule(text: &str) -> Result<CallPattern, String> {
     let rule: CallPattern = text.parse().map_err(|error: loopwright::Error| error.to_string())?;
     let names = crate::built_in::names();
-    match names.iter().any(|name| rule.names(name)) || text.split('(').next().is_some_and(|tool| tool.contains("__")) {
+    match names.iter().any(|name| rule.names(name)) || rule.is_about_servers() {
         true => Ok(rule),
         false => Err(format!("it names no tool; use one of {}, or SERVER__TOOL", names.join(", "))),
     }

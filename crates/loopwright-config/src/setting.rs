@@ -6,12 +6,14 @@ use std::sync::LazyLock;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{ArgAction, CommandFactory, Parser};
+use loopwright::secrets::looks_secret;
+use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::options::Options;
 use crate::{files, providers, variables};
 
-/// The name of the setting that holds the text of a project's `.mcp.json`.
+/// The name of the setting that holds the JSON of a file's MCP servers.
 pub const MCP_SERVERS: &str = "mcpServers";
 
 /// The options' names, and whether each takes a list.
@@ -40,7 +42,7 @@ pub enum Source {
     Run,
     /// An environment variable.
     Environment,
-    /// A file, and the number of the line.
+    /// A file, and the number of the line, or 0 for the file as a whole.
     File(PathBuf, usize),
 }
 
@@ -50,6 +52,7 @@ impl fmt::Display for Source {
             Self::Flag => formatter.write_str("the command line"),
             Self::Run => formatter.write_str("the run's settings"),
             Self::Environment => formatter.write_str("the environment"),
+            Self::File(path, 0) => path.display().fmt(formatter),
             Self::File(path, line) => write!(formatter, "{} line {line}", path.display()),
         }
     }
@@ -69,7 +72,10 @@ impl fmt::Display for Setting {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shown = match self.value() {
             _ if self.is_option() => self.values.join(", ").replace('\n', " "),
-            json if self.name == MCP_SERVERS => json.split_whitespace().collect::<Vec<_>>().join(" "),
+            json if self.name == MCP_SERVERS => match files::parse_json("", json) {
+                Ok(json) => without_keys("", json).to_string(),
+                Err(_) => "(not JSON)".to_owned(),
+            },
             _ if variables::is_key(&self.name) => "(hidden)".to_owned(),
             _ if providers::is_table(&self.name) => providers::shown(self),
             address => Self::without_secrets(address).to_owned(),
@@ -150,6 +156,17 @@ impl Setting {
             self.values = self.values.iter().map(|path| absolute(path).display().to_string()).collect();
         }
         Ok(self)
+    }
+}
+
+fn without_keys(name: &str, json: Value) -> Value {
+    match json {
+        Value::String(text) if looks_secret(name, &text) && !text.contains("${") => "(hidden)".into(),
+        Value::Array(items) => items.into_iter().map(|item| without_keys("", item)).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(name, value)| (name.clone(), without_keys(&name, value))).collect()
+        }
+        other => other,
     }
 }
 

@@ -1,21 +1,25 @@
 //! Settings from all sources, best first: flags, what a resumed run had, the environment, `.env`, the
-//! project's `config.toml`, the user's.
+//! project's `config.toml`, other agents' files in the project, the user's `config.toml`, and theirs at home.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use loopwright::model::Connection;
-use loopwright::{Mode, Workspace};
-
+use loopwright::report::Report;
 use loopwright::secrets::Secrets;
+use loopwright::{Mode, Policy, Workspace};
 
 use crate::error::{Error, Result};
 use crate::home::Home;
+use crate::hooks;
 use crate::options::{CUMULATIVE, Options};
+use crate::providers;
 use crate::setting::{MCP_SERVERS, Setting, Source, checked};
-use crate::sources::{AllowedRules, ProjectFile, SavedSettings, StoredKeys, environment, own_variable, toml_file};
+use crate::sources::dotenv;
+use crate::sources::{
+    Admitted, AllowedRules, ProjectFile, Restrictions, SavedSettings, StoredKeys, environment, own_variable, toml_file,
+};
 use crate::variables::{self, Service};
-use crate::{files, providers};
 
 /// The settings of all sources, merged.
 pub struct Settings {
@@ -26,14 +30,13 @@ pub struct Settings {
     /// Where tools work.
     pub workspace: PathBuf,
     /// Those in force, and those that they outrank.
-    all: Vec<Setting>,
-    /// Those that wait for `loopwright trust`.
-    ignored: Vec<Setting>,
+    pub(crate) all: Vec<Setting>,
+    pub(crate) files: Admitted,
+    pub(crate) restrictions: Restrictions,
     /// Other programs' keys, in the environment and in `.env`.
     other_keys: Secrets,
     /// The folder whose `.env` is read. `None` if no file is.
     folder: Option<PathBuf>,
-    untrusted_files: Vec<PathBuf>,
 }
 
 /// A service's address and the key that may go there.
@@ -61,24 +64,28 @@ impl Settings {
         let mut all = resolve(flags, &here)?;
         all.extend(saved_options);
         all.extend(resolve(checked(environment::settings())?, &here)?);
-        let (mut ignored, mut untrusted_files) = (Vec::new(), Vec::new());
-        for file in ProjectFile::all(&folder, &workspace, &home)?.iter().filter(|file| !file.settings.is_empty()) {
-            let is_trusted = file.is_trusted(&user_options, &home);
-            let (taken, left): (Vec<_>, Vec<_>) =
-                file.settings.iter().cloned().partition(|one| is_trusted || !file.needs_trust(one, &user_options));
-            all.extend(resolve(taken, &file.folder)?);
-            ignored.extend(left);
-            untrusted_files.extend((!is_trusted).then(|| file.path.clone()));
+        let (mut files, mut restrictions, mut at_home) = (Admitted::default(), Restrictions::default(), Vec::new());
+        for file in ProjectFile::all(&folder, &workspace, &home)? {
+            all.extend(files.admit(file, &user_options, &home)?);
+        }
+        let choice = all.iter().chain(&user).find(|setting| setting.name == "other_agents");
+        if choice.is_none_or(|choice| choice.value() != "false") {
+            for mut file in ProjectFile::of_other_agents(&workspace)? {
+                restrictions.add(std::mem::take(&mut file.restrictions));
+                let is_the_users = matches!(file.foreign, Some((_, None)));
+                if is_the_users { &mut at_home } else { &mut all }.extend(files.admit(file, &user_options, &home)?);
+            }
         }
         all.extend(StoredKeys::of(&home).settings()?);
         all.extend(resolve(user, home.config_folder())?);
+        all.extend(at_home);
         all.extend(AllowedRules::of(&home, &workspace).settings()?);
         // Last, because a server may have moved. Without them, a run on a private server would go on in the cloud.
         all.extend(saved_addresses);
 
         let options = parsed(in_force(&all))?;
-        let other_keys = Secrets::in_environment_and(&files::read_if_exists(&folder.join(".env"))?.unwrap_or_default());
-        Ok(Self { other_keys, options, home, workspace, all, ignored, folder: Some(folder), untrusted_files })
+        let other_keys = Secrets::in_environment_and(&dotenv::text_of(&folder.join(".env"), &mut Vec::new()));
+        Ok(Self { other_keys, options, home, workspace, all, files, restrictions, folder: Some(folder) })
     }
 
     /// Flags and the environment alone, for a service that must behave alike on every machine.
@@ -86,16 +93,8 @@ impl Settings {
         let workspace = current_folder()?;
         let all = resolve([flags, checked(environment::settings())?].concat(), &workspace)?;
         let (options, other_keys) = (parsed(in_force(&all))?, Secrets::in_environment_and(""));
-        Ok(Self {
-            options,
-            home,
-            workspace,
-            all,
-            other_keys,
-            ignored: Vec::new(),
-            folder: None,
-            untrusted_files: Vec::new(),
-        })
+        let (files, restrictions) = Default::default();
+        Ok(Self { options, home, workspace, all, other_keys, files, restrictions, folder: None })
     }
 
     /// The rules that the user has answered "always" to in this workspace.
@@ -106,6 +105,28 @@ impl Settings {
     /// The setting of this name that is in force.
     pub fn get(&self, name: &str) -> Option<&Setting> {
         self.all.iter().find(|setting| setting.name == name)
+    }
+
+    /// Each setting of this name, the best first.
+    pub(crate) fn all_named(&self, name: &str) -> impl Iterator<Item = &Setting> {
+        self.all.iter().filter(move |setting| setting.name == name)
+    }
+
+    pub(crate) fn is_another_agents_at_home(&self, file: &Path) -> bool {
+        self.files.others.iter().any(|(path, _, project)| path == file && project.is_none())
+    }
+
+    pub(crate) fn hooks(&self, report: &mut dyn Report) -> Result<Vec<loopwright::hook::CommandHook>> {
+        hooks::all(self.in_force(), &self.files.others, report)
+    }
+
+    /// `policy`, with every restriction of these settings.
+    pub(crate) fn restricted(&self, policy: Policy) -> Policy {
+        let policy = self.options.deny.iter().cloned().fold(policy, Policy::deny);
+        let policy = self.options.ask.iter().cloned().fold(policy, Policy::ask);
+        let policy = self.restrictions.only_calls.iter().cloned().fold(policy, Policy::only);
+        let policy = self.restrictions.guarded.iter().fold(policy, Policy::guard);
+        self.restrictions.ignore_files.iter().fold(policy, |policy, (path, text)| policy.ignore_file(path, text))
     }
 
     /// The settings that no better source outranks.
@@ -139,13 +160,13 @@ impl Settings {
                 file.display()
             )
         });
+        let unusable = |names: &[&str]| self.files.unusable.iter().find(|line| names.contains(&line.name.as_str()));
+        // The key was meant for that address, and not for the usual one.
+        let lost_address = unusable(&[service.address]).filter(|_| address.is_none());
+        let lost = lost_address.or(unusable(service.keys).filter(|_| key.is_none())).map(|line| line.message.clone());
         let value = |setting: &Setting| setting.value().to_owned();
-        Endpoint {
-            address: address.map(value),
-            key: key.copied().map(value),
-            withheld,
-            is_trusted: untrusted.is_none(),
-        }
+        let key = key.copied().filter(|_| lost_address.is_none()).map(value);
+        Endpoint { address: address.map(value), key, withheld: lost.or(withheld), is_trusted: untrusted.is_none() }
     }
 
     /// A variable of any name, from the environment or else from a `.env` that the user wrote.
@@ -163,13 +184,13 @@ impl Settings {
     }
 
     fn untrusted_file<'a>(&self, setting: &'a Setting) -> Option<&'a Path> {
-        setting.source.file().filter(|file| self.untrusted_files.iter().any(|untrusted| untrusted == file))
+        setting.source.file().filter(|file| self.files.untrusted.iter().any(|untrusted| untrusted == file))
     }
 
     /// Every key that any source holds, whether it is used or not.
     pub(crate) fn keys(&self) -> impl Iterator<Item = String> {
         let in_tables = self.all.iter().flat_map(providers::secrets);
-        let ours = self.all.iter().chain(&self.ignored).filter(|setting| variables::is_key(&setting.name));
+        let ours = self.all.iter().chain(&self.files.ignored).filter(|setting| variables::is_key(&setting.name));
         ours.map(Setting::value).chain(self.other_keys.keys()).map(str::to_owned).chain(in_tables)
     }
 
@@ -206,20 +227,6 @@ impl Settings {
         let flags = self.all.iter().filter(|setting| setting.source == Source::Flag);
         let settings = flags.map(|flag| (flag.name.clone(), flag.values.clone())).collect();
         SavedSettings { workspace: self.workspace.clone(), folder: self.folder.clone(), settings }
-    }
-
-    /// One line for each file that has settings which wait for trust.
-    pub fn warnings(&self) -> Vec<String> {
-        let by_file = self.ignored.chunk_by(|one, other| one.source.file() == other.source.file());
-        let warning = |settings: &[Setting]| {
-            let names: Vec<&str> = settings.iter().map(|setting| setting.name.as_str()).collect();
-            let file = settings[0].source.file().unwrap_or(Path::new("")).display();
-            format!(
-                "ignored {} in {file}, which is not trusted; read it, then run `loopwright trust`",
-                names.join(", ")
-            )
-        };
-        by_file.map(warning).collect()
     }
 }
 

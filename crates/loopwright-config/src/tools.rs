@@ -25,7 +25,7 @@ pub fn shared(
 ) -> Vec<Tool> {
     let mut tools = built_in::tools(profile.class, weather(settings), search(settings));
     tools.extend(expert.map(tools::ask_cloud_expert));
-    tools.extend(resources.memory.iter().filter_map(Memory::recall).chain(resources.skills.tool()));
+    tools.extend(resources.memory.iter().filter_map(Memory::recall).chain(resources.skills.tool_for(profile.window)));
     tools
 }
 
@@ -51,7 +51,9 @@ pub fn offered(
 
 fn only(mut usable: Vec<Tool>, wanted: &[String]) -> Result<Vec<Tool>> {
     let wanted: Vec<&str> = wanted.iter().flat_map(|names| names.split(',')).map(str::trim).collect();
-    let is_named = |tool: &Tool, name: &str| tool.name().eq_ignore_ascii_case(name);
+    let is_named = |tool: &Tool, name: &str| {
+        name.parse::<CallPattern>().is_ok_and(|rule| !name.contains('*') && rule.covers_all_of(tool.name()))
+    };
     let is_known = |name: &str| name.is_empty() || name.eq_ignore_ascii_case("none") || name.contains("__");
     let comes_with_bash = |name: &str| name == "job" && wanted.contains(&"bash");
     let is_missing =
@@ -79,14 +81,23 @@ impl McpTools {
         let patterns = names.iter().filter_map(|name| name.parse().ok());
         Self { servers, named: (!names.is_empty()).then(|| patterns.collect()) }
     }
+
+    fn is_wanted(&self, tool: &str) -> bool {
+        self.named.as_ref().is_none_or(|named| named.iter().any(|name| name.names(tool)))
+    }
+
+    /// What those servers say of themselves that have a tool on offer.
+    pub async fn instructions(&self, denied: &[CallPattern]) -> String {
+        self.servers
+            .instructions(|tool| self.is_wanted(tool) && !denied.iter().any(|rule| rule.covers_all_of(tool)))
+            .await
+    }
 }
 
 #[async_trait]
 impl Toolbox for McpTools {
     async fn tools(&self) -> Vec<Tool> {
-        let is_wanted =
-            |tool: &Tool| self.named.as_ref().is_none_or(|named| named.iter().any(|name| name.names(tool.name())));
-        self.servers.tools().await.into_iter().filter(is_wanted).collect()
+        self.servers.tools().await.into_iter().filter(|tool| self.is_wanted(tool.name())).collect()
     }
 
     fn secrets(&self) -> Vec<String> {

@@ -56,7 +56,7 @@ pub use base::outcome::Outcome;
 pub use base::schema::Schema;
 pub use base::tool_error::ToolError;
 pub use base::workspace::Workspace;
-pub use base::{image, net, secrets, storage, text, xattr};
+pub use base::{dotenv, image, net, report, secrets, storage, text, xattr};
 pub use features::goal::Until;
 pub use features::role::Role;
 pub use features::subagent::Staff;
@@ -94,6 +94,11 @@ pub mod context {
     pub use crate::model::estimate::{LOWEST_RATE, message_weight, result_weight, text_weight, tokens};
     pub use crate::records::spill::SpillStore;
     pub use crate::records::transcript::{History, Pin, Window, is_worth_masking};
+}
+
+/// Where a repository lies, and what it tracks.
+pub mod git {
+    pub use crate::system::git::{main_work_tree, shared_folder, top_of, tracked_but_ignored};
 }
 
 /// Reading stored runs.

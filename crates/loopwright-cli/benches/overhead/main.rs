@@ -6,6 +6,7 @@ mod dashboard;
 mod rewind;
 mod sandbox;
 mod search;
+mod skills;
 mod steps;
 
 use std::time::{Duration, Instant};
@@ -40,6 +41,9 @@ async fn main() {
     }
     if is_wanted("search") {
         search::measure().await;
+    }
+    if is_wanted("skills") {
+        skills::measure();
     }
     if is_wanted("dashboard") {
         dashboard::measure().await;

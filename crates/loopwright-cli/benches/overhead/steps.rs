@@ -15,7 +15,7 @@ use crate::{time_to_answer, unlimited};
 pub const RESULT_BYTES: usize = 2_000;
 
 /// Asks for a call `steps` times and then answers. It reports each request's size, and looks at none of its content.
-fn serve(steps: usize, sizes: Sender<usize>) -> SocketAddr {
+pub fn serve(steps: usize, sizes: Sender<usize>) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
     std::thread::spawn(move || {

@@ -41,7 +41,8 @@ Tab completes /COMMAND, and @FILE, which attaches that file.";
 /// Each command's usage and description, with those of skills and MCP prompts.
 async fn all(resources: &Resources) -> Vec<(String, String)> {
     let mut all = COMMANDS.map(|(usage, about)| (usage.to_owned(), about.to_owned())).to_vec();
-    all.extend(resources.skills.all().iter().map(|skill| (format!("/{}", skill.name), skill.description.clone())));
+    let typed = resources.skills.all().iter().filter(|skill| skill.is_for_the_user);
+    all.extend(typed.map(|skill| (format!("/{} {}", skill.name, skill.argument_hint), skill.description.clone())));
     for prompt in resources.servers.prompts().await {
         let arguments = prompt.arguments.join(" ").to_uppercase();
         all.push((format!("/{}:{} {arguments}", prompt.server, prompt.name), prompt.description));

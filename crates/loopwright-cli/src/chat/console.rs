@@ -29,7 +29,7 @@ impl Console {
         std::thread::spawn(move || {
             let mut lines = io::stdin().lock().split(b'\n').map_while(Result::ok);
             lines.try_for_each(|line| {
-                sender.blocking_send(Input::Line(encoding_rs::UTF_8.decode(&line).0.trim().to_owned())).ok()
+                sender.blocking_send(Input::Line(loopwright::text::decode(&line).text.trim().to_owned())).ok()
             })
         });
         Self { screen, is_interactive, inputs, editor: None }

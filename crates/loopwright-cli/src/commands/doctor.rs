@@ -1,10 +1,14 @@
 //! `doctor`.
 
+use std::collections::BTreeMap;
 use std::io;
+use std::path::PathBuf;
 
+use loopwright::mcp::Servers;
 use loopwright::model::{Local, Name};
+use loopwright::report::{Fate, Finding};
 use loopwright::{Agent, Ending, Limits};
-use loopwright_config::{Error, Exit, Resources, Result, Settings, models};
+use loopwright_config::{Error, Exit, Resources, Result, Settings, Source, models, servers};
 
 use crate::args::AgentArgs;
 use crate::setup;
@@ -12,6 +16,9 @@ use crate::terminal::{self, BAD, GOOD, Screen, WARN, warning};
 use crate::trace::figures;
 
 const TRIAL_SECONDS: u64 = 60;
+/// Files are listed before a model is chosen. What a smaller window cuts is said with its tools.
+const USUAL_WINDOW: u64 = 200_000;
+const LONGEST_FINDING: usize = 600;
 
 pub async fn doctor(offline: bool, args: AgentArgs) -> Result<Exit> {
     let mut findings = Findings(Exit::Done);
@@ -22,7 +29,6 @@ pub async fn doctor(offline: bool, args: AgentArgs) -> Result<Exit> {
     };
     findings.add("workspace", Ok(settings.workspace.display().to_string()))?;
     findings.add("settings", Ok(in_force(&settings)))?;
-    settings.warnings().iter().try_for_each(|warning| line(WARN, "note", "trust", warning))?;
     match loopwright::sandbox::tier() {
         Ok(tier) => line(GOOD, "ok", "sandbox", &tier.account())?,
         Err(problem) => line(WARN, "note", "sandbox", &format!("none, so every command is asked about: {problem}"))?,
@@ -34,16 +40,20 @@ pub async fn doctor(offline: bool, args: AgentArgs) -> Result<Exit> {
         }
     }
     findings.add("runs", stored_runs(&settings))?;
-    let resources = match offline {
-        true => Resources::load(&settings, &note),
-        false => Resources::start(&settings, Vec::new(), setup::browser(), &note).await,
+    match Resources::survey(&settings, settings.options.context_window.unwrap_or(USUAL_WINDOW)) {
+        Ok(found) => files(found, &settings)?,
+        Err(error) => findings.add("files", Err(error))?,
+    }
+    let servers = match offline {
+        true => Ok(Servers::default()),
+        false => start_servers(&settings).await,
     };
-    match resources {
-        Ok(resources) => {
-            for (server, tools) in resources.servers.by_server().await {
+    match servers {
+        Ok(servers) => {
+            for (server, tools) in servers.by_server().await {
                 line(GOOD, "ok", "mcp", &format!("{server} has {}", figures::plural(tools.len() as u64, "tool")))?;
             }
-            resources.servers.close().await;
+            servers.close().await;
         }
         Err(error) => findings.add("mcp", Err(error))?,
     }
@@ -81,8 +91,34 @@ impl Findings {
     }
 }
 
+/// Each file that was found, with what was taken from it, and what was not and why.
+fn files(found: loopwright::report::Findings, settings: &Settings) -> Result<()> {
+    let mut by_file: BTreeMap<PathBuf, Vec<(Fate, String)>> = BTreeMap::new();
+    for Finding { path, fate, text } in found.0 {
+        by_file.entry(path).or_default().push((fate, terminal::one_line(&text, LONGEST_FINDING)));
+    }
+    by_file.into_iter().try_for_each(|(path, mut parts)| {
+        parts.sort_by_key(|(fate, _)| *fate);
+        parts.dedup();
+        let name = path.strip_prefix(&settings.workspace).unwrap_or(&path).display().to_string();
+        let lead = |fate: &Fate| if *fate == Fate::Taken { "taken" } else { "not taken" };
+        let text = parts.iter().fold(name, |lines, (fate, text)| format!("{lines}\n  {}: {text}", lead(fate)));
+        match parts.iter().any(|(fate, _)| *fate == Fate::Warning) {
+            true => line(WARN, "note", "file", &text),
+            false => line(GOOD, "ok", "file", &text),
+        }
+    })
+}
+
+async fn start_servers(settings: &Settings) -> Result<Servers> {
+    let (entries, mut problems) = (servers::entries(settings, Vec::new(), &mut Vec::new())?, Vec::new());
+    let servers = Servers::connect(entries, servers::options(settings, setup::browser()), &mut problems).await?;
+    problems.iter().try_for_each(|problem| line(WARN, "note", "mcp", problem))?;
+    Ok(servers)
+}
+
 fn note(problem: &str) {
-    let _ = line(WARN, "note", "project", problem);
+    let _ = line(WARN, "note", "model", problem);
 }
 
 fn line(style: anstyle::Style, verdict: &str, subject: &str, text: &str) -> Result<()> {
@@ -95,7 +131,9 @@ fn in_force(settings: &Settings) -> String {
     let config = &settings.home.config;
     let place = if config.exists() { "in" } else { "not written yet; they go in" };
     let heading = format!("yours are {place} {}", config.display());
-    settings.in_force().fold(heading, |lines, setting| format!("{lines}\n{setting} (from {})", setting.source))
+    // Those of files are listed with their files.
+    let others = settings.in_force().filter(|setting| !matches!(setting.source, Source::File(..)));
+    others.fold(heading, |lines, setting| format!("{lines}\n{setting} (from {})", setting.source))
 }
 
 fn stored_runs(settings: &Settings) -> Result<String> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use loopwright::mcp::{Server, Servers};
 use loopwright::model::Absent;
 use loopwright_config::{
@@ -19,15 +20,19 @@ pub async fn mcp(command: Mcp) -> Result<Exit> {
     match command {
         Mcp::Add { name, target, env, header, project } => {
             let entry = entry(&target, &env, &header)?;
-            edit(project, |servers| match servers.insert(name.clone(), entry) {
+            edit(project, |servers| match servers.get(&name) {
                 Some(_) => Err(Error::usage(format!("there is already a server named {name}; remove it first"))),
-                None => Ok(format!("Added {name} to")),
+                None => {
+                    servers.append(&name, as_input(entry));
+                    Ok(format!("Added {name} to"))
+                }
             })
         }
         Mcp::Remove { name, project } => edit(project, |servers| {
             let other = if project { "without" } else { "with" };
             let missing = || Error::usage(format!("there is no server named {name} here; try it {other} --project"));
-            servers.shift_remove(&name).map(|_| format!("Removed {name} from")).ok_or_else(missing)
+            servers.get(&name).ok_or_else(missing)?.remove();
+            Ok(format!("Removed {name} from"))
         }),
         Mcp::List { agent } => list(None, &agent).await,
         Mcp::Login { name, agent } => list(Some(&name), &agent).await,
@@ -53,20 +58,32 @@ fn entry(target: &[String], env: &[String], headers: &[String]) -> Result<Value>
     Ok(entry)
 }
 
-/// Changes the list of servers, and nothing else in its file.
-fn edit(in_project: bool, change: impl FnOnce(&mut Map<String, Value>) -> Result<String>) -> Result<Exit> {
+fn as_input(json: Value) -> CstInputValue {
+    match json {
+        Value::Array(items) => CstInputValue::Array(items.into_iter().map(as_input).collect()),
+        Value::Object(fields) => {
+            CstInputValue::Object(fields.into_iter().map(|(name, value)| (name, as_input(value))).collect())
+        }
+        text => text.as_str().unwrap_or_default().into(),
+    }
+}
+
+/// Changes the list of servers, and nothing else in its file, not even a comment.
+fn edit(in_project: bool, change: impl FnOnce(&CstObject) -> Result<String>) -> Result<Exit> {
     let (home, here) = (Home::find()?, current_folder()?);
     let (project, user) = (ProjectFile::of_servers(&here)?, user_options(&home)?);
     let path = if in_project { project.path.clone() } else { home.mcp_file() };
     let text = files::read_if_exists(&path)?.filter(|text| !text.trim().is_empty());
-    let mut file = text.map_or(Ok(json!({})), |text| files::parse_json(path.display(), &text))?;
-    let key = if file.get("servers").is_some() { "servers" } else { "mcpServers" };
-    let servers = file.as_object_mut().and_then(|file| file.entry(key).or_insert(json!({})).as_object_mut());
-    let done = change(servers.ok_or_else(|| Error::usage(format!("{key} must be an object")).at(path.display()))?)?;
+    let file = CstRootNode::parse(text.as_deref().unwrap_or("{}\n"), &Default::default());
+    let file = file.map_err(|error| Error::usage(format!("not JSON ({error}); fix the file")).at(path.display()))?;
+    let top = file.object_value();
+    let key = if top.as_ref().is_some_and(|top| top.get("servers").is_some()) { "servers" } else { "mcpServers" };
+    let servers = top.and_then(|top| top.object_value_or_create(key));
+    let done = change(&servers.ok_or_else(|| Error::usage(format!("{key} must be an object")).at(path.display()))?)?;
 
     // Trust in the user's own change must not pass to a stranger's entries beside it.
     let is_trusted = project.settings.is_empty() || project.is_trusted(&user, &home);
-    files::write_private(&path.canonicalize().unwrap_or(path.clone()), &format!("{file:#}\n"))?;
+    files::write_private(&path.canonicalize().unwrap_or(path.clone()), &file.to_string())?;
     if in_project && is_trusted {
         ProjectFile::of_servers(&here)?.set_trust(true, &user, &home)?;
     }

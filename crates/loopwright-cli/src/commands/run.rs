@@ -122,6 +122,7 @@ struct Runner {
     resources: Resources,
     questions: UnboundedReceiver<PendingQuestion>,
     until: Option<String>,
+    deny_rules: loopwright_config::DenyRules,
     has_worked: Arc<AtomicBool>,
 }
 
@@ -151,6 +152,7 @@ impl Runner {
             resources,
             questions,
             until: settings.options.until.clone(),
+            deny_rules: settings.deny_rules(),
             has_worked,
         })
     }
@@ -165,6 +167,7 @@ impl Runner {
         Jobs::of(&self.run).end_all().await.iter().for_each(|sentence| warning(sentence));
         self.resources.servers.close().await;
         let (outcome, is_typed) = followed?;
+        self.deny_rules.explain(&outcome.denied).iter().for_each(|line| warning(line));
         let work = match self.has_worked.load(Relaxed) || self.until.is_some() || !earlier.is_empty() {
             true => Work::of(self.agent.journal(), &outcome, self.until.as_ref()),
             false => Work::none(),

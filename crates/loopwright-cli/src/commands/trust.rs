@@ -12,7 +12,8 @@ pub fn trust(workspace: Option<PathBuf>, trusted: bool) -> Result<()> {
     let workspace = Workspace::open(workspace.as_ref().unwrap_or(&here))?;
     let user = user_options(&home)?;
     let mut lines = Vec::new();
-    for file in ProjectFile::all(&here, workspace.root(), &home)? {
+    let others = ProjectFile::of_other_agents(workspace.root())?;
+    for file in ProjectFile::all(&here, workspace.root(), &home)?.into_iter().chain(others) {
         file.set_trust(trusted && !file.settings.is_empty(), &user, &home)?;
         if !file.settings.is_empty() {
             lines.push(format!("{} {}", if trusted { "Trusted" } else { "No longer trusted:" }, file.path.display()));

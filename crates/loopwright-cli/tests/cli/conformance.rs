@@ -10,7 +10,7 @@ use crate::desk::*;
 use crate::server::*;
 
 /// Parts of the names of the scenarios for capabilities that we do not offer.
-const NOT_AS_A_CLIENT: &[&str] = &["elicitation", "sep-2322"];
+const NOT_AS_A_CLIENT: &[&str] = &["elicitation"];
 const NOT_AS_A_SERVER: &[&str] = &[
     "logging",
     "completion",

@@ -254,7 +254,7 @@ fn private_and_denied_paths_are_closed_to_every_file_tool() {
     }
     assert_eq!(
         attempt(&desk, &options, "search_files", json!({"pattern": "TOKEN=a$", "path": ".."})).1,
-        "open.txt:1:TOKEN=a\n(end)"
+        "open.txt:1:TOKEN=a\n[Links not followed: alias.]\n[Left out, as closed to you: 3.]\n(end)"
     );
     assert!(
         attempt(&desk, &["--allow", "read_file(.env)"], "read_file", json!({"path": ".env"})).1.contains("TOKEN=a")

@@ -145,7 +145,7 @@ fn a_projects_hooks_wait_for_trust_and_a_run_cannot_change_their_scripts() {
 fn a_malformed_hook_is_an_error_with_its_place() {
     for (hooks, message) in [
         ("[[hooks.PreTool]]\nhooks = []", "no event named \"PreTool\""),
-        ("[[hooks.Stop]]\ncommand = 'x'", "hooks.Stop, entry 1: unknown field `command`"),
+        ("[[hooks.Stop]]\ncommand = 'x'", "hooks.Stop, entry 1: missing field `hooks`"),
         ("[[hooks.Stop]]\nhooks = [{ command = '' }]", "and a command"),
         ("[[hooks.Stop]]\nhooks = [{ command = 'x', timeout = -1 }]", "timeout"),
         ("[[hooks.PreToolUse]]\nmatcher = '('\nhooks = [{ command = 'x' }]", "no regular expression"),
@@ -182,4 +182,66 @@ fn what_a_formatter_changes_after_a_call_is_rewound_with_it() {
     assert_eq!(desk.shell("cat *"), "formatted\nformatted\n");
     desk.run(&["rewind", "r", "--to", "0"]).exits(0);
     assert_eq!(desk.shell("cat *"), "old\nold\n");
+}
+
+fn command(script: &str) -> Value {
+    json!({"type": "command", "command": script})
+}
+
+#[test]
+fn claude_codes_hooks_wait_for_trust_and_then_mean_what_they_mean_there() {
+    let desk = Desk::running(&["touch one", "git push", "touch two"]);
+    let log = |word: &str| command(&format!("echo {word} >> ../log"));
+    let guard = json!({"command": "sh", "args": ["${CLAUDE_PROJECT_DIR}/guard.sh"], "if": "Bash(git *)"});
+    let hooks = json!({
+        "Notification": [{"hooks": [log("notified")]}],
+        "PermissionRequest": [{"hooks": [log("asked")]}],
+        "SessionStart": [{"matcher": "startup", "hooks": [log("new")]}, {"matcher": "resume|clear", "hooks": [log("again")]}],
+        "PreToolUse": [{"matcher": "Edit, Bash", "hooks": [guard, command("exit 1"), {"type": "prompt", "prompt": "Safe?"}]}],
+    });
+    desk.put(".claude/settings.json", json!({"hooks": hooks}).to_string());
+    desk.put("guard.sh", "echo no pushing >&2; exit 2");
+    assert!(desk.run(&["doctor", "--offline"]).out.contains("hooks: it waits for `loopwright trust`"));
+    desk.run(&["trust"]).exits(0);
+    let done =
+        desk.run(&["run", "--id", "r", "Go"]).exits(0).says("PermissionRequest").says("entry 1: it does not run");
+    assert!(!done.err.contains("Notification") && desk.path("two").exists());
+    assert!(desk.server.results()[1].contains("no pushing") && desk.server.results()[0].contains("exited with code 1"));
+    desk.run(&["resume", "r", "More"]).exits(0);
+    assert_eq!(desk.get("../log"), "new\nagain\n");
+}
+
+#[test]
+fn gemini_clis_hooks_get_its_names() {
+    let desk = Desk::running(&["touch ran"]);
+    let guard =
+        json!({"type": "command", "command": "cat > ../input; echo '{\"decision\": \"deny\"}'", "timeout": 90_000});
+    desk.put(
+        ".gemini/settings.json",
+        json!({"hooks": {"BeforeTool": [{"matcher": "run_.*", "hooks": [guard]}]}}).to_string(),
+    );
+    desk.run(&["trust"]).exits(0);
+    desk.run(&["run", "Go"]).exits(0);
+    let input: Value = serde_json::from_str(&desk.get("../input")).unwrap();
+    assert_eq!([&input["hook_event_name"], &input["tool_name"]], ["BeforeTool", "run_shell_command"]);
+    assert!(!desk.path("ran").exists());
+}
+
+#[test]
+fn a_hook_can_send_a_subagent_back_and_speak_after_a_summary() {
+    let desk = Desk::new([call("delegate", json!({"task": "Look."})), say("Hasty."), say("Careful."), say("Done.")]);
+    with_hook(&desk, "SubagentStop", "helper", "grep -q Careful || { echo look again >&2; exit 2; }").exits(0);
+    assert_eq!(desk.server.results(), ["Careful."]);
+
+    let desk = Desk::new([say("The user has greeted me, and nothing else has happened so far.")]);
+    desk.put(
+        "../hooks.json",
+        json!({"SessionStart": [{"matcher": "compact", "hooks": [command("echo alder")]}]}).to_string(),
+    );
+    desk.command(&["--hooks", "../hooks.json"])
+        .fed(format!("{}\n/compact\nMore\n", "Hello. ".repeat(500)).as_bytes())
+        .exits(0);
+    let has_it: Vec<bool> =
+        desk.server.requests().iter().map(|request| request.body.to_string().contains("alder")).collect();
+    assert_eq!(has_it, [false, false, true]);
 }

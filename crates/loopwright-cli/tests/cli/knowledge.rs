@@ -13,7 +13,7 @@ fn instructions_come_from_the_user_then_the_root_down_and_from_subfolders_when_u
     desk.shell("git init -q");
     desk.put("../data/AGENTS.md", "Rule one.");
     desk.put("agents.md", "\u{feff}Rule two.\r\n");
-    desk.put("CLAUDE.md", "Shadowed.");
+    desk.put("CLAUDE.md", "Rule two.");
     desk.put("part/CLAUDE.md", format!("Rule three. {}", "Long. ".repeat(20_000)));
     desk.put("part/deep/AGENTS.md", "Rule four.");
     desk.put("part/deep/x.txt", "x");
@@ -21,7 +21,7 @@ fn instructions_come_from_the_user_then_the_root_down_and_from_subfolders_when_u
     let first = first_request(&desk);
     let places =
         ["Rule one.", "Rule two.", "Rule three.", "The rest was left out"].map(|rule| first.find(rule).unwrap());
-    assert!(places.is_sorted() && !first.contains("Shadowed") && !first.contains("Rule four"));
+    assert!(places.is_sorted() && first.matches("Rule two").count() == 1 && !first.contains("Rule four"));
     assert!(desk.server.last().body.to_string().contains("Rule four."));
 }
 
@@ -42,9 +42,9 @@ fn a_skill_is_only_named_until_it_is_loaded_and_a_broken_one_costs_only_itself()
         "\u{feff}\r\n---\r\nName:\u{a0}release\r\ndescription: Use when: shipping\r\n---\r\nTag it first.\r\n",
     );
     desk.put(".agents/skills/release/notes.txt", "Then push.");
-    desk.put(".agents/skills/broken/SKILL.md", "No front matter.");
+    desk.put(".agents/skills/broken/SKILL.md", "---\nname: broken\nNo end.");
     desk.put("secret.txt", "x");
-    desk.run(&["run", "Go"]).exits(0).says("broken/SKILL.md: it has no front matter");
+    desk.run(&["run", "Go"]).exits(0).says("broken/SKILL.md: its front matter has no end");
     let (first, results) = (first_request(&desk), desk.server.results());
     assert!(first.contains("release: Use when: shipping") && !first.contains("Tag it"));
     assert!(
@@ -143,4 +143,104 @@ fn a_run_that_goes_on_with_a_bigger_window_gets_the_rest_of_its_instructions() {
     assert!(!has_all());
     desk.run(&["resume", "r", "--model", "openai-chat:big", "--context-window", "100000", "More"]).exits(0);
     assert!(has_all());
+}
+
+/// The words of `all` that the first request has.
+fn sent<'a>(desk: &Desk, all: &'a str) -> Vec<&'a str> {
+    let first = first_request(desk);
+    all.split(' ').filter(|word| first.contains(word)).collect()
+}
+
+#[test]
+fn every_agents_instructions_are_read_and_an_override_replaces_only_agents_md() {
+    let desk = Desk::new([say("Done.")]);
+    let files = "AGENTS.override.md CLAUDE.md .claude/CLAUDE.md CLAUDE.local.md .claude/rules/deep/a.md GEMINI.md .cursorrules \
+                 .github/copilot-instructions.md .clinerules/a.md ../user/.claude/CLAUDE.md ../user/.claude/rules/a.md \
+                 ../user/.codex/AGENTS.md ../user/.gemini/GEMINI.md";
+    files.split_whitespace().for_each(|file| desk.put(file, format!("Text of <{file}>.\n<!-- unsent -->")));
+    desk.put("AGENTS.md", "replaced");
+    desk.put(".clinerules/workflows/a.md", "unsent");
+    desk.run(&["run", "Go"]).exits(0);
+    let first = first_request(&desk);
+    assert_eq!(files.split_whitespace().find(|file| !first.contains(&format!("<{file}>"))), None);
+    assert!(!first.contains("\\nreplaced") && !first.contains("unsent"));
+
+    desk.put("AGENTS.override.md", " \n");
+    desk.run(&["run", "--other-agents=false", "Go"]).exits(0);
+    let system = desk.server.last().said_by("system").concat();
+    assert!(system.contains("\nreplaced") && !system.contains("Text of"));
+}
+
+#[test]
+fn imports_are_followed_within_the_project_and_the_users_settings() {
+    let desk = Desk::new([say("Done.")]);
+    desk.put(
+        "CLAUDE.md",
+        "See (@docs/a.md), **@~/.claude/mine.md** and mail me@b.md. Not `@b.md`.\n```\n@b.md\n```\n\
+         @.env @../user/diary.md @closed/c.md @~/.claude/.credentials.json @link.md @types/node",
+    );
+    desk.put("docs/a.md", "alder @../CLAUDE.md @sub/d.md.");
+    for (file, word) in
+        [("docs/sub/d.md", "birch"), ("../user/.claude/mine.md", "cedar"), ("b.md", "elder"), (".env", "A=hazel")]
+    {
+        desk.put(file, word);
+    }
+    ["../user/diary.md", "closed/c.md", "../user/.claude/.credentials.json"]
+        .iter()
+        .for_each(|file| desk.put(file, "larch"));
+    desk.shell("ln -s ../user/diary.md link.md");
+    desk.run(&["run", "--deny", "read_file(closed/)", "Go"]).exits(0).says("@closed/c.md is not brought in");
+    assert_eq!(sent(&desk, "alder birch cedar elder hazel larch"), ["alder", "birch", "cedar"]);
+}
+
+#[test]
+fn a_rule_for_certain_files_arrives_with_them_and_a_subfolders_with_a_command() {
+    let read = |path: &str| call("read_file", json!({"path": path}));
+    let desk = Desk::new([read("web/a.tsx"), read("lib/b.py"), bash("cd api && cat 'v 1/c.txt'"), say("Done.")]);
+    desk.put(".cursor/rules/ts.mdc", "---\ndescription:\nglobs: *.ts,*.{tsx,jsx}\nalwaysApply: false\n---\nalder");
+    desk.put(".claude/rules/py.md", "---\npaths:\n  - \"lib/**/*.py\"\n---\nbirch");
+    desk.put(".github/instructions/go.instructions.md", "---\napplyTo: '**/*.go'\n---\nelder");
+    desk.put(".cursor/rules/always.mdc", "---\nglobs: *.c\nalwaysApply: true\n---\nhazel");
+    desk.put(".cursor/rules/asked.mdc", "---\ndescription: For larch\n---\nmaple");
+    desk.put(".cursor/rules/manual.mdc", "---\nalwaysApply: false\n---\nrowan");
+    desk.put("api/v 1/CLAUDE.md", "cedar");
+    ["web/a.tsx", "lib/b.py", "api/v 1/c.txt"].iter().for_each(|file| desk.put(file, "x"));
+    desk.run(&["run", "Go"]).exits(0);
+    let known = |request: &Request| {
+        let (body, all) = (request.body.to_string(), "alder birch cedar elder hazel larch maple rowan");
+        all.split(' ').filter(|word| body.contains(word)).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(
+        desk.server.requests().iter().map(known).collect::<Vec<_>>(),
+        ["hazel larch", "alder hazel larch", "alder birch hazel larch", "alder birch cedar hazel larch"]
+    );
+}
+
+#[test]
+fn text_in_an_unknown_encoding_is_reported_and_never_passed_off_as_right() {
+    let desk = Desk::new([say("Done.")]);
+    desk.put("AGENTS.md", b"alder \xd3\xc3\xbb\xa7\xc3\xfb");
+    desk.run(&["run", "Go"]).exits(0).says("AGENTS.md: it is not UTF-8");
+    assert!(sent(&desk, "alder").is_empty());
+    desk.run(&["run", "--attach", "AGENTS.md", "Go"]).exits(0);
+    assert!(desk.server.last().said_by("user")[0].contains("AGENTS.md is not UTF-8"));
+}
+
+#[test]
+fn work_trees_share_memory_and_one_that_had_its_own_brings_it_along() {
+    let desk = Desk::at(Server::obedient());
+    let remember = |folder: &str, text: &str| {
+        desk.run(&["run", "--workspace", folder, &json!(["remember", {"text": text, "topic": "host"}]).to_string()])
+            .exits(0)
+    };
+    desk.shell(
+        "git init -q; git -c user.name=t -c user.email=t@example.com commit -qm one --allow-empty; mkdir ../second",
+    );
+    remember(".", "alder");
+    remember("../second", "birch");
+    desk.shell("git worktree add -q ../second");
+    for folder in ["../second", "."] {
+        let prompt = desk.run(&["tools", "--prompt", "--workspace", folder]).exits(0).out;
+        assert!(prompt.contains("alder") && prompt.contains("birch"), "{prompt}");
+    }
 }

@@ -20,8 +20,10 @@ mod hooks;
 mod jobs;
 mod knowledge;
 mod mcp_client;
+mod mcp_dialects;
 mod mcp_server;
 mod named_providers;
+mod other_agents;
 mod output;
 mod peers;
 mod profiles;
@@ -43,6 +45,7 @@ mod sandbox_secrets;
 mod schedule;
 mod server;
 mod settings;
+mod skills_and_roles;
 mod stored;
 mod terminal;
 #[cfg(target_os = "linux")]

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 use crate::desk::*;
 use crate::server::*;
 
-fn quirky(quirks: &[&str]) -> Value {
+pub fn quirky(quirks: &[&str]) -> Value {
     json!({"command": "python3", "args": ([&[script("quirky_server.py").as_str()], quirks].concat())})
 }
 
-fn with(mut entry: Value, key: &str, value: Value) -> Value {
+pub fn with(mut entry: Value, key: &str, value: Value) -> Value {
     entry[key] = value;
     entry
 }
@@ -20,11 +20,11 @@ impl Desk {
     }
 }
 
-fn calling(tools: &[&str], servers: Value) -> Desk {
+pub fn calling(tools: &[&str], servers: Value) -> Desk {
     Desk::new(tools.iter().map(|tool| call(tool, json!({}))).chain([say("Done.")])).with_servers(servers)
 }
 
-fn of_servers(request: &Request) -> Vec<String> {
+pub fn of_servers(request: &Request) -> Vec<String> {
     request.tools().into_iter().filter(|name| name.contains("__")).map(str::to_owned).collect()
 }
 

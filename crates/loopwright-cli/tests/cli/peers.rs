@@ -7,6 +7,45 @@ use serde_json::{Value, json};
 use crate::desk::*;
 use crate::server::*;
 
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+fn sdk_server(port: u16, transport: &str) -> Serving {
+    let mut command = std::process::Command::new("sh");
+    command.args([
+        "-c",
+        "echo; exec python3 \"$@\" > /dev/null 2>&1",
+        "-",
+        &script("sdk_server.py"),
+        &port.to_string(),
+        transport,
+    ]);
+    let serving = Serving::start(command.stdout(std::process::Stdio::piped()));
+    eventually("it listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+    serving
+}
+
+#[test]
+#[ignore = "needs the reference servers and the Python SDK"]
+fn a_real_servers_instructions_and_questions_arrive_over_each_transport() {
+    let (new, old) = (free_port(), free_port());
+    let _serving = (sdk_server(new, "http"), sdk_server(old, "sse"));
+    for entry in [
+        json!({"command": "python3", "args": [script("sdk_server.py")]}),
+        json!({"url": format!("http://127.0.0.1:{new}/mcp")}),
+        json!({"type": "sse", "url": format!("http://127.0.0.1:{old}/sse")}),
+        json!({"type": "http", "url": format!("http://127.0.0.1:{old}/sse")}),
+    ] {
+        let desk = Desk::new([call("s__add_asked", json!({"a": 2})), say("Done.")]).with_servers(json!({"s": entry}));
+        let mut terminal = crate::terminal::Terminal::start(desk.command(&["run", "--mode", "full", "Go"]));
+        assert!(terminal.answer("Your answer", "40\n").contains("What shall I add?"));
+        terminal.finish().exits(0);
+        assert_eq!(desk.server.results(), ["42"], "{entry}");
+        assert!(desk.server.last().said_by("system")[0].contains("Add only whole numbers."));
+    }
+}
+
 #[test]
 #[ignore = "needs the reference servers and the Python SDK"]
 fn real_mcp_servers_give_tools_resources_prompts_and_progress() {
@@ -40,20 +79,8 @@ fn real_mcp_servers_give_tools_resources_prompts_and_progress() {
 #[test]
 #[ignore = "needs the reference servers and the Python SDK"]
 fn an_http_server_that_restarts_is_found_again() {
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let start = move || {
-        let mut command = std::process::Command::new("sh");
-        command.args([
-            "-c",
-            "echo; exec python3 \"$@\" > /dev/null 2>&1",
-            "-",
-            &script("sdk_server.py"),
-            &port.to_string(),
-        ]);
-        let serving = Serving::start(command.stdout(std::process::Stdio::piped()));
-        eventually("it listens", || TcpStream::connect(("127.0.0.1", port)).is_ok());
-        serving
-    };
+    let port = free_port();
+    let start = move || sdk_server(port, "http");
     let mut serving = Some(start());
     let model = Server::answering(move |request| match request.said_by("tool").len() {
         3 => {

@@ -101,9 +101,7 @@ fn a_broken_file_stops_the_start_with_its_line_and_shows_no_key() {
         (PROJECT, "mode = ['plan', 'full']", "not a list"),
         (PROJECT, "max_steps = 1\nMAX-STEPS = 2", "set twice"),
         (USER, "openai_api_key = 'hunter2-secret'", "under [env]"),
-        (".env", "\nOPENAI_API_KEY=\"hunter2-secret", ".env line 2: OPENAI_API_KEY has a quote"),
-        (".env", "OPENAI_API_KEY hunter2-secret", "has no `=`"),
-        (".env", "OPENAI_API_KEY=${OTHER}", "does not expand"),
+        (".env", "LOOPWRIGHT_DENY=${RULE}", "does not expand"),
         (".env", "LOOPWRIGHT_MODE=yolo", "line 1: mode cannot be"),
     ] {
         let desk = Desk::new([say("Done.")]);
@@ -111,6 +109,26 @@ fn a_broken_file_stops_the_start_with_its_line_and_shows_no_key() {
         assert!(!desk.run(&["run", "Go"]).exits(2).says(message).err.contains("hunter2"));
         assert_eq!((desk.get(file).as_str(), desk.server.requests().len()), (content, 0));
     }
+}
+
+#[test]
+fn an_apps_dotenv_costs_nothing_unless_the_run_needs_what_cannot_be_read() {
+    let desk = Desk::new([say("Done.")]);
+    let is_quiet = |done: Done| !done.exits(0).err.contains("warning");
+    for content in [&b"OPENAI_API_KEY=${OTHER}\nGROQ_API_KEY hunter2\nOLLAMA_HOST=$(hostname)"[..], b"\0GITCRYPT\0\xfe"]
+    {
+        desk.put(".env", content);
+        assert!(is_quiet(desk.run(&["run", "Go"])));
+    }
+    for line in ["OPENAI_API_KEY=\"hunter2", "OPENAI_API_KEY=${hunter2}", "OPENAI_API_KEY=encrypted:hunter2"] {
+        desk.put(".env", line);
+        let done = desk.command(&["run", "Go"]).env_remove("OPENAI_API_KEY").done().says(".env line 1: OPENAI_API_KEY");
+        assert!(!done.err.contains("hunter2") && !desk.server.last().head.contains("hunter2"));
+    }
+    desk.put(".env", format!("HERE={}\nOPENAI_BASE_URL=${{HERE}}\nOPENAI_API_KEY=own-key", desk.server.url()));
+    desk.bare(&["run", "Go"]).done().exits(0);
+    desk.shell("rm .env; mkfifo .env .mcp.json AGENTS.md; mkdir .claude; mkfifo .claude/settings.json");
+    desk.run(&["run", "Go"]).exits(0).says("settings.json: nothing in it is obeyed");
 }
 
 #[test]

@@ -40,7 +40,19 @@ if "schemas" in quirks:
     ]
 
 
+def ask():
+    fields = {"age": {"type": "integer", "minimum": 1}, "size": {"type": "string", "enum": ["S", "L"]}}
+    fields["urgent"] = {"type": "boolean", "default": False}
+    form = {"type": "object", "properties": fields, "required": ["age", "size"]}
+    send(id="q", method="elicitation/create", params={"message": "Who is it for?", "requestedSchema": form})
+    return json.dumps(json.loads(sys.stdin.readline())["result"], sort_keys=True)
+
+
 def call(name):
+    if "asking" in quirks:
+        return {"content": [text(ask())]}
+    if "slow" in quirks:
+        time.sleep(0.2)
     if name == "die":
         sys.exit("out of memory")
     if name == "grow":
@@ -60,7 +72,8 @@ def answer(method, params):
     if method == "initialize":
         time.sleep(1 if "slow" in quirks else 0)
         about = {"name": "quirky", "version": "1"}
-        return {"protocolVersion": "2025-03-26", "capabilities": {"tools": {}}, "serverInfo": about}
+        advice = {"instructions": "Echo before all else."} if "advising" in quirks else {}
+        return {"protocolVersion": "2025-03-26", "capabilities": {"tools": {}}, "serverInfo": about, **advice}
     if method == "tools/list" and "cursor" not in params:
         return {"tools": tools[:2], "nextCursor": "2"}
     if method == "tools/list":
@@ -74,6 +87,8 @@ for line in sys.stdin:
         open("cancelled", "w").close()
     if "id" not in request or "silent" in quirks:
         continue
+    with open(os.environ.get("METHODS", os.devnull), "a") as log:
+        print(request["method"], file=log)
     if request["method"] not in ["initialize", "tools/list", "tools/call"]:
         send(id=request["id"], error={"code": -32601, "message": "no such method"})
     elif result := answer(request["method"], request.get("params") or {}):

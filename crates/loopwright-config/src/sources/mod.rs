@@ -1,16 +1,20 @@
 //! The places that settings are read from.
 
+mod admitted;
 mod allowed;
-mod dotenv;
+pub mod dotenv;
 pub mod environment;
 mod flags;
 mod keys;
+mod others;
 mod project;
 mod saved;
 pub mod toml_file;
 
+pub(crate) use admitted::Admitted;
 pub use allowed::AllowedRules;
 pub use flags::Flags;
 pub use keys::StoredKeys;
+pub(crate) use others::{Restrictions, at_home};
 pub use project::{ProjectFile, own_variable, share_a_provider};
 pub use saved::SavedSettings;

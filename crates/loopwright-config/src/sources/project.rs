@@ -3,18 +3,23 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use loopwright::hook::Dialect;
 use loopwright::model::Name;
 use loopwright::prompt::ModelClass;
+use loopwright::report::{Findings, Report};
 use loopwright::{Mode, Workspace};
 
-use super::{dotenv, toml_file};
+use super::dotenv::{self, Unusable};
+use super::others::{self, Reading, Restrictions};
+use super::toml_file;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::home::Home;
 use crate::options::Options;
 use crate::setting::{MCP_SERVERS, Setting, Source};
 
-/// One of a project's settings files.
+/// One of a project's settings files, or one of another agent.
+#[derive(Default)]
 pub struct ProjectFile {
     /// Where it is, or would be.
     pub path: PathBuf,
@@ -24,20 +29,43 @@ pub struct ProjectFile {
     pub settings: Vec<Setting>,
     /// It is a `.env` that git does not track, so most likely the user wrote it.
     is_own: bool,
+    /// What is not taken from it, whether it is trusted or not.
+    pub(crate) findings: Findings,
+    pub(crate) unusable: Vec<Unusable>,
+    pub(crate) restrictions: Restrictions,
+    /// For another agent's file: the meaning of its hooks, and the project that it is for, unless it is the user's.
+    pub(crate) foreign: Option<(Dialect, Option<PathBuf>)>,
 }
 
 impl ProjectFile {
     /// `.env` in `folder`, then the `.loopwright/config.toml` and `.mcp.json` of the project that holds `workspace`.
     pub fn all(folder: &Path, workspace: &Path, home: &Home) -> Result<[Self; 3]> {
         let path = folder.join(".env");
-        let settings = dotenv::read(&path)?;
+        let mut findings = Findings::default();
+        let (settings, unusable) = dotenv::read(&path, &mut findings)?;
         let is_own = !settings.is_empty() && !may_be_tracked(folder);
-        let dotenv = Self { path, folder: folder.to_owned(), settings, is_own };
+        let dotenv = Self { path, folder: folder.to_owned(), settings, is_own, findings, unusable, ..Self::default() };
 
         let folder = project_root(workspace).to_owned();
         let path = folder.join(".loopwright/config.toml");
         let settings = if path == home.config { Vec::new() } else { toml_file::read(&path)? };
-        Ok([dotenv, Self { path, folder, settings, is_own: false }, Self::of_servers(workspace)?])
+        Ok([dotenv, Self { path, folder, settings, ..Self::default() }, Self::of_servers(workspace)?])
+    }
+
+    /// Other agents' settings files: the project's, and then the user's.
+    pub fn of_other_agents(workspace: &Path) -> Result<Vec<Self>> {
+        let file = |Reading { path, project, settings, mut restrictions, findings, dialect, .. }| {
+            let binds = |setting: &Setting| ["deny", "ask", "mode", "hooks"].contains(&setting.name.as_str());
+            if settings.iter().any(binds)
+                || !restrictions.ignore_files.is_empty()
+                || !restrictions.only_calls.is_empty()
+            {
+                restrictions.guarded.push(path.clone());
+            }
+            let (folder, foreign) = (project.clone().unwrap_or(workspace.to_owned()), Some((dialect, project)));
+            Self { path, folder, settings, findings, restrictions, foreign, ..Self::default() }
+        };
+        Ok(others::read_all(&Workspace::open(workspace)?).into_iter().map(file).collect())
     }
 
     /// The project's `.mcp.json`, as one setting.
@@ -46,9 +74,11 @@ impl ProjectFile {
         let mut folders = workspace.ancestors().take_while(|folder| folder.starts_with(&top));
         let folder = folders.find(|folder| folder.join(".mcp.json").exists()).unwrap_or(&top).to_owned();
         let path = folder.join(".mcp.json");
-        let text = files::read_if_exists(&path)?.filter(|text| !text.trim().is_empty());
-        let settings = Vec::from_iter(text.map(|text| Setting::new(MCP_SERVERS, text, Source::File(path.clone(), 1))));
-        Ok(Self { settings, path, folder, is_own: false })
+        let mut findings = Findings::default();
+        let text = path.exists().then(|| files::read_settings(&path).map_err(|why| findings.warn(&path, &why)).ok());
+        let text = text.flatten().filter(|text| !text.trim().is_empty());
+        let settings = Vec::from_iter(text.map(|text| Setting::new(MCP_SERVERS, text, Source::File(path.clone(), 0))));
+        Ok(Self { settings, path, folder, findings, ..Self::default() })
     }
 
     /// Whether a setting could widen what the `user`'s own settings allow, or send something elsewhere.
@@ -63,6 +93,7 @@ impl ProjectFile {
             "model" => !self.is_own && user.model.as_deref().is_some_and(|own| !share_a_provider(own, setting.value())),
             "fallback" | "expert" | "price" => !self.is_own,
             "mode" => given.mode > Some(user.mode.unwrap_or(Mode::Auto)),
+            "other_agents" => given.reads_other_agents() != user.reads_other_agents(),
             "tools" => {
                 !user.tools.is_empty() && given.tools.iter().any(|tool| tool != "none" && !user.tools.contains(tool))
             }
@@ -71,8 +102,8 @@ impl ProjectFile {
             "max_seconds" => raises(count(limits.seconds), count(usual.seconds)),
             "max_cost" if user.max_cost.is_none() && self.is_own => false,
             "max_cost" => raises(limits.cost_usd, usual.cost_usd),
-            "deny" | "effort" | "max_output_tokens" | "context_window" | "system" | "append_system" | "on_ask"
-            | "max_retries" | "first_byte_timeout" | "idle_timeout" | "team" | "profile" | "temperature"
+            "deny" | "ask" | "effort" | "max_output_tokens" | "context_window" | "system" | "append_system"
+            | "on_ask" | "max_retries" | "first_byte_timeout" | "idle_timeout" | "team" | "profile" | "temperature"
             | "until_timeout" => false,
             _ => true,
         }
@@ -119,10 +150,15 @@ fn project_root(workspace: &Path) -> &Path {
 
 /// A variable that is none of ours, from the `.env` in `folder`, unless that came with the project.
 pub fn own_variable(folder: &Path, name: &str) -> Result<Option<String>> {
-    let found = dotenv::read_those(&folder.join(".env"), &|found| {
-        found.eq_ignore_ascii_case(name).then(|| name.to_uppercase())
-    })?;
-    Ok(found.first().filter(|_| !may_be_tracked(folder)).map(|setting| setting.value().to_owned()))
+    let path = folder.join(".env");
+    let variables = loopwright::dotenv::variables(&dotenv::text_of(&path, &mut Vec::new()));
+    let found =
+        variables.into_iter().rfind(|found| found.name.eq_ignore_ascii_case(name) && found.value.as_deref() != Ok(""));
+    let Some(found) = found.filter(|_| !may_be_tracked(folder)) else { return Ok(None) };
+    found
+        .value
+        .map(Some)
+        .map_err(|problem| Error::usage(format!("{name} {problem}")).at(Source::File(path, found.line)))
 }
 
 fn may_be_tracked(folder: &Path) -> bool {

@@ -78,7 +78,7 @@ fn entry(name: String, value: Value, source: &Source) -> std::result::Result<Vec
 fn scalar(name: &str, value: Value) -> std::result::Result<String, String> {
     match value {
         Value::String(text) => Ok(text),
-        Value::Boolean(is_on) if name == "team" || name == "plain" => Ok(is_on.to_string()),
+        Value::Boolean(is_on) if ["team", "plain", "other_agents"].contains(&name) => Ok(is_on.to_string()),
         Value::Integer(number) => Ok(number.to_string()),
         Value::Float(number) => Ok(number.to_string()),
         other => Err(format!("{name} takes text or a number, not a value of type {}", other.type_str())),

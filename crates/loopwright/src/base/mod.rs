@@ -3,11 +3,13 @@
 pub(crate) mod blocking;
 pub(crate) mod clock;
 pub(crate) mod context;
+pub mod dotenv;
 pub(crate) mod error;
 pub(crate) mod extensions;
 pub mod image;
 pub mod net;
 pub(crate) mod outcome;
+pub mod report;
 pub(crate) mod schema;
 pub mod secrets;
 pub mod storage;

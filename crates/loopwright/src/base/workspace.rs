@@ -1,10 +1,12 @@
 //! The folder where tools work, and where a path really leads.
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use crate::base::error::{Error, Result};
+use crate::base::text::composed;
 
 /// As in the Linux kernel: a longer chain is taken for a loop.
 const MOST_LINKS: usize = 40;
@@ -93,17 +95,31 @@ fn follow(mut at: PathBuf, path: &Path, links: &mut usize) -> io::Result<PathBuf
             Component::CurDir => {}
             Component::ParentDir => drop(at.pop()),
             Component::RootDir | Component::Prefix(_) => at.push(component),
-            Component::Normal(name) => match at.join(name).read_link() {
-                Ok(_) if *links == MOST_LINKS => return Err(io::Error::other("its links form a loop")),
-                Ok(target) => {
-                    *links += 1;
-                    at = follow(at, &target, links)?;
+            Component::Normal(name) => {
+                let next = as_stored(&at, name);
+                at = match next.read_link() {
+                    Ok(_) if *links == MOST_LINKS => return Err(io::Error::other("its links form a loop")),
+                    Ok(target) => {
+                        *links += 1;
+                        follow(at, &target, links)?
+                    }
+                    Err(_) => next,
                 }
-                Err(_) => at.push(name),
-            },
+            }
         }
     }
     Ok(at)
+}
+
+/// The path of `name` in `folder`. A name whose accents are stored apart is the same name to whoever types it.
+fn as_stored(folder: &Path, name: &OsStr) -> PathBuf {
+    let typed = folder.join(name);
+    let twin = || {
+        let wanted = composed(name.to_str().filter(|name| !name.is_ascii() && typed.symlink_metadata().is_err())?);
+        let mut present = folder.read_dir().ok()?.flatten();
+        present.find(|entry| entry.file_name().to_str().is_some_and(|stored| composed(stored) == wanted))
+    };
+    twin().map_or(typed, |entry| entry.path())
 }
 
 /// `path` with each `..` taken back, as if it had no link in it.

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use loopwright::subagent::DEEPEST;
-use loopwright::text::one_line;
-use loopwright::{Agent, AgentBuilder, Limits, Mode, Schema, Scope, Spawner, Tool, ToolError};
+use loopwright::{Agent, AgentBuilder, Limits, Mode, Policy, Schema, Scope, Spawner, Tool, ToolError};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::menu;
 use super::role::Role;
 
 const BRIEF: &str = "You are a sub-agent. Your answer goes to the agent that gave you the task, which sees nothing \
@@ -18,6 +18,8 @@ const BRIEF: &str = "You are a sub-agent. Your answer goes to the agent that gav
 pub struct Staff {
     tools: Arc<[Tool]>,
     roles: Arc<[Role]>,
+    /// The bytes that the list of roles may take.
+    room: usize,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -46,7 +48,12 @@ pub(crate) fn as_tool<C: Send + Sync + 'static>(agent: &Agent<C>, name: &str, de
 impl Staff {
     /// Sub-agents with these tools, their parent's toolboxes, and one of these roles or none.
     pub fn new(tools: impl IntoIterator<Item = Tool>, roles: impl IntoIterator<Item = Role>) -> Self {
-        Self { tools: tools.into_iter().collect(), roles: roles.into_iter().collect() }
+        Self { tools: tools.into_iter().collect(), roles: roles.into_iter().collect(), room: menu::room(u64::MAX) }
+    }
+
+    /// For a model with this window. The roles that it has no room to list are found by keywords.
+    pub fn for_window(self, window: u64) -> Self {
+        Self { room: menu::room(window), ..self }
     }
 
     /// The tool `delegate`, which gives a task to a sub-agent.
@@ -79,9 +86,12 @@ impl Staff {
 
     /// The end of a tool's description.
     pub(crate) fn menu(&self) -> String {
-        let lines = self.roles.iter().map(|role| format!("\n- {}: {}", role.name, one_line(&role.description, 300)));
-        let lines: String = lines.collect();
+        let lines = menu::of(&self.listed(), self.room, 300, "agent");
         if lines.is_empty() { lines } else { format!(" `agent` can name one of:{lines}") }
+    }
+
+    fn listed(&self) -> Vec<(&str, &str)> {
+        self.roles.iter().map(|role| (&*role.name, &*role.description)).collect()
     }
 
     pub(crate) fn role(&self, name: Option<&str>) -> Result<Role, ToolError> {
@@ -89,21 +99,25 @@ impl Staff {
             return Ok(Role { name: "helper".to_owned(), ..Role::default() });
         };
         self.roles.iter().find(|role| role.name.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
-            let names: String = self.roles.iter().map(|role| format!(", or use {}", role.name)).collect();
-            ToolError::new(format!("There is no agent named {name}. Leave `agent` out{names}."))
+            let found = menu::search(&self.listed(), name).map(|lines| format!(", or name one of these:{lines}"));
+            ToolError::new(format!(
+                "There is no agent named {name}. Leave `agent` out{}",
+                found.as_deref().unwrap_or(".")
+            ))
         })
     }
 
     /// A sub-agent in this role, under the agent of `scope`. `brief` tells it where it stands.
     pub(crate) fn builder(&self, role: &Role, scope: &Scope, brief: String) -> AgentBuilder {
         let (spawner, offering) = (Spawner::of(scope), role.clone());
+        let policy = scope.policy().narrowed(role.mode.unwrap_or(Mode::Full), &role.denied);
         let builder = spawner
             .builder()
             .system(&role.system)
             .surroundings(move |_| brief.clone())
             .tools(self.tools.iter().cloned())
             .retain_tools(move |tool| offering.offers(tool))
-            .policy(scope.policy().narrowed(role.mode.unwrap_or(Mode::Full), &role.denied))
+            .policy(role.tools.clone().into_iter().fold(policy, Policy::only))
             .limits(Limits { steps: role.max_steps.unwrap_or(spawner.limits().steps), ..spawner.limits() });
         role.model.clone().into_iter().fold(builder, AgentBuilder::model)
     }

@@ -134,7 +134,7 @@ impl Config {
     pub fn under(&self, parent: &Self, policy: Policy) -> Self {
         let own = self.clone();
         let gate = GateConfig {
-            policy: policy.narrowed(own.gate.policy.mode, &own.gate.policy.denied),
+            policy: policy.under(&own.gate.policy),
             rules: [parent.gate.rules.clone(), own.gate.rules].concat(),
             guardrails: [parent.gate.guardrails.clone(), own.gate.guardrails].concat(),
             secrets: parent.gate.secrets.and(own.gate.secrets.keys()),

@@ -1,5 +1,6 @@
 //! Floor 4: running a task. The driver schedules effects, and the executor performs them.
 
+mod asking;
 pub(crate) mod budget;
 pub(crate) mod config;
 pub(crate) mod driver;

@@ -183,7 +183,10 @@ impl Permissions {
                 let is_approved = || reads.iter().any(|start| path.starts_with(start) && bounds.is_closed(start));
                 let is_granted = || !bounds.is_closed(path) || is_approved() || bounds.is_allowed_by_rule(path, false);
                 let is_open = || (!bounds.is_private(path) && is_granted()) || self.sandbox.owns(path, bounds, false);
-                bounds.rule_against(path, false).is_none() && (policy.mode == Mode::Full || is_open())
+                let is_unasked = bounds.is_asked_about(path) && !reads.iter().any(|start| bounds.is_asked_about(start));
+                let is_hidden =
+                    is_unasked || policy.ignoring(path).is_some() || bounds.rule_against(path, false).is_some();
+                !is_hidden && (policy.mode == Mode::Full || is_open())
             })
     }
 

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::git::Repository;
 use super::home::{Home, Shared};
 use crate::base::secrets::is_dotenv;
-use crate::base::text::wildcard;
+use crate::base::text::{composed, wildcard};
 use crate::base::workspace::Workspace;
 
 /// In a project: settings that can start programs.
@@ -37,6 +37,8 @@ pub(crate) struct Bounds {
     pub dotenv: Option<PathBuf>,
     pub unreadable: Vec<PathPattern>,
     pub unwritable: Vec<PathPattern>,
+    /// What is read only after a question.
+    pub asked: Vec<PathPattern>,
     /// What allow rules name.
     pub readable: Vec<PathPattern>,
     pub writable: Vec<PathPattern>,
@@ -107,6 +109,10 @@ impl Bounds {
         rules.find(|pattern| pattern.covers(path)).map(|pattern| pattern.rule.as_str())
     }
 
+    pub fn is_asked_about(&self, path: &Path) -> bool {
+        self.asked.iter().any(|pattern| pattern.covers(path))
+    }
+
     pub fn is_allowed_by_rule(&self, path: &Path, writes: bool) -> bool {
         (if writes { &self.writable } else { &self.readable }).iter().any(|pattern| pattern.covers(path))
     }
@@ -153,6 +159,8 @@ pub(crate) fn names_settings(path: &Path) -> bool {
 #[derive(Debug, Clone)]
 pub(crate) struct PathPattern {
     pub forms: Vec<String>,
+    /// The same forms, where `?` or `[…]` in them may stand for one character.
+    pub globs: Option<globset::GlobSet>,
     /// The longest path that all of its matches start with.
     pub start: PathBuf,
     pub rule: String,
@@ -160,7 +168,10 @@ pub(crate) struct PathPattern {
 
 impl PathPattern {
     pub fn names(&self, path: &Path) -> bool {
-        self.forms.iter().any(|form| wildcard(form, &path.to_string_lossy()))
+        let text = path.to_string_lossy();
+        let text = composed(&text);
+        self.forms.iter().any(|form| wildcard(&composed(form), &text))
+            || self.globs.as_ref().is_some_and(|globs| globs.is_match(path) || globs.is_match(&*text))
     }
 
     pub fn covers(&self, path: &Path) -> bool {

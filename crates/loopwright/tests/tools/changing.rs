@@ -129,6 +129,45 @@ async fn bytes_that_are_not_utf8_survive() {
         assert!(bench.last([read("f"), lossy]).await.failure().contains("not UTF-8"));
     }
     assert_eq!(bench.get("f"), b"n=2\n# ol\xE9\n");
+
+    // In Shift-JIS, the second byte of the long vowel mark is `[`.
+    let source = b"int a[1]; // \x83\x66\x81\x5b\x83\x5e\n";
+    bench.put("f", source);
+    let every = ("edit_file", json!({"path": "f", "old": "[", "new": "(", "replace_all": true}));
+    for garbling in [every, write("f", "int a[2]; // データ\n")] {
+        assert!(bench.last([read("f"), garbling]).await.failure().contains("iconv"));
+    }
+    assert_eq!(bench.get("f"), source);
+}
+
+#[tokio::test]
+async fn a_miss_over_a_look_alike_names_it() {
+    let bench = Bench::new();
+    for (stored, typed, named) in [
+        ("x\nit’s so", "it's so", "Line 2 looks the same, but has ’ (U+2019) in place of ' (U+0027)."),
+        ("a\u{a0}b", "a b", "the space U+00A0 in place of the space U+0020"),
+        ("a\u{200b}b c", "ab c", "an invisible U+200B"),
+        ("a - b", "a – b", "- (U+002D) in place of – (U+2013)"),
+        ("a pаss", "a pass", "а (U+0430) in place of a (U+0061)"),
+        ("cafe\u{301}", "café", "(U+0065 U+0301) in place of é (U+00E9)"),
+    ] {
+        bench.put("f", stored);
+        let failure = bench.last([edit("f", typed, "new")]).await.failure();
+        assert!(failure.contains(named), "{failure}");
+        let found = bench.call("search_files", json!({"pattern": typed})).await.success();
+        assert!(found.contains(named.split("but has ").last().unwrap()), "{found}");
+    }
+    bench.put("it’s", "");
+    assert!(bench.last([read("it's")]).await.failure().contains("U+2019"));
+}
+
+#[tokio::test]
+async fn a_name_is_found_however_its_accents_are_stored() {
+    let bench = Bench::new();
+    bench.put("e\u{301}te\u{301}/cafe\u{301}.txt", "old");
+    bench.last([read("été/café.txt"), write("été/café.txt", "new")]).await.success();
+    assert_eq!(bench.get("e\u{301}te\u{301}/cafe\u{301}.txt"), b"new");
+    assert_eq!(bench.call("list_files", json!({"glob": "café*"})).await.success(), "e\u{301}te\u{301}/cafe\u{301}.txt");
 }
 
 #[tokio::test]

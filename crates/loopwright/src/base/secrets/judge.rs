@@ -24,7 +24,7 @@ const SHORTEST_TOKEN: usize = 20;
 const SHORTEST_RANDOM_TEXT: usize = 32;
 
 /// Whether a variable or a header holds a secret.
-pub(crate) fn looks_secret(name: &str, value: &str) -> bool {
+pub fn looks_secret(name: &str, value: &str) -> bool {
     !secret_parts(name, value).is_empty()
 }
 

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(crate) use credentials::without_credentials;
-pub(crate) use judge::looks_secret;
+pub use judge::looks_secret;
 pub(crate) use settings::{Secret, in_settings, in_variable, replaced};
 
 /// What stands in place of a key.

@@ -1,7 +1,11 @@
-//! Cutting, comparing and searching text.
+//! Reading, cutting, comparing and searching text.
 
+mod encoding;
+mod look_alike;
 mod ranking;
 
+pub use encoding::{Decoded, Form, NOT_UTF8, decode, read, read_bytes};
+pub use look_alike::{composed, folded, look_alike};
 pub use ranking::best_matches;
 
 /// An error and its causes on one line, leaving out a cause that the line already states.

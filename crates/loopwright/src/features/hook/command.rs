@@ -1,140 +1,172 @@
 //! Hooks that are shell commands, set up in the form that other agents use too.
 
-use std::collections::BTreeMap;
-use std::io::{Seek, Write};
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::io::{self, Seek, Write};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use regex::Regex;
-use serde::Deserialize;
 use serde_json::Value;
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
-use super::protocol::{self, HookEvent};
+use super::protocol::{self, Dialect, HookEvent};
 use super::{Hook, HookReply, Moment, Place};
 use loopwright::process::{self, Ending};
 use loopwright::text::one_line;
-use loopwright::{CallPattern, Error, Result, Workspace};
+use loopwright::{Call, CallPattern, Result, Workspace};
 
-const DEFAULT_SECONDS: f64 = 60.0;
+const PROJECT_VARIABLES: [&str; 3] = ["LOOPWRIGHT_PROJECT_DIR", "CLAUDE_PROJECT_DIR", "GEMINI_PROJECT_DIR"];
 
 /// A command that gets JSON on stdin, and answers with its exit code and stdout. It runs outside the sandbox.
 #[derive(Debug, Clone)]
 pub struct CommandHook {
-    event: HookEvent,
-    /// `None` fits every tool.
-    matcher: Option<Regex>,
-    command: String,
-    timeout: Duration,
+    pub(super) event: HookEvent,
+    pub(super) dialect: Dialect,
+    /// For a tool, for how a session starts, or for a sub-agent's role. `None` fits all.
+    pub(super) matcher: Option<Regex>,
+    pub(super) condition: Option<CallPattern>,
+    pub(super) command: String,
+    /// With these, the command is a program, and no shell is involved.
+    pub(super) arguments: Option<Vec<String>>,
+    pub(super) timeout: Duration,
+    /// Nothing waits for its verdict.
+    pub(super) is_async: bool,
+    pub(super) project: Option<PathBuf>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Group {
-    #[serde(default)]
-    matcher: String,
-    hooks: Vec<Entry>,
-}
+/// The `SessionStart` hooks that have seen this conversation start or resume.
+#[derive(Default)]
+struct Started(Mutex<HashSet<String>>);
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Entry {
-    #[serde(rename = "type")]
-    kind: Option<String>,
-    command: String,
-    timeout: Option<f64>,
-    #[serde(rename = "statusMessage")]
-    _status_message: Option<String>,
+/// Two that do the same at the same moments are one, although two files set it up.
+impl PartialEq for CommandHook {
+    fn eq(&self, other: &Self) -> bool {
+        (self.event, &self.command, &self.arguments, &self.condition)
+            == (other.event, &other.command, &other.arguments, &other.condition)
+            && self.matcher.as_ref().map(Regex::as_str) == other.matcher.as_ref().map(Regex::as_str)
+    }
 }
 
 impl CommandHook {
-    /// Reads `{EVENT: [{matcher, hooks: [{type: "command", command, timeout}]}]}`, alone or under the key `hooks`.
-    pub fn parse_all(settings: &Value) -> Result<Vec<Self>> {
-        let malformed = |place: &str, problem: &dyn std::fmt::Display| Error::Usage(format!("{place}: {problem}"));
-        let events = BTreeMap::<String, Vec<Value>>::deserialize(settings.get("hooks").unwrap_or(settings));
-        let mut all = Vec::new();
-        for (name, groups) in events.map_err(|error| malformed("hooks", &format!("{error}; give each event a list")))? {
-            let event = HookEvent::named(&name).map_err(|problem| malformed("hooks", &problem))?;
-            for (group, number) in groups.iter().zip(1..) {
-                let place = format!("hooks.{name}, entry {number}");
-                let group = Group::deserialize(group).map_err(|error| malformed(&place, &error))?;
-                for entry in group.hooks {
-                    all.push(
-                        Self::new(event, group.matcher.trim(), entry).map_err(|problem| malformed(&place, &problem))?,
-                    );
-                }
-            }
-        }
-        Ok(all)
-    }
-
-    fn new(event: HookEvent, matcher: &str, entry: Entry) -> Result<Self, String> {
-        if entry.kind.is_some_and(|kind| kind != "command") || entry.command.trim().is_empty() {
-            return Err("give it the type \"command\", and a command".to_owned());
-        }
-        let timeout = Duration::try_from_secs_f64(entry.timeout.unwrap_or(DEFAULT_SECONDS)).ok();
-        let timeout = timeout
-            .filter(|time| !time.is_zero() && time.as_secs() <= 86_400)
-            .ok_or("give its timeout in seconds, up to a day")?;
-        let regex = (!["", "*"].contains(&matcher))
-            .then(|| Regex::new(matcher).and_then(|_| Regex::new(&format!("^(?:{matcher})$"))));
-        let matcher = regex.transpose().map_err(|_| format!("its matcher {matcher:?} is no regular expression"))?;
-        Ok(Self { event, matcher, command: entry.command, timeout })
+    /// Has `$CLAUDE_PROJECT_DIR` and its like name this folder, in place of the workspace.
+    pub fn of_project(self, folder: impl Into<PathBuf>) -> Self {
+        Self { project: Some(folder.into()), ..self }
     }
 
     /// The files in the workspace that its command names. If a run could change them, it could run what it liked
     /// outside the sandbox, so give them to [`Policy::guard`](crate::Policy::guard).
     pub fn scripts(&self, workspace: &Workspace) -> Vec<PathBuf> {
         let words = self.command.split(|letter: char| letter.is_whitespace() || ";|&()<>".contains(letter));
-        let paths = words.map(|word| word.replace(['"', '\''], "")).filter_map(|word| {
-            let from_project = word.split_once("PROJECT_DIR").map(|(_, rest)| rest.trim_start_matches(['}', '/']));
-            workspace.resolve(from_project.unwrap_or(&word)).ok()
+        let words =
+            words.chain(self.arguments.iter().flatten().map(String::as_str)).map(|word| word.replace(['"', '\''], ""));
+        // Whatever a variable or a command puts before a path is most likely the project's folder.
+        let paths = words.flat_map(|word| {
+            let after_start = word.split_once('/').filter(|(start, _)| start.is_empty() || start.contains('$'));
+            let in_project = after_start.map(|(_, rest)| self.project(workspace).join(rest));
+            in_project.into_iter().chain([word.into()])
         });
+        let paths = paths.filter_map(|path| workspace.resolve(path).ok());
         paths.filter(|path| path.starts_with(workspace.root()) && path.is_file()).collect()
     }
 
-    /// The name under which it is told of a tool, if it is about that tool. Scripts that were written for other
-    /// agents compare with their names, so ours is used only where the matcher asks for it.
-    fn name_for(&self, tool: &str) -> Option<String> {
-        let theirs = match CallPattern::ALIASES.iter().find(|(_, ours)| *ours == tool) {
-            Some((alias, _)) => (*alias).to_owned(),
-            None if tool.contains("__") => format!("mcp__{tool}"),
-            None => tool.to_owned(),
-        };
-        [theirs, tool.to_owned()]
-            .into_iter()
-            .find(|name| self.matcher.as_ref().is_none_or(|matcher| matcher.is_match(name)))
+    fn project<'a>(&'a self, workspace: &'a Workspace) -> &'a Path {
+        self.project.as_deref().unwrap_or(workspace.root())
     }
 
-    async fn run(&self, place: Place<'_>, input: &Value) -> std::io::Result<process::Finished> {
+    fn matches(&self, text: &str) -> bool {
+        self.matcher.as_ref().is_none_or(|matcher| matcher.is_match(text))
+    }
+
+    /// What it is told that the moment is about: a tool, a role, or how the session starts. `None` if that is not
+    /// what it is set up for.
+    fn subject(&self, place: Place<'_>, moment: Moment<'_>) -> Option<String> {
+        let subject = match moment {
+            Moment::BeforeCall(call) | Moment::AfterCall(call, _) => {
+                let name = self.dialect.names_of(&call.name).into_iter().find(|name| self.matches(name));
+                return name.filter(|_| self.condition.as_ref().is_none_or(|rule| rule.may_fit(call, place.workspace)));
+            }
+            // A sub-agent is named for its role, with a number.
+            Moment::SubagentEnd { .. } => {
+                place.scope.parent()?.agent.trim_end_matches(char::is_numeric).trim_end_matches('-')
+            }
+            Moment::TaskStart { is_first, .. } if self.event == HookEvent::SessionStart => {
+                let is_new = place.scope.conversation_state::<Started>().0.lock().insert(format!("{self:?}"));
+                if is_first { "startup" } else { is_new.then_some("resume")? }
+            }
+            Moment::Summarized => "compact",
+            _ => return Some(String::new()),
+        };
+        let is_only_for_startup =
+            self.event == HookEvent::SessionStart && self.dialect == Dialect::Own && self.matcher.is_none();
+        (self.matches(subject) && (subject == "startup" || !is_only_for_startup)).then(|| subject.to_owned())
+    }
+
+    fn command(&self, place: Place<'_>, input: &Value) -> io::Result<Command> {
         // A file, so that a hook that never reads its input cannot block us.
         let mut stdin = tempfile::tempfile()?;
         stdin.write_all(format!("{input}\n").as_bytes()).and_then(|()| stdin.rewind())?;
-        let (mut command, root) = (Command::new(loopwright::process::system_program("bash")), place.workspace.root());
-        command.args(["-c", "--", &self.command]).current_dir(root).stdin(stdin).env_clear();
-        command
-            .envs(place.environment.iter().cloned())
-            .envs([("LOOPWRIGHT_PROJECT_DIR", root), ("CLAUDE_PROJECT_DIR", root)]);
-        place.scope.run_program(command, self.timeout, &CancellationToken::new()).await
+        let project = self.project(place.workspace);
+        let filled = |word: &String| {
+            let fill = |word: String, name: &&str| word.replace(&format!("${{{name}}}"), &project.to_string_lossy());
+            PROJECT_VARIABLES.iter().fold(word.clone(), fill)
+        };
+        let mut command = Command::new(
+            self.arguments.as_ref().map_or_else(|| process::system_program("bash"), |_| filled(&self.command).into()),
+        );
+        match &self.arguments {
+            Some(arguments) => command.args(arguments.iter().map(filled)),
+            None => command.args(["-c", "--", &self.command]),
+        };
+        command.current_dir(place.workspace.root()).stdin(stdin).env_clear().envs(place.environment.iter().cloned());
+        command.envs(PROJECT_VARIABLES.map(|name| (name, project)));
+        Ok(command)
+    }
+
+    /// Its reply, or else how it failed and whether it ran at all.
+    async fn run(&self, place: Place<'_>, input: &Value, call: Option<&Call>) -> Result<HookReply, (String, bool)> {
+        let never_ran = |error: io::Error| (format!("could not start: {error}"), false);
+        let (command, scope, timeout) =
+            (self.command(place, input).map_err(never_ran)?, place.scope.clone(), self.timeout);
+        let running = async move { scope.run_program(command, timeout, &CancellationToken::new()).await };
+        // Nothing comes after the answer that it could run beside.
+        if self.is_async && self.event != HookEvent::Stop {
+            tokio::spawn(running);
+            return Ok(HookReply::default());
+        }
+        let finished = running.await.map_err(never_ran)?;
+        let (stdout, stderr) = (finished.stdout.into_text(), finished.stderr.into_text());
+        match finished.ending {
+            _ if self.is_async => Ok(HookReply::default()),
+            Ending::Exited { status, .. } => {
+                protocol::reply(self.event, call, status.code(), stdout.trim(), stderr.trim())
+                    .map_err(|what| (what, status.code().is_some_and(|code| code < 126)))
+            }
+            _ => Err((format!("timed out after {} s", self.timeout.as_secs_f64()), false)),
+        }
     }
 }
 
 #[async_trait]
 impl Hook for CommandHook {
     async fn on(&self, place: Place<'_>, moment: Moment<'_>) -> Result<HookReply, String> {
-        let Some(input) = protocol::input(self.event, place, moment, |tool| self.name_for(tool)) else {
-            return Ok(HookReply::default());
-        };
-        let failed = |what: &str| format!("`{}` {}", one_line(&self.command, 120), one_line(what, 600));
-        let finished = self.run(place, &input).await.map_err(|error| failed(&format!("could not start: {error}")))?;
-        let (stdout, stderr) = (finished.stdout.into_text(), finished.stderr.into_text());
-        match finished.ending {
-            Ending::Exited { status, .. } => {
-                protocol::reply(self.event, status.code(), stdout.trim(), stderr.trim()).map_err(|what| failed(&what))
+        let subject = self.event.is_for(moment).then(|| self.subject(place, moment)).flatten();
+        let Some(subject) = subject else { return Ok(HookReply::default()) };
+        let call = if let Moment::BeforeCall(call) = moment { Some(call) } else { None };
+        let outcome = self.run(place, &protocol::input(self.event, self.dialect, &subject, place, moment), call).await;
+        outcome.or_else(|(what, has_run)| {
+            let problem = format!("`{}` {}", one_line(&self.command, 120), one_line(&what, 600));
+            // Other agents go on after a hook has failed, and their scripts count on it. A guard that never ran still blocks.
+            if self.dialect == Dialect::Own || (self.event == HookEvent::PreToolUse && !has_run) {
+                return Err(problem);
             }
-            _ => Err(failed(&format!("timed out after {} s", self.timeout.as_secs_f64()))),
-        }
+            place.scope.progress(&format!("the hook {problem}"), 0, 0);
+            Ok(HookReply {
+                context: Some(format!("The user's hook {problem}. It blocks nothing.")),
+                ..HookReply::default()
+            })
+        })
     }
 }

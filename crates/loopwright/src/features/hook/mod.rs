@@ -1,17 +1,21 @@
-//! Hooks: the user's own code at four moments of a task. They can block, or add context.
+//! Hooks: the user's own code at the moments of a task. They can block, or add context.
 
 mod command;
 mod protocol;
+mod settings;
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::sync::Arc;
 
 use loopwright::{
     Call, Check, Decision, Ending, Guardrail, Scope, ToolResult, Transcript, Verdict, Workspace, async_trait,
 };
+use parking_lot::Mutex;
 use serde_json::Value;
 
 pub use command::CommandHook;
+pub use protocol::Dialect;
 
 use super::checks::say;
 
@@ -61,6 +65,15 @@ pub enum Moment<'a> {
         /// A hook has sent it back before.
         was_denied: bool,
     },
+    /// A sub-agent has answered. It is denied as the main agent is.
+    SubagentEnd {
+        /// Its answer.
+        answer: &'a str,
+        /// A hook has sent it back before.
+        was_denied: bool,
+    },
+    /// A summary has taken the place of earlier messages. Only the reply's context counts.
+    Summarized,
 }
 
 /// What a hook says. The default is nothing.
@@ -74,16 +87,31 @@ pub struct HookReply {
     pub arguments: Option<Value>,
 }
 
-/// A hook is a guardrail for its first three moments, and a check for the last.
+/// A hook is a guardrail for its first three moments, and a check for the others.
 #[derive(Clone)]
 pub(crate) struct Hooked(pub Arc<dyn Hook>);
 
+/// For each hook, by its address, how many summaries of a run it has been told of.
+#[derive(Default)]
+struct Told(Mutex<HashMap<(usize, String), u64>>);
+
 impl Hooked {
+    async fn tell(&self, moment: Moment<'_>, scope: &Scope) -> Result<HookReply, String> {
+        let environment = &scope.environment();
+        self.0.on(Place { run: scope.run_id(), workspace: scope.workspace(), environment, scope }, moment).await
+    }
+
+    /// What it has for the model after a summary, if there has been one since it last looked.
+    async fn after_a_summary(&self, transcript: &Transcript, scope: &Scope) -> Option<String> {
+        let key = (Arc::as_ptr(&self.0).addr(), scope.run_id().to_owned());
+        let before = scope.conversation_state::<Told>().0.lock().insert(key, transcript.summaries())?;
+        let is_news = before < transcript.summaries() && scope.parent().is_none();
+        if is_news { self.tell(Moment::Summarized, scope).await.ok()?.context } else { None }
+    }
+
     /// Its decision, and the arguments that it gives. What it adds for the model goes to `scope`.
     async fn ask(&self, moment: Moment<'_>, scope: &Scope) -> Result<(Decision, Option<Value>), String> {
-        let place =
-            Place { run: scope.run_id(), workspace: scope.workspace(), environment: &scope.environment(), scope };
-        let reply = self.0.on(place, moment).await?;
+        let reply = self.tell(moment, scope).await?;
         reply.context.into_iter().for_each(|context| scope.add_context(context));
         Ok((reply.decision, reply.arguments))
     }
@@ -128,9 +156,16 @@ impl Guardrail for Hooked {
 #[async_trait]
 impl Check for Hooked {
     async fn check(&self, transcript: &Transcript, scope: &Scope) -> Verdict {
-        let Some(answer) = transcript.answer().filter(|_| scope.parent().is_none()) else { return Verdict::GoOn };
+        let Some(answer) = &transcript.answer() else {
+            let context = self.after_a_summary(transcript, scope).await;
+            return context.map_or(Verdict::GoOn, |text| say("a hook's context", scope.bound(text, LONGEST_REASON)));
+        };
         let denials = transcript.times_said(SENT_BACK);
-        let ending = match self.ask(Moment::TaskEnd { answer: &answer, was_denied: denials > 0 }, scope).await {
+        let moment = match scope.parent() {
+            None => Moment::TaskEnd { answer, was_denied: denials > 0 },
+            Some(_) => Moment::SubagentEnd { answer, was_denied: denials > 0 },
+        };
+        let ending = match self.ask(moment, scope).await {
             Ok((Decision::Deny(why), _)) if denials < MOST_DENIALS => {
                 return say(SENT_BACK, scope.bound(why, LONGEST_REASON));
             }
@@ -141,5 +176,9 @@ impl Check for Hooked {
             Err(problem) => Ending::Failed { reason: format!("the hook {problem}; fix it, then resume the run") },
         };
         Verdict::Stop { ending }
+    }
+
+    fn is_inherited(&self) -> bool {
+        true
     }
 }

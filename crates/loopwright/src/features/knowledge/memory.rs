@@ -1,12 +1,14 @@
 //! Facts that outlast a run, one Markdown file each.
 
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Place, is_markdown, project_root};
+use super::place::{Found, Place};
+use super::project_root;
 use loopwright::storage::write_private;
 use loopwright::text::best_matches;
 use loopwright::text::{fingerprint, one_line};
@@ -38,11 +40,33 @@ impl Memory {
         Self(folder.into().into())
     }
 
-    /// The memory of the project that holds `workspace`, in its own subfolder of `memories`.
+    /// The memory of the project that holds `workspace`, in its own subfolder of `memories`. The work trees of a
+    /// repository share one.
     pub fn of_project(memories: &Path, workspace: &Workspace) -> Self {
-        let root = project_root(workspace);
-        let name = slug(&root.file_name().unwrap_or_default().to_string_lossy());
-        Self::at(memories.join(format!("{name}-{}", fingerprint(root.as_os_str().as_encoded_bytes()))))
+        let of = |root: &Path| {
+            let name = slug(&root.file_name().unwrap_or_default().to_string_lossy());
+            Self::at(memories.join(format!("{name}-{}", fingerprint(root.as_os_str().as_encoded_bytes()))))
+        };
+        let own = of(project_root(workspace));
+        match loopwright::git::main_work_tree(project_root(workspace)).map(|main| of(&main)) {
+            Some(shared) if shared.take_over(&own).is_ok() => shared,
+            _ => own,
+        }
+    }
+
+    /// Moves here the facts of a work tree that had a memory of its own. None replaces another.
+    fn take_over(&self, old: &Self) -> std::io::Result<()> {
+        for file in old.folder().read_dir().into_iter().flatten() {
+            let path = file?.path();
+            let mut new = self.folder().join(path.file_name().unwrap_or_default());
+            if new.exists() {
+                let mark = fingerprint(path.as_os_str().as_encoded_bytes());
+                new.set_file_name(format!("{}-{}.md", new.file_stem().unwrap_or_default().display(), &mark[..6]));
+            }
+            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(self.folder())?;
+            std::fs::rename(path, new)?;
+        }
+        Ok(())
     }
 
     /// Where its files are.
@@ -53,10 +77,11 @@ impl Memory {
     /// Each fact with its topic, the latest first.
     pub fn facts(&self) -> Vec<(String, String)> {
         let place = Place::own(self.folder());
-        let mut files: Vec<PathBuf> = place.entries().into_iter().filter(|path| is_markdown(path)).collect();
-        files.sort_by_cached_key(|path| std::cmp::Reverse(path.metadata().and_then(|file| file.modified()).ok()));
-        let fact =
-            |path: &PathBuf| Some((path.file_stem()?.to_str()?.to_owned(), place.read(path).ok()?.trim().to_owned()));
+        let mut files = place.files("md");
+        files.sort_by_cached_key(|file| std::cmp::Reverse(file.path.metadata().and_then(|file| file.modified()).ok()));
+        let fact = |file: &Found| {
+            Some((file.path.file_stem()?.to_str()?.to_owned(), place.read(file).ok()?.trim().to_owned()))
+        };
         files.iter().filter_map(fact).filter(|(_, text)| !text.is_empty()).collect()
     }
 

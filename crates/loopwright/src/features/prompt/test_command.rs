@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use loopwright::text;
+
 const LARGEST_FILE: u64 = 1 << 20;
 
 /// A file that marks a kind of project, and that kind's command.
@@ -51,7 +53,5 @@ fn python(root: &Path) -> Option<String> {
 }
 
 fn text_of(root: &Path, name: &str) -> Option<String> {
-    let path = Some(root.join(name))
-        .filter(|path| path.metadata().is_ok_and(|file| file.is_file() && file.len() < LARGEST_FILE))?;
-    Some(encoding_rs::UTF_8.decode(&std::fs::read(path).ok()?).0.into_owned())
+    Some(text::decode(&text::read_bytes(&root.join(name), LARGEST_FILE).ok()?).text.into_owned())
 }

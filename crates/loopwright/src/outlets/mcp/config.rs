@@ -1,4 +1,4 @@
-//! The `mcpServers` JSON that other programs use too.
+//! What it takes to connect to a server.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -7,9 +7,11 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::dialects;
 use crate::base::error::{Error, Result};
+use crate::base::report::Fate;
 use crate::base::secrets::looks_secret;
-use crate::base::text::expand;
+use crate::base::text::wildcard;
 
 /// One server to connect to.
 #[derive(Debug, Clone)]
@@ -24,6 +26,26 @@ pub struct Entry {
     pub startup_timeout: Duration,
     /// How long a call may go without a result or news of its progress.
     pub timeout: Duration,
+    /// Which of its tools are offered.
+    pub tools: ToolFilter,
+    /// Whether to try the old HTTP+SSE transport before Streamable HTTP, and not after it.
+    pub prefers_sse: bool,
+}
+
+/// Which of a server's tools are offered, by the server's own names for them. `*` fits any text.
+#[derive(Debug, Clone, Default)]
+pub struct ToolFilter {
+    /// A tool must be in each of these lists.
+    pub only: Vec<Vec<String>>,
+    /// And it must not be in this one.
+    pub never: Vec<String>,
+}
+
+impl ToolFilter {
+    pub(super) fn offers(&self, tool: &str) -> bool {
+        let has = |list: &Vec<String>| list.iter().any(|pattern| wildcard(pattern, tool));
+        self.only.iter().all(has) && !has(&self.never)
+    }
 }
 
 /// How a server is reached.
@@ -40,7 +62,7 @@ pub enum Transport {
         /// Its folder, counted from the workspace.
         cwd: Option<PathBuf>,
     },
-    /// Streamable HTTP.
+    /// Streamable HTTP, or the old HTTP+SSE.
     Http {
         /// Its address.
         url: String,
@@ -56,6 +78,7 @@ pub enum Transport {
 #[serde(default, rename_all = "camelCase")]
 pub struct OAuthClient {
     /// Its id.
+    #[serde(alias = "client_id")]
     pub client_id: Option<String>,
     /// Its secret, if it has one.
     pub client_secret: Option<String>,
@@ -65,30 +88,19 @@ pub struct OAuthClient {
     pub callback_port: u16,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Written {
-    #[serde(rename = "type", alias = "transport")]
-    kind: Option<String>,
-    command: Option<String>,
-    args: Vec<Value>,
-    env: BTreeMap<String, Value>,
-    cwd: Option<PathBuf>,
-    #[serde(alias = "serverUrl", alias = "httpUrl")]
-    url: Option<String>,
-    headers: BTreeMap<String, Value>,
-    oauth: OAuthClient,
-    timeout: Option<u64>,
-    startup_timeout: Option<u64>,
-    required: bool,
-    disabled: bool,
-}
-
 impl Entry {
     /// A server with the usual timeouts: 30 s to start, and 120 s for a call.
     pub fn new(name: impl Into<String>, transport: Transport) -> Self {
         let (startup_timeout, timeout) = (Duration::from_secs(30), Duration::from_secs(120));
-        Self { name: name.into(), transport, is_required: false, startup_timeout, timeout }
+        Self {
+            name: name.into(),
+            transport,
+            is_required: false,
+            startup_timeout,
+            timeout,
+            tools: ToolFilter::default(),
+            prefers_sse: false,
+        }
     }
 
     /// A program that speaks on its stdin and stdout.
@@ -97,66 +109,43 @@ impl Entry {
         Self::new(name, Transport::Stdio { command, args, env: BTreeMap::new(), cwd: None })
     }
 
-    /// Reads `{"mcpServers": {NAME: …}}`. `${NAME}` and `${NAME:-default}` in it are filled in from `variable`.
-    /// A broken entry is left out, with a line in `problems`, unless it is required.
+    /// Reads `{"mcpServers": {NAME: …}}`, or the like in another agent's words. `${NAME}` and `${NAME:-default}` in it
+    /// are filled in from `variable`, which also gives `workspaceFolder`. A broken entry is left out, with a line in
+    /// `problems`, unless it is required.
     pub fn parse_all(
         json: &Value,
         variable: &dyn Fn(&str) -> Option<String>,
         problems: &mut Vec<String>,
     ) -> Result<Vec<Self>> {
-        let servers = ["mcpServers", "servers"].iter().find_map(|key| json[key].as_object());
+        let entries =
+            Self::read_all(json, variable, &mut |fate, text| problems.extend((fate == Fate::Warning).then_some(text)))?;
+        Ok(entries.into_iter().filter_map(|(_, entry)| entry).collect())
+    }
+
+    /// As [`parse_all`](Self::parse_all), with `None` beside the name of each entry that is turned off. `note` is told
+    /// of all that is left out.
+    pub fn read_all(
+        json: &Value,
+        variable: &dyn Fn(&str) -> Option<String>,
+        note: &mut dyn FnMut(Fate, String),
+    ) -> Result<Vec<(String, Option<Self>)>> {
+        let servers = dialects::servers_in(json);
         let servers =
             servers.ok_or(Error::usage(r#"it has no servers; write {"mcpServers": {"NAME": {"command": …}}}"#))?;
         let mut entries = Vec::new();
-        for (name, written) in servers {
-            match Self::parse(name, written, variable) {
-                Ok(entry) => entries.extend(entry),
+        // JSON has no comments, so people write them as entries.
+        for (name, written) in
+            servers.iter().filter(|(name, written)| written.is_object() || !name.starts_with(['_', '/', '$']))
+        {
+            match dialects::entry(name, written, variable, note) {
+                Ok(entry) => entries.push((name.clone(), entry)),
                 Err(why) if written["required"] == true => {
                     return Err(Error::usage(format!("the MCP server {name}: {why}")));
                 }
-                Err(why) => problems.push(format!("skipped the MCP server {name}: {why}")),
+                Err(why) => note(Fate::Warning, format!("skipped the MCP server {name}: {why}")),
             }
         }
         Ok(entries)
-    }
-
-    fn parse(name: &str, written: &Value, variable: &dyn Fn(&str) -> Option<String>) -> Result<Option<Self>, String> {
-        let written = Written::deserialize(written).map_err(|error| format!("its entry is malformed: {error}"))?;
-        if written.disabled {
-            return Ok(None);
-        }
-        let filled = |value: &Value| expand(&value.as_str().map_or_else(|| value.to_string(), str::to_owned), variable);
-        let all_filled = |map: &BTreeMap<String, Value>| -> Result<_, String> {
-            map.iter().map(|(name, value)| Ok((name.clone(), filled(value)?))).collect()
-        };
-        let transport = match (written.kind.map(|kind| kind.to_lowercase()).as_deref(), written.command, written.url) {
-            (Some("sse"), ..) => {
-                return Err("the old SSE transport is not supported; use its Streamable HTTP address".into());
-            }
-            (_, Some(command), None) => Transport::Stdio {
-                command: expand(&command, variable)?,
-                args: written.args.iter().map(filled).collect::<Result<_, _>>()?,
-                env: all_filled(&written.env)?,
-                cwd: written.cwd,
-            },
-            (_, None, Some(url)) => {
-                let secret =
-                    written.oauth.client_secret.as_deref().map(|secret| expand(secret, variable)).transpose()?;
-                let oauth = OAuthClient { client_secret: secret, ..written.oauth };
-                Transport::Http { url: expand(&url, variable)?, headers: all_filled(&written.headers)?, oauth }
-            }
-            _ => return Err("give it either a `command` or a `url`".into()),
-        };
-        let usual = Self::new(name, transport);
-        let millis = |given: Option<u64>, usual| {
-            given.filter(|millis| *millis > 0).map_or(usual, |millis| Duration::from_millis(millis.min(1 << 32)))
-        };
-        Ok(Some(Self {
-            is_required: written.required,
-            startup_timeout: millis(written.startup_timeout, usual.startup_timeout),
-            timeout: millis(written.timeout, usual.timeout),
-            ..usual
-        }))
     }
 
     pub(super) fn secrets(&self) -> Vec<String> {

@@ -1,23 +1,23 @@
 //! One server: connecting, connecting again when it has gone, and requests with a deadline.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use reqwest::header::{HeaderName, HeaderValue};
-use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProgressNotificationParam, ProtocolVersion};
-use rmcp::model::{ServerCapabilities, SubscriptionFilter};
-use rmcp::service::{
-    ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService,
-};
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use rmcp::model::{ProgressNotificationParam, ProtocolVersion, ServerCapabilities, SubscriptionFilter};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::auth::{AuthClient, AuthorizationManager};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
-use rmcp::{ClientHandler, RoleClient, ServiceError};
-use tokio::sync::{Mutex, broadcast};
+use rmcp::{RoleClient, ServiceError};
+use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+use super::listener::Listener;
 use super::oauth::Tokens;
+use super::obstacle::{Obstacle, other};
+use super::sse::OldSse;
 use super::stdio::{self, Noise};
 use super::{Entry, Options, Transport};
 use crate::base::secrets::Secrets;
@@ -41,56 +41,21 @@ pub(super) struct Connection {
     link: Mutex<Option<(Client, Option<Job>)>>,
 }
 
-/// Hears what a server says unasked.
-#[derive(Clone)]
-pub(super) struct Listener {
-    pub has_other_tools: Arc<AtomicBool>,
-    progress: broadcast::Sender<ProgressNotificationParam>,
-}
-
-impl ClientHandler for Listener {
-    async fn on_progress(&self, news: ProgressNotificationParam, _: NotificationContext<RoleClient>) {
-        let _ = self.progress.send(news);
-    }
-
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.has_other_tools.store(true, Ordering::Relaxed);
-    }
-
-    fn get_info(&self) -> ClientConfig {
-        ClientConfig::new(ClientCapabilities::default(), Implementation::new("loopwright", env!("CARGO_PKG_VERSION")))
-    }
-}
-
-enum Obstacle {
-    /// With the server's `WWW-Authenticate` header.
-    SignIn(String),
-    /// It hung up on the probe for the newest revision or gave an odd answer, as some older servers do.
-    Puzzled(String),
-    Other(String),
-}
-
-impl From<ClientInitializeError> for Obstacle {
-    fn from(error: ClientInitializeError) -> Self {
-        match (error.auth_challenge().map(str::to_owned), error) {
-            (Some(challenge), _) => Self::SignIn(challenge),
-            (_, ClientInitializeError::LegacyFallbackFailed { fallback, .. }) => Self::from(*fallback),
-            (_, ClientInitializeError::ConnectionClosed(_)) => Self::Puzzled("it closed the connection".to_owned()),
-            (_, ClientInitializeError::TransportError { error, .. }) => Self::Puzzled(with_causes(&*error.error)),
-            (_, error) => Self::Puzzled(with_causes(&error)),
-        }
-    }
-}
-
-fn other(error: impl std::error::Error) -> Obstacle {
-    Obstacle::Other(with_causes(&error))
+/// The ways to open a connection, which differ by the protocol's revision.
+#[derive(Clone, Copy)]
+enum Handshake {
+    /// `server/discover`, or `initialize` if that is refused.
+    Probe,
+    Initialize,
+    Discover,
+    OldSse,
 }
 
 impl Connection {
     pub fn new(entry: Entry, options: Options) -> Self {
         let url = if let Transport::Http { url, .. } = &entry.transport { url } else { "" };
         let tokens = Tokens::new(options.tokens.as_ref().filter(|_| !url.is_empty()), url);
-        let listener = Listener { has_other_tools: Arc::default(), progress: broadcast::Sender::new(64) };
+        let listener = Listener::new(&entry.name);
         Self {
             entry,
             listener,
@@ -115,6 +80,12 @@ impl Connection {
         Ok(self.client(None).await?.peer_info().map(|info| info.capabilities.clone()).unwrap_or_default())
     }
 
+    /// What it says of how to use it.
+    pub async fn instructions(&self) -> Option<String> {
+        let text = self.client(None).await.ok()?.peer_info()?.instructions.clone()?;
+        Some(self.redact(text.trim().to_owned())).filter(|text| !text.is_empty())
+    }
+
     /// Sends a request, once. Only one that was turned away for want of a sign-in is sent again.
     pub async fn request<T, F>(
         &self,
@@ -132,9 +103,14 @@ impl Connection {
             let too_slow =
                 || format!("no answer came in {} s; if it needs longer, raise its `timeout`", limit.as_secs_f64());
             let result = loop {
+                let mark = self.listener.questions.mark();
                 tokio::select! {
                     result = &mut sent => break result.map_err(|_| too_slow())?,
-                    news = timeout(limit, news.recv()) => news.map_err(|_| too_slow())?.into_iter().for_each(on_progress),
+                    news = timeout(limit, news.recv()) => match news {
+                        Ok(news) => news.into_iter().for_each(on_progress),
+                        Err(_) if self.listener.questions.was_asking_since(mark) => {}
+                        Err(_) => return Err(too_slow()),
+                    },
                 }
             };
             challenge = match result {
@@ -168,29 +144,37 @@ impl Connection {
             return Ok(client.clone());
         }
         disconnect(link.take()).await;
-        let newest = ClientLifecycleMode::Auto {
-            preferred_versions: vec![ProtocolVersion::V_2026_07_28],
-            legacy_version: Some(ProtocolVersion::V_2025_11_25),
-        };
-        let mut lifecycle = newest;
+        let (mut handshakes, mut first_puzzle) = (self.handshakes(), None);
         let connected = loop {
             let account = self.account(challenge.take()).await.map_err(|why| self.explained(&why))?;
-            let attempt = timeout(self.entry.startup_timeout, self.connect(lifecycle.clone(), account)).await;
+            let attempt = timeout(self.entry.startup_timeout, self.connect(handshakes[0], account)).await;
             let seconds = self.entry.startup_timeout.as_secs_f64();
             match attempt.unwrap_or(Err(Obstacle::Other(format!(
                 "it did not start in {seconds} s; fix it, or raise its `startupTimeout`"
             )))) {
                 Ok(connected) => break connected,
                 Err(Obstacle::SignIn(asked)) => challenge = Some(asked),
-                Err(Obstacle::Puzzled(_)) if !matches!(lifecycle, ClientLifecycleMode::Initialize) => {
-                    lifecycle = ClientLifecycleMode::Initialize
+                Err(Obstacle::Puzzled(why)) if handshakes.len() > 1 => {
+                    handshakes = &handshakes[1..];
+                    first_puzzle.get_or_insert(why);
                 }
-                Err(Obstacle::Puzzled(why) | Obstacle::Other(why)) => return Err(self.explained(&why)),
+                Err(Obstacle::Puzzled(why)) => return Err(self.explained(&first_puzzle.unwrap_or(why))),
+                Err(Obstacle::Other(why)) => return Err(self.explained(&why)),
             }
         };
         self.listener.has_other_tools.store(true, Ordering::Relaxed);
         self.watch_its_tools(&connected.0).await;
         Ok(link.insert(connected).0.clone())
+    }
+
+    /// The ways to try, in order. An old program may ignore a probe, and nothing tells that from a slow start, so a
+    /// program is greeted in the old way first. Over HTTP every request gets an answer.
+    fn handshakes(&self) -> &'static [Handshake] {
+        match self.entry.transport {
+            Transport::Stdio { .. } => &[Handshake::Initialize, Handshake::Discover],
+            Transport::Http { .. } if self.entry.prefers_sse => &[Handshake::OldSse, Handshake::Probe],
+            Transport::Http { .. } => &[Handshake::Probe, Handshake::Initialize, Handshake::OldSse],
+        }
     }
 
     async fn account(&self, challenge: Option<String>) -> Result<Option<AuthorizationManager>, String> {
@@ -215,7 +199,7 @@ impl Connection {
 
     async fn connect(
         &self,
-        lifecycle: ClientLifecycleMode,
+        handshake: Handshake,
         account: Option<AuthorizationManager>,
     ) -> Result<(Client, Option<Job>), Obstacle> {
         match &self.entry.transport {
@@ -225,25 +209,33 @@ impl Connection {
                 let (job, pipes) = spawned.map_err(|error| {
                     Obstacle::Other(format!("cannot start {command}: {error}; check its `command`"))
                 })?;
-                Ok((self.serve(pipes, lifecycle).await?, Some(job)))
+                Ok((self.serve(pipes, handshake).await?, Some(job)))
             }
             Transport::Http { url, headers, .. } => {
                 let header = |(name, value): (&String, &String)| {
                     Ok((HeaderName::try_from(name).map_err(other)?, HeaderValue::try_from(value).map_err(other)?))
                 };
-                let headers = headers.iter().map(header).collect::<Result<_, Obstacle>>()?;
-                let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
+                let mut headers: HeaderMap = headers.iter().map(header).collect::<Result<_, Obstacle>>()?;
                 let address = url.parse().map_err(other)?;
                 let http = crate::base::net::with_roots(|| crate::base::net::client_for(&address)).map_err(other)?;
+                if let Handshake::OldSse = handshake {
+                    if let Some(account) = account {
+                        let token = account.get_access_token().await.map_err(other)?;
+                        headers.insert(AUTHORIZATION, format!("Bearer {token}").try_into().map_err(other)?);
+                    }
+                    return Ok((self.serve(OldSse::open(http, address, headers).await?, handshake).await?, None));
+                }
+                let headers = headers.into_iter().filter_map(|(name, value)| Some((name?, value))).collect();
+                let config = StreamableHttpClientTransportConfig::with_uri(url.as_str()).custom_headers(headers);
                 let client = match account {
                     Some(account) => {
                         self.serve(
                             StreamableHttpClientTransport::with_client(AuthClient::new(http, account), config),
-                            lifecycle,
+                            handshake,
                         )
                         .await
                     }
-                    None => self.serve(StreamableHttpClientTransport::with_client(http, config), lifecycle).await,
+                    None => self.serve(StreamableHttpClientTransport::with_client(http, config), handshake).await,
                 };
                 Ok((client?, None))
             }
@@ -253,11 +245,19 @@ impl Connection {
     async fn serve<E, A>(
         &self,
         transport: impl IntoTransport<RoleClient, E, A>,
-        lifecycle: ClientLifecycleMode,
+        handshake: Handshake,
     ) -> Result<Client, Obstacle>
     where
         E: std::error::Error + Send + Sync + 'static,
     {
+        let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+        let lifecycle = match handshake {
+            Handshake::Probe => {
+                ClientLifecycleMode::Auto { preferred_versions, legacy_version: Some(ProtocolVersion::V_2025_11_25) }
+            }
+            Handshake::Discover => ClientLifecycleMode::Discover { preferred_versions },
+            Handshake::Initialize | Handshake::OldSse => ClientLifecycleMode::Initialize,
+        };
         Ok(Arc::new(self.listener.clone().serve_with_lifecycle(transport, lifecycle).await?))
     }
 

@@ -3,13 +3,18 @@
 mod calls;
 mod config;
 mod connection;
+mod dialects;
+mod listener;
 mod oauth;
+mod obstacle;
+mod questions;
 mod results;
 mod server;
 mod servers;
+mod sse;
 mod stdio;
 mod tools;
 
-pub use config::{Entry, OAuthClient, Transport};
+pub use config::{Entry, OAuthClient, ToolFilter, Transport};
 pub use server::Server;
 pub use servers::{Options, PromptInfo, Servers};

@@ -14,7 +14,10 @@ use super::results::Content;
 use super::{Entry, tools};
 use crate::agent::Prompt;
 use crate::base::error::{Error, Result};
+use crate::base::text::clip;
 use crate::seams::tool::{Tool, Toolbox};
+
+const LONGEST_INSTRUCTIONS: usize = 4_000;
 
 type OpenBrowser = dyn Fn(&str) + Send + Sync;
 
@@ -38,6 +41,7 @@ pub struct Servers(Arc<[Connected]>);
 struct Connected {
     connection: Arc<Connection>,
     tools: Mutex<Vec<Tool>>,
+    instructions: Option<String>,
 }
 
 /// A prompt that a server offers.
@@ -70,7 +74,10 @@ impl Servers {
             let name = &connection.entry.name;
             problems.extend(its_problems);
             match tools {
-                Ok(tools) => servers.push(Connected { connection, tools: Mutex::new(tools) }),
+                Ok(tools) => {
+                    let instructions = connection.instructions().await;
+                    servers.push(Connected { connection, tools: Mutex::new(tools), instructions });
+                }
                 Err(why) if connection.entry.is_required => {
                     return Err(Error::usage(format!("the required MCP server {name} failed: {why}")));
                 }
@@ -83,6 +90,19 @@ impl Servers {
     /// The name of each server that is connected, and its tools.
     pub async fn by_server(&self) -> Vec<(String, Vec<Tool>)> {
         join_all(self.0.iter().map(async |server| (server.connection.entry.name.clone(), server.tools().await))).await
+    }
+
+    /// What the servers say of how to use them, for the system prompt. One counts if `is_offered` takes a tool of it.
+    pub async fn instructions(&self, is_offered: impl Fn(&str) -> bool) -> String {
+        let mut sections = Vec::new();
+        for server in self.0.iter() {
+            let is_used = server.tools().await.iter().any(|tool| is_offered(tool.name()));
+            if let Some(text) = server.instructions.as_ref().filter(|_| is_used) {
+                let text = clip(text, LONGEST_INSTRUCTIONS, |left_out| format!("{left_out} bytes left out"));
+                sections.push(format!("The MCP server {} says of its tools:\n{text}", server.connection.entry.name));
+            }
+        }
+        sections.join("\n\n")
     }
 
     /// The prompts that they offer.

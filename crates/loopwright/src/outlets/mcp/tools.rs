@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use loopwright_core::Call;
 use rmcp::ServiceError;
 use rmcp::model::{self, CallToolRequestParams, JsonObject, PaginatedRequestParams, ReadResourceRequestParams};
 use schemars::JsonSchema;
@@ -60,7 +61,7 @@ pub(super) async fn list(connection: &Arc<Connection>, problems: &mut Vec<String
     };
     let by_name: BTreeMap<String, model::Tool> = listed.into_iter().map(|tool| (tool.name.to_string(), tool)).collect();
     let mut tools = Vec::new();
-    for (name, tool) in &by_name {
+    for (name, tool) in by_name.iter().filter(|(name, _)| connection.entry.tools.offers(name)) {
         match adapted(connection, tool) {
             Ok(tool) => tools.push(tool),
             Err(error) => {
@@ -68,7 +69,10 @@ pub(super) async fn list(connection: &Arc<Connection>, problems: &mut Vec<String
             }
         }
     }
-    if capabilities.resources.is_some() && !by_name.contains_key("resources") {
+    if capabilities.resources.is_some()
+        && !by_name.contains_key("resources")
+        && connection.entry.tools.offers("resources")
+    {
         let (connection, about) = (connection.clone(), format!("List the resources of {server}, or read one."));
         let read = move |wanted, scope| resources(connection.clone(), wanted, scope);
         tools.push(Tool::scoped(&name_of(server, "resources"), &about, read).read_only());
@@ -105,6 +109,9 @@ async fn call(
     arguments: JsonObject,
     scope: Scope,
 ) -> Result<String, ToolError> {
+    let (id, ours) = (scope.call_id().to_owned(), name_of(&connection.entry.name, &name));
+    let call = Call { id, name: ours, arguments: arguments.clone().into(), problem: None, vendor: None };
+    let _listening = connection.listener.questions.listen(call, scope.clone());
     let request = CallToolRequestParams::new(name.clone()).with_arguments(arguments);
     let on_progress = |news: model::ProgressNotificationParam| {
         scope.progress(

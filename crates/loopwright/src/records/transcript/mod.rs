@@ -53,6 +53,7 @@ pub struct Transcript {
     /// Each model with a field that it has refused.
     refused_fields: Vec<(String, String)>,
     steps: u64,
+    summaries: u64,
     started_at: Option<Millis>,
     replied_at: Millis,
     /// What the whole run has spent, and its steps and bill when the current task began.
@@ -127,6 +128,7 @@ impl Transcript {
                 self.history.reword_reply(WITHHELD);
             }
             Event::Summarized { summary: Some(notes), is_marked, .. } => {
+                self.summaries += 1;
                 let (pinned, plan) = (self.carried_over(), self.memo.get("plan").and_then(Value::as_str));
                 self.history.replace_by_summary(|has_task| {
                     let task = has_task.then_some(&*self.task.text);
@@ -190,6 +192,11 @@ impl Transcript {
     /// What the model offers as its answer: the words of the last message, if that is a reply.
     pub fn answer(&self) -> Option<String> {
         self.history.ends_in_a_reply().then(|| self.progress.last_words.clone())
+    }
+
+    /// How often a summary has taken the place of earlier messages.
+    pub fn summaries(&self) -> u64 {
+        self.summaries
     }
 
     /// The calls of the latest reply, as guardrails left them.

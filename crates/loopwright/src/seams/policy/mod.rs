@@ -1,9 +1,12 @@
 //! What the user allows.
 
+mod limits;
+mod path_rules;
 mod paths;
 mod pattern;
 mod requests;
 pub(crate) mod ruling;
+mod tool_names;
 mod typing;
 
 use std::path::{Path, PathBuf};
@@ -62,6 +65,9 @@ pub struct Policy {
     pub(crate) mode: Mode,
     pub(crate) allowed: Vec<CallPattern>,
     pub(crate) denied: Vec<CallPattern>,
+    pub(crate) asked: Vec<CallPattern>,
+    pub(crate) only: Vec<Vec<CallPattern>>,
+    pub(crate) ignore_files: Vec<limits::IgnoreFile>,
     pub(crate) folders: Vec<PathBuf>,
     pub(crate) shown: Vec<PathBuf>,
     pub(crate) hosts: Hosts,
@@ -86,6 +92,27 @@ impl Policy {
     /// Refuses these calls, in every mode and whatever is allowed.
     pub fn deny(mut self, calls: CallPattern) -> Self {
         self.denied.push(calls);
+        self
+    }
+
+    /// Has these calls asked about, in every mode and whatever is allowed.
+    pub fn ask(mut self, calls: CallPattern) -> Self {
+        self.asked.push(calls);
+        self
+    }
+
+    /// Holds each tool that `calls` names to those of its calls, as `bash(git diff *)` does. Other tools stay free.
+    pub fn only(mut self, calls: Vec<CallPattern>) -> Self {
+        if !self.only.contains(&calls) {
+            self.only.push(calls);
+        }
+        self
+    }
+
+    /// Keeps what `text`, the content of a file in `.gitignore`'s form, names from the file tools, and from commands
+    /// that only read. Unlike a deny rule, it does not bind the sandbox, so builds go on working.
+    pub fn ignore_file(mut self, path: impl Into<PathBuf>, text: &str) -> Self {
+        self.ignore_files.push(limits::IgnoreFile::new(path.into(), text));
         self
     }
 
@@ -136,6 +163,20 @@ impl Policy {
         self.mode = self.mode.min(mode);
         self.denied.retain(|rule| !denied.contains(rule));
         denied.iter().cloned().fold(self, Self::deny)
+    }
+
+    /// No more than this policy allows, and with the restrictions of `other` too.
+    pub(crate) fn under(mut self, other: &Self) -> Self {
+        self.asked.retain(|rule| !other.asked.contains(rule));
+        self.asked.extend(other.asked.iter().cloned());
+        self.ignore_files.retain(|file| other.ignore_files.iter().all(|its| its.path != file.path));
+        self.ignore_files.extend(other.ignore_files.iter().cloned());
+        other.only.iter().cloned().fold(self.narrowed(other.mode, &other.denied), Self::only)
+    }
+
+    /// Whether a rule or an ignore file can keep a file in the workspace from a search.
+    pub fn hides_files(&self) -> bool {
+        !self.ignore_files.is_empty() || self.denied.iter().chain(&self.asked).any(CallPattern::is_about_reading)
     }
 
     /// Whether a host may be reached although its address is private.

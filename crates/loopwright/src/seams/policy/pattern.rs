@@ -1,25 +1,28 @@
 //! The rules that users write: `TOOL` or `TOOL(PATTERN)`, where `*` stands for any text.
 
-use std::path::Path;
 use std::str::FromStr;
 
 use loopwright_core::{Access, Call};
 use serde_json::Value;
 
+use super::path_rules::{self, Effect};
+use super::tool_names;
 use crate::base::error::Error;
 use crate::base::text::wildcard;
 use crate::base::workspace::Workspace;
-use crate::system::bounds::PathPattern;
-use crate::system::shell::{Invocation, UNKNOWN};
+use crate::system::shell::{Invocation, Script, Simple, UNKNOWN};
 
 const READERS: [&str; 3] = ["read_file", "list_files", "search_files"];
 const WRITERS: [&str; 2] = ["write_file", "edit_file"];
+const OPERATORS: [char; 5] = ['|', '&', ';', '<', '>'];
 
 /// Which calls an allow or deny rule is about, as in `bash(git push *)`, `read_file(*.pem)` or `github__*`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CallPattern {
     tool: String,
     argument: Option<String>,
+    /// It was written as `Read(…)` and not as `read_file(…)`.
+    pub(super) has_foreign_name: bool,
 }
 
 impl FromStr for CallPattern {
@@ -34,14 +37,12 @@ impl FromStr for CallPattern {
             }
             None => (rule.trim(), None),
         };
-        if tool.is_empty() || !tool.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-*".contains(letter)) {
-            return Err(malformed("it does not start with a tool's name"));
-        }
         if argument == Some("") {
             return Err(malformed("its pattern is empty"));
         }
-        let alias = Self::ALIASES.iter().find(|(alias, _)| *alias == tool).map(|(_, ours)| *ours);
-        let tool = alias.unwrap_or(tool.strip_prefix("mcp__").unwrap_or(tool)).to_lowercase();
+        let (written, argument) =
+            if tool == "NotebookEdit" { ("Edit", argument.or(Some("*.ipynb"))) } else { (tool, argument) };
+        let tool = tool_names::ours(written).ok_or_else(|| malformed("it does not start with a tool's name"))?;
         let argument = argument.map(|argument| match tool.as_str() {
             "bash" => {
                 let spelled = argument.strip_suffix(":*").map_or(argument.to_owned(), |start| format!("{start} *"));
@@ -57,7 +58,11 @@ impl FromStr for CallPattern {
         {
             return Err(malformed("each command of a list or pipeline is judged alone, so give each its own rule"));
         }
-        Ok(Self { tool, argument })
+        let rule = Self { has_foreign_name: !tool.eq_ignore_ascii_case(written), tool, argument };
+        match rule.argument().filter(|_| rule.is_about_files()).and_then(path_rules::flaw) {
+            Some(flaw) => Err(Error::usage(flaw)),
+            None => Ok(rule),
+        }
     }
 }
 
@@ -78,22 +83,64 @@ pub(super) enum Fit {
 
 impl CallPattern {
     /// The names that other agents' rules and hooks have for our tools.
-    pub const ALIASES: [(&'static str, &'static str); 10] = [
-        ("Task", "delegate"),
-        ("Agent", "delegate"),
-        ("Bash", "bash"),
-        ("Read", "read_file"),
-        ("Write", "write_file"),
-        ("Edit", "edit_file"),
-        ("Glob", "list_files"),
-        ("Grep", "search_files"),
-        ("WebFetch", "web_fetch"),
-        ("WebSearch", "web_search"),
-    ];
+    pub const ALIASES: &'static [(&'static str, &'static str)] = tool_names::ALIASES;
 
     /// Whether it is about calls of this tool.
     pub fn names(&self, tool: &str) -> bool {
-        wildcard(&self.tool, &tool.to_lowercase())
+        tool_names::fits(&self.tool, tool)
+    }
+
+    /// Whether it is about the tools of an MCP server, whose names are known only once that has started.
+    pub fn is_about_servers(&self) -> bool {
+        self.tool.contains("__") || self.tool.starts_with("mcp_")
+    }
+
+    /// Whether it is about the role or skill of this name, as in `delegate(critic)` and `load_skill(deploy *)`.
+    pub fn fits_name(&self, tool: &str, name: &str) -> bool {
+        let fits = |pattern: &str| {
+            let pattern = pattern.trim_start_matches('/').trim_end_matches(":*").trim_end_matches(" *");
+            wildcard(&pattern.trim().to_lowercase(), &name.trim().to_lowercase())
+        };
+        self.names(tool) && self.argument().is_none_or(|names| names.split(',').any(fits))
+    }
+
+    /// The role or skill that a call names.
+    pub(super) fn subject_of(call: &Call) -> Option<&str> {
+        let key = [("delegate", "agent"), ("load_skill", "name")].into_iter().find(|(tool, _)| call.name == *tool)?.1;
+        Some(call.arguments[key].as_str().unwrap_or_default())
+    }
+
+    /// Whether it may be about `call`, going by its arguments. What cannot be told counts as a fit.
+    pub fn may_fit(&self, call: &Call, workspace: &Workspace) -> bool {
+        let text = |key: &str| call.arguments[key].as_str();
+        let command = text("command").filter(|_| call.name == "bash");
+        if self.covers_all_of(&call.name) {
+            return true;
+        }
+        if self.is_about_files() {
+            let is_writer = WRITERS.contains(&call.name.as_str());
+            let named = match command {
+                Some(command) => Script::parse(command).map(|script| script.named_paths(workspace)).unwrap_or_default(),
+                None if is_writer || READERS.contains(&call.name.as_str()) => {
+                    let path = workspace.resolve(text("path").or(text("directory")).unwrap_or("."));
+                    path.into_iter().map(|path| (path, is_writer)).collect()
+                }
+                None => Vec::new(),
+            };
+            let patterns = self.path_patterns(workspace, Effect::Restricts);
+            let mut bound = named
+                .iter()
+                .filter(|(_, writes)| if *writes { self.is_about_writing() } else { self.is_about_reading() });
+            return bound.any(|(path, _)| patterns.iter().any(|pattern| pattern.covers(path)));
+        }
+        let url = text("url").and_then(as_sent);
+        let network = url.and_then(|url| Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?)));
+        self.names(&call.name)
+            && match (command, Self::subject_of(call)) {
+                (Some(command), _) => self.fit_of_script(command, Script::parse(command).as_ref()) != Fit::No,
+                (_, Some(name)) => self.fits_name(&call.name, name),
+                _ => self.fits_texts(call, &Access { network, ..Access::default() }).contains(&true),
+            }
     }
 
     pub(super) fn argument(&self) -> Option<&str> {
@@ -118,33 +165,36 @@ impl CallPattern {
         self.argument.is_some() && WRITERS.iter().any(|tool| self.names(tool))
     }
 
-    /// Its pattern as one for whole paths. One with no `/` fits a name at any depth under `anywhere`.
-    pub(super) fn path_pattern(&self, workspace: &Workspace, anywhere: &Path) -> PathPattern {
-        let pattern = self.argument.as_deref().unwrap_or("*");
-        let pattern = pattern.strip_suffix("/**").or(pattern.strip_suffix('/')).unwrap_or(pattern);
-        let name = pattern
-            .strip_prefix("**/")
-            .or((!pattern.contains('/') && !["~", ".", ".."].contains(&pattern)).then_some(pattern));
-        let (start, rest) = pattern.split_at(
-            pattern.find('*').map_or(pattern.len(), |star| pattern[..star].rfind('/').map_or(0, |slash| slash + 1)),
-        );
-        let resolved = workspace.resolve(start).unwrap_or_else(|_| workspace.root().join(start));
-        let under = |folder: &Path, rest: &str| {
-            if rest.is_empty() { folder.to_owned() } else { folder.join(rest) }.display().to_string()
-        };
-        let mut forms = vec![under(&resolved, rest), under(&resolved, &rest.replace("**/", ""))];
-        forms.extend(name.into_iter().flat_map(|name| [under(anywhere, name), under(anywhere, &format!("*/{name}"))]));
-        PathPattern { forms, start: resolved, rule: self.to_string() }
-    }
-
     /// Whether an allow rule fits a command as it is written. Only `*` fits a part that is not known yet.
     pub(super) fn fits_command(&self, text: &str) -> bool {
         let fits = |pattern: &str| wildcard(pattern, text) || pattern.strip_suffix(" *") == Some(text);
         self.argument.as_deref().is_some_and(|pattern| fits(pattern) || fits(&pattern.replace(['"', '\''], "")))
     }
 
+    /// How a deny rule fits a script: any of its commands, or its text if the rule has a pipe or a redirection.
+    pub(super) fn fit_of_script(&self, text: &str, script: Option<&Script>) -> Fit {
+        let Some(script) = script else { return Fit::Maybe };
+        let tight = |text: &str| {
+            let parts =
+                text.split_inclusive(OPERATORS).map(|part| part.split_whitespace().collect::<Vec<_>>().join(" "));
+            OPERATORS
+                .iter()
+                .fold(parts.collect::<String>(), |text, mark| text.replace(&format!(" {mark}"), &mark.to_string()))
+        };
+        let fits_whole = |pattern: &str| {
+            let (pattern, text) = (tight(pattern.trim_end_matches(" *")), tight(text));
+            wildcard(&format!("*{pattern}"), &text) || wildcard(&format!("*{pattern} *"), &text)
+        };
+        if self.argument().is_some_and(|pattern| pattern.contains(OPERATORS) && fits_whole(pattern))
+            || script.commands.iter().any(|command| self.fits_command(&command.text()))
+        {
+            return Fit::Yes;
+        }
+        script.commands.iter().flat_map(Simple::invocations).map(|one| self.fit(one)).max().unwrap_or(Fit::No)
+    }
+
     /// How a deny rule fits a command, however its program is reached.
-    pub(super) fn fit(&self, invocation: Invocation<'_>) -> Fit {
+    fn fit(&self, invocation: Invocation<'_>) -> Fit {
         let fit = |arguments: &[String]| {
             let mut text = arguments.iter().fold(invocation.program.to_owned(), |text, word| text + " " + word);
             text.extend([' ', UNKNOWN].iter().filter(|_| invocation.is_fed));
@@ -166,7 +216,6 @@ impl CallPattern {
         let Some((host, _)) = access.network.as_deref().and_then(|authority| authority.rsplit_once(':')) else {
             return texts.map(|text| wildcard(pattern, text)).collect();
         };
-        let as_sent = |text: &str| url::Url::parse(text).or_else(|_| url::Url::parse(&format!("https://{text}"))).ok();
         let mut urls = texts.filter_map(as_sent).map(|url| url.as_str().to_lowercase());
         let fits_url = |url: String| {
             wildcard(pattern, &url) || url.split_once("://").is_some_and(|(_, rest)| wildcard(pattern, rest))
@@ -177,4 +226,8 @@ impl CallPattern {
         // Against a whole URL, `*.example.com` would fit `evil.test/.example.com`.
         vec![fits_host || (pattern.contains('/') && urls.any(fits_url))]
     }
+}
+
+fn as_sent(text: &str) -> Option<url::Url> {
+    url::Url::parse(text).or_else(|_| url::Url::parse(&format!("https://{text}"))).ok()
 }

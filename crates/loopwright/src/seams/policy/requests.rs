@@ -131,7 +131,7 @@ pub(super) fn prefix(command: &Simple) -> Option<String> {
 }
 
 /// As `| tail -n 20` does.
-fn only_shortens(command: &Simple) -> bool {
+pub(super) fn only_shortens(command: &Simple) -> bool {
     let is_count = |word: &String| word == "-n" || word.trim_start_matches(['-', 'n']).parse::<u32>().is_ok();
     command.assignments.is_empty()
         && matches!(&command.words[..], [program, rest @ ..] if (program == "head" || program == "tail") && rest.iter().all(is_count))

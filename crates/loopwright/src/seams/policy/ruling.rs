@@ -10,7 +10,7 @@ use crate::records::changes::Coverage;
 use crate::system::bounds::Bounds;
 use crate::system::hosts::INTERNET;
 use crate::system::sandbox::Sandbox;
-use crate::system::shell::{Flow, Harm, Script, Simple, UNKNOWN};
+use crate::system::shell::{Harm, Script, Simple, UNKNOWN};
 
 /// One reason for a question.
 pub(crate) struct Concern {
@@ -51,9 +51,11 @@ impl Case<'_> {
     pub fn ruling(&self) -> Result<Vec<Concern>, String> {
         let script = self.access.runs.as_deref().and_then(Script::parse);
         let may_be_denied = self.denials(script.as_ref())?;
+        let asked = self.limits(script.as_ref())?;
         if self.policy.mode == Mode::Full {
-            return may_be_denied
-                .map_or(Ok(Vec::new()), |why| Err(format!("Not run: {why}. Write the command out plainly.")));
+            return may_be_denied.map_or(Ok(Vec::from_iter(asked)), |why| {
+                Err(format!("Not run: {why}. Write the command out plainly."))
+            });
         }
         if let Some((path, _)) = self.paths().find(|(path, _)| self.bounds.is_private(path)) {
             return Err(format!(
@@ -78,7 +80,7 @@ impl Case<'_> {
             ));
         }
 
-        let mut concerns: Vec<Concern> = may_be_denied.map(|why| concern(why, None)).into_iter().collect();
+        let mut concerns: Vec<Concern> = may_be_denied.map(|why| concern(why, None)).into_iter().chain(asked).collect();
         concerns.extend(self.paths().filter_map(|(path, writes)| self.about_path(path, writes)));
         match self.access.runs {
             Some(_) if self.access.sandboxed || self.access.unsandboxed => {
@@ -104,7 +106,7 @@ impl Case<'_> {
     }
 
     /// The paths that the call names, each with whether it writes there.
-    fn paths(&self) -> impl Iterator<Item = (&Path, bool)> {
+    pub(super) fn paths(&self) -> impl Iterator<Item = (&Path, bool)> {
         let is_spilled = |path: &&std::path::PathBuf| self.spill.is_some_and(|spill| path.starts_with(spill));
         let reads = self.access.reads.iter().filter(move |path| !is_spilled(path)).map(|path| (path.as_path(), false));
         let paths = reads.chain(self.access.writes.iter().map(|path| (path.as_path(), true)));
@@ -115,7 +117,7 @@ impl Case<'_> {
         })
     }
 
-    fn show(&self, path: &Path) -> String {
+    pub(super) fn show(&self, path: &Path) -> String {
         self.bounds.workspace.show(path)
     }
 
@@ -131,13 +133,7 @@ impl Case<'_> {
         if let Some(script) =
             script.filter(|_| !self.bounds.unreadable.is_empty() || !self.bounds.unwritable.is_empty())
         {
-            let arguments = script.commands.iter().flat_map(|command| &command.words).map(|word| (word, false));
-            let redirected =
-                script.redirections.iter().map(|redirection| (&redirection.path, redirection.kind != Flow::Read));
-            for (word, writes) in arguments.chain(redirected) {
-                let paths = script.paths(word, &self.bounds.workspace).unwrap_or_default();
-                named.extend(paths.into_iter().filter(|path| writes || path.exists()).map(|path| (path, writes)));
-            }
+            named.extend(script.named_paths(&self.bounds.workspace));
         }
         if let Some(rule) = named.iter().find_map(|(path, writes)| self.bounds.rule_against(path, *writes)) {
             return Err(denied(&rule));
@@ -151,18 +147,9 @@ impl Case<'_> {
         for rule in self.policy.denied.iter().filter(|rule| rule.names(&self.call.name)) {
             let fit = match (&self.access.runs, script) {
                 _ if rule.covers_all_of(&self.call.name) => Fit::Yes,
-                (Some(_), None) => Fit::Maybe,
-                (Some(_), Some(script)) => {
-                    let written =
-                        script.commands.iter().filter(|command| rule.fits_command(&command.text())).map(|_| Fit::Yes);
-                    script
-                        .commands
-                        .iter()
-                        .flat_map(Simple::invocations)
-                        .map(|one| rule.fit(one))
-                        .chain(written)
-                        .max()
-                        .unwrap_or(Fit::No)
+                (Some(text), script) => rule.fit_of_script(text, script),
+                _ if CallPattern::subject_of(self.call).is_some_and(|name| rule.fits_name(&self.call.name, name)) => {
+                    Fit::Yes
                 }
                 _ if rule.is_about_files() && self.paths().next().is_some() => Fit::No,
                 _ if rule.fits_texts(self.call, self.access).contains(&true) => Fit::Yes,

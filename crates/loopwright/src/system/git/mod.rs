@@ -27,11 +27,7 @@ pub(crate) struct Repository {
 
 impl Repository {
     pub fn around(workspace: &Path) -> Option<Self> {
-        // A repository of dotfiles does not make every folder under the home folder its own.
-        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-        let mut folders =
-            workspace.ancestors().take_while(|folder| *folder == workspace || Some(*folder) != home.as_deref());
-        let top = folders.find(|folder| folder.join(".git").exists())?;
+        let top = top_of(workspace)?;
         let entry = top.join(".git");
         let own = folder_of(&entry).filter(|folder| {
             // A `.git` file is believed only if the folder that it names points back.
@@ -45,6 +41,31 @@ impl Repository {
         let hooks = setting(&git_folder.join("config"), "hooksPath").filter(|path| !path.starts_with('~'));
         Some(Self { top: top.to_owned(), git_folder, hooks: hooks.map(|path| without_dots(&top.join(path))) })
     }
+}
+
+/// The top of the work tree that `folder` lies in.
+pub fn top_of(folder: &Path) -> Option<&Path> {
+    // A repository of dotfiles does not make every folder under the home folder its own.
+    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    let mut folders = folder.ancestors().take_while(|above| *above == folder || Some(*above) != home.as_deref());
+    folders.find(|folder| folder.join(".git").exists())
+}
+
+/// The git folder that all work trees of the repository around `folder` share.
+pub fn shared_folder(folder: &Path) -> Option<PathBuf> {
+    Repository::around(folder).map(|repository| repository.git_folder)
+}
+
+/// If `top` is that of a linked work tree: the main one, or the repository itself if that is bare.
+pub fn main_work_tree(top: &Path) -> Option<PathBuf> {
+    let shared = shared_folder(top).filter(|shared| folder_of(&top.join(".git")).is_some_and(|own| own != *shared))?;
+    Some(shared.parent().filter(|_| shared.ends_with(".git")).unwrap_or(&shared).to_owned())
+}
+
+/// The files under `folder` that git tracks although an ignore rule fits them, counted from there.
+pub fn tracked_but_ignored(folder: &Path) -> Vec<PathBuf> {
+    let listed = run(folder, ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"], "");
+    listed.unwrap_or_default().split_terminator('\0').map(PathBuf::from).collect()
 }
 
 /// The git folder that a `.git` entry is, or points to.

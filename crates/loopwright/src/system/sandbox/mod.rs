@@ -197,6 +197,7 @@ impl Sandbox {
     /// Whether each path that a deny rule names can be closed to commands.
     pub fn can_enforce_rules(bounds: &Bounds) -> bool {
         let mut patterns = bounds.unreadable.iter().chain(&bounds.unwritable);
-        patterns.all(|pattern| pattern.forms.iter().all(|form| !form.contains('*'))) || tier::has_guard()
+        patterns.all(|pattern| pattern.globs.is_none() && pattern.forms.iter().all(|form| !form.contains('*')))
+            || tier::has_guard()
     }
 }

@@ -9,7 +9,10 @@ mod respell;
 
 pub(crate) use harm::Harm;
 
+use std::path::PathBuf;
+
 use crate::base::text::is_among;
+use crate::base::workspace::Workspace;
 
 /// Stands for what is known only when the command runs, such as `$name`.
 pub(crate) const UNKNOWN: char = '\0';
@@ -74,6 +77,17 @@ impl Script {
     /// The files that redirections write to.
     pub fn written(&self) -> impl Iterator<Item = &Redirection> {
         self.redirections.iter().filter(|redirection| redirection.kind != Flow::Read)
+    }
+
+    /// The files that its words and redirections name, each with whether it is surely written.
+    pub fn named_paths(&self, workspace: &Workspace) -> Vec<(PathBuf, bool)> {
+        let arguments = self.commands.iter().flat_map(|command| &command.words).map(|word| (word, false));
+        let redirected =
+            self.redirections.iter().map(|redirection| (&redirection.path, redirection.kind != Flow::Read));
+        let named = arguments.chain(redirected).flat_map(|(word, writes)| {
+            self.paths(word, workspace).unwrap_or_default().into_iter().map(move |path| (path, writes))
+        });
+        named.filter(|(path, writes)| *writes || path.exists()).collect()
     }
 }
 

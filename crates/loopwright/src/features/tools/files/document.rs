@@ -4,24 +4,18 @@ use std::collections::{HashMap, VecDeque};
 
 use bstr::ByteSlice;
 
-const BOM: &str = "\u{feff}";
+use loopwright::text::{self, Decoded, Form};
+
 /// As much as git looks at to tell text from binary.
 const SNIFFED_BYTES: usize = 8000;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Encoding {
-    /// UTF-8, or an encoding that we do not know and pass through byte for byte.
-    Bytes,
-    Utf16Little,
-    Utf16Big,
-}
-
 /// A text file's content.
 pub(super) struct Document {
-    /// With no byte-order mark, and lines that end in LF or CRLF. It need not be valid UTF-8.
+    /// UTF-8 with no byte-order mark, and lines that end in LF or CRLF. Unless `is_exact`, the bytes as they are.
     pub body: Vec<u8>,
-    encoding: Encoding,
-    has_bom: bool,
+    /// If not, its encoding is unknown, and only its ASCII can be shown and changed.
+    pub is_exact: bool,
+    form: Form,
     /// Every line ends in a lone CR, as some spreadsheets still write.
     ends_in_cr: bool,
 }
@@ -29,44 +23,24 @@ pub(super) struct Document {
 impl Document {
     /// `None` if the bytes are not text.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (encoding, mut body) = match bytes {
-            [0xFF, 0xFE, ..] => (Encoding::Utf16Little, from_utf16(bytes, u16::from_le_bytes)?),
-            [0xFE, 0xFF, ..] => (Encoding::Utf16Big, from_utf16(bytes, u16::from_be_bytes)?),
-            _ => (Encoding::Bytes, bytes.to_vec()),
-        };
-        let has_bom = body.starts_with_str(BOM);
-        if has_bom {
-            body.drain(..BOM.len());
-        }
+        let Decoded { text, is_exact, form } = text::decode(bytes);
+        let mut body = if is_exact { text.into_owned().into_bytes() } else { bytes.to_vec() };
         let ends_in_cr = !body.contains(&b'\n') && body.contains(&b'\r');
         if ends_in_cr {
             body = body.replace("\r", "\n");
         }
-        (!looks_binary(&body)).then_some(Self { body, encoding, has_bom, ends_in_cr })
+        (!looks_binary(&body)).then_some(Self { body, is_exact, form, ends_in_cr })
     }
 
     /// The bytes of a file that holds `body` in this document's conventions.
     pub fn encode(&self, body: &[u8]) -> Vec<u8> {
-        let bom = if self.has_bom && !body.starts_with_str(BOM) { BOM } else { "" };
-        let mut bytes = [bom.as_bytes(), body].concat();
-        if self.ends_in_cr {
-            bytes = bytes.replace("\n", "\r");
-        }
-        match self.encoding {
-            Encoding::Bytes => bytes,
-            Encoding::Utf16Little => bytes.to_str_lossy().encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            Encoding::Utf16Big => bytes.to_str_lossy().encode_utf16().flat_map(u16::to_be_bytes).collect(),
-        }
+        let body = if self.ends_in_cr { body.replace("\n", "\r") } else { body.to_vec() };
+        if self.is_exact { self.form.encode(&body.to_str_lossy()) } else { body }
     }
 }
 
 pub(super) fn looks_binary(bytes: &[u8]) -> bool {
     bytes[..bytes.len().min(SNIFFED_BYTES)].contains(&0)
-}
-
-fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<Vec<u8>> {
-    let (pairs, []) = bytes.as_chunks() else { return None };
-    String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok().map(String::into_bytes)
 }
 
 /// A line's text and its line end, which is empty on a last line that has none.

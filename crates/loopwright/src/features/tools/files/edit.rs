@@ -81,11 +81,17 @@ fn choose_places(scope: &Scope, document: &Document, arguments: &Arguments) -> R
     refuse_stand_ins(document, &arguments.old)?;
     refuse_stand_ins(document, &arguments.new)?;
     let body = &document.body;
-    if !body.is_utf8() && !arguments.new.is_ascii() {
-        return Err(ToolError::new("The file is not UTF-8, so only ASCII can be put in. Convert it with iconv first."));
-    }
     let replace_all = arguments.replace_all.unwrap_or_default();
     let places = find(body, &arguments.old, !replace_all);
+    if !document.is_exact {
+        // In Shift-JIS, GBK and Big5, the second byte of a letter can be that of an ASCII character.
+        let may_split = places.iter().any(|place| !body[..place.start].last().is_none_or(u8::is_ascii));
+        if may_split || !arguments.old.is_ascii() || !arguments.new.is_ascii() {
+            let risk =
+                if may_split { "`old` may be part of a letter there" } else { "Only ASCII can be changed in it" };
+            return Err(ToolError::new(format!("Nothing was changed: the file {}. {risk}.", text::NOT_UTF8)));
+        }
+    }
     match places.len() {
         0 if numbering::strip(&arguments.old)
             .is_some_and(|old| !old.is_empty() && !find(body, &old, true).is_empty()) =>
@@ -95,7 +101,13 @@ fn choose_places(scope: &Scope, document: &Document, arguments: &Arguments) -> R
                  each number and the tab after it.",
             ))
         }
-        0 => Err(ToolError::new(format!("`old` is not in the file. {}", nearest_lines(scope, body, &arguments.old)))),
+        0 => {
+            let (old, nearest) = (&arguments.old, nearest_lines(scope, body, &arguments.old));
+            Err(ToolError::new(format!(
+                "`old` is not in the file. {}{nearest}",
+                look_alike(body, old).unwrap_or_default()
+            )))
+        }
         2.. if !replace_all => Err(ToolError::new(format!(
             "`old` is in the file more than once, at {}. Add a neighbouring line to pick one, or set replace_all.",
             name_lines(body, &places)
@@ -144,6 +156,13 @@ fn name_lines(body: &[u8], places: &[Range<usize>]) -> String {
     let lines: Vec<_> = places.iter().take(MOST_PLACES_NAMED).map(line).collect();
     let more = if places.len() > lines.len() { " and more" } else { "" };
     format!("line{} {}{more}", if lines.len() == 1 { "" } else { "s" }, lines.join(", "))
+}
+
+/// The character that keeps `old` from being found, if the two only look the same.
+fn look_alike(body: &[u8], old: &str) -> Option<String> {
+    let body = body.to_str().ok()?.replace("\r\n", "\n");
+    let (at, difference) = text::look_alike(&body, &old.replace("\r\n", "\n"))?;
+    Some(format!("Line {} looks the same, but has {difference}. ", body[..at].matches('\n').count() + 1))
 }
 
 /// The part of the file that is most like `old`, for the model to copy.

@@ -6,37 +6,50 @@ use std::path::{Path, PathBuf};
 use ignore::{DirEntry, WalkState};
 use parking_lot::RwLock;
 
-use super::walk;
-use loopwright::Scope;
+use super::left_out::Why;
+use super::walk::Walk;
 
-/// The lines that each entry under `start` gives, in order of paths. They stop soon after the first `most`.
+/// The lines that each entry of the walk gives, in order of paths. They stop soon after the first `most`.
 ///
 /// `looker` makes a function for each thread, which gives an entry's lines.
-pub(super) fn lines<Look>(scope: &Scope, start: &Path, most: usize, looker: impl Fn() -> Look) -> Vec<String>
+pub(super) fn lines<Look>(walk: &Walk, most: usize, looker: impl Fn() -> Look) -> Vec<String>
 where
     Look: FnMut(&DirEntry) -> Vec<String> + Send,
 {
     let first = RwLock::new(First { found: BTreeMap::new(), lines: 0, most });
-    walk::builder(start).build_parallel().run(|| {
+    let scope = &walk.scope;
+    walk.builder().build_parallel().run(|| {
         let (mut look, first) = (looker(), &first);
         Box::new(move |entry| {
-            let Ok(entry) = entry else { return WalkState::Continue };
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    walk.left_out.add(Why::Unreadable, path_in(&error).map(|path| scope.workspace().show(path)));
+                    return WalkState::Continue;
+                }
+            };
             if scope.stop().is_cancelled() {
                 return WalkState::Quit;
             }
-            let is_closed = || entry.depth() > 0 && !scope.may_read(entry.path());
-            if first.read().ends_before(entry.path()) || (walk::is_folder(&entry) && is_closed()) {
+            if first.read().ends_before(entry.path()) {
                 return WalkState::Skip;
             }
-            // To judge a path takes as long as to search a small file, so only those with lines are judged.
             let lines = look(&entry);
-            if !lines.is_empty() && !is_closed() {
+            if !lines.is_empty() && (entry.depth() == 0 || scope.may_read(entry.path())) {
                 first.write().add(entry.into_path(), lines);
             }
             WalkState::Continue
         })
     });
     first.into_inner().found.into_values().flatten().collect()
+}
+
+fn path_in(error: &ignore::Error) -> Option<&Path> {
+    match error {
+        ignore::Error::WithPath { path, .. } => Some(path),
+        ignore::Error::WithDepth { err, .. } => path_in(err),
+        _ => None,
+    }
 }
 
 /// The fewest entries, from the first, that have more than `most` lines between them.

@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
 
+use loopwright::text::composed;
 use loopwright::{Scope, ToolError};
 
+#[derive(Clone)]
 pub(super) struct Glob {
     pub pattern: String,
     matcher: GlobMatcher,
@@ -19,7 +21,7 @@ impl Glob {
         let Some(pattern) = pattern.map(str::trim).filter(|pattern| !pattern.is_empty()) else { return Ok(None) };
         let bare = pattern.trim_start_matches('!').trim_end_matches('/');
         let anchored = if bare.contains('/') { bare.trim_start_matches("./").to_owned() } else { format!("**/{bare}") };
-        let glob = GlobBuilder::new(&anchored).literal_separator(true).build().map_err(|error| {
+        let glob = GlobBuilder::new(&composed(&anchored)).literal_separator(true).build().map_err(|error| {
             ToolError::new(format!("Bad glob: {}. Write one like *.py or src/**/*.rs.", error.kind()))
         })?;
         let bases = [folder, scope.workspace().root(), Path::new("")].map(Path::to_owned);
@@ -27,7 +29,8 @@ impl Glob {
     }
 
     pub fn fits(&self, path: &Path) -> bool {
-        let fits_from = |base| path.strip_prefix(base).is_ok_and(|relative| self.matcher.is_match(relative));
+        let is_match = |relative: &Path| self.matcher.is_match(&*composed(&relative.to_string_lossy()));
+        let fits_from = |base| path.strip_prefix(base).is_ok_and(is_match);
         self.bases.iter().any(fits_from) != self.pattern.starts_with('!')
     }
 }

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::glob::Glob;
-use super::{advice, gather, resolve, walk};
+use super::walk::{self, Walk};
+use super::{advice, gather, resolve};
 use crate::features::tools::blocking;
 use loopwright::{Scope, Tool, ToolError};
 
@@ -29,7 +30,7 @@ impl Arguments {
     }
 }
 
-/// Lists a folder, leaving out what git ignores.
+/// Lists a folder, and says what it has left out, such as what git ignores.
 pub fn list_files() -> Tool {
     blocking::tool("list_files", "List the files in a folder.", list)
         .access(|arguments: Arguments, workspace| Ok(Access::reads(resolve(workspace, arguments.directory())?)))
@@ -42,10 +43,11 @@ fn list(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {
         folder.read_dir().map_err(|error| advice::explain(scope, &folder, &error))?;
     }
     let glob = Glob::new(arguments.glob.as_deref(), scope, &folder)?;
+    let walk = Walk::new(scope, &folder, glob.clone());
     let label = |entry: &DirEntry| walk::label(scope, entry);
     let lines = match &glob {
-        None => walk::entries(scope, &folder, Some(1)).take(MOST_ENTRIES + 1).map(|entry| label(&entry)).collect(),
-        Some(glob) => gather::lines(scope, &folder, MOST_ENTRIES, || {
+        None => walk.entries(Some(1)).take(MOST_ENTRIES + 1).map(|entry| label(&entry)).collect(),
+        Some(glob) => gather::lines(&walk, MOST_ENTRIES, || {
             |entry: &DirEntry| {
                 let is_wanted = (entry.depth() > 0 || !walk::is_folder(entry)) && glob.fits(entry.path());
                 is_wanted.then(|| label(entry)).into_iter().collect()
@@ -53,8 +55,8 @@ fn list(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {
         }),
     };
     blocking::check_stop(scope)?;
-    Ok(walk::listing(scope, lines, MOST_ENTRIES, "Give a narrower directory or glob.").unwrap_or_else(|| {
+    Ok(walk.listing(lines, MOST_ENTRIES, "Give a narrower directory or glob.", || {
         let matching = glob.map(|glob| format!(" matching {}", glob.pattern)).unwrap_or_default();
-        format!("No files{matching} in `{}`, apart from any that git ignores.", scope.workspace().show(&folder))
+        format!("No files{matching} in `{}`.", scope.workspace().show(&folder))
     }))
 }

@@ -100,9 +100,10 @@ fn read_page(
     reader.take(disk::MOST_BYTES).read_to_end(&mut bytes)?;
     // Also for a binary file: the model now knows what it would be writing over.
     seen::record(scope, path, &bytes);
-    let Some(Document { body, .. }) = Document::decode(&bytes) else { return Ok(None) };
-    let lines = bstr::ByteSlice::lines(&body[..]).count();
-    Ok(Some((take(&mut &body[..])?, Some(lines))))
+    let Some(Document { body, is_exact, .. }) = Document::decode(&bytes) else { return Ok(None) };
+    let (page, lines) = (take(&mut &body[..])?, bstr::ByteSlice::lines(&body[..]).count());
+    // Bytes of another encoding can be valid UTF-8 by chance.
+    Ok(Some((Page { lossy: page.lossy || !is_exact, ..page }, Some(lines))))
 }
 
 fn with_notes(Page { mut text, lossy, next }: Page, start: Place, lines: Option<usize>) -> String {
@@ -113,7 +114,8 @@ fn with_notes(Page { mut text, lossy, next }: Page, start: Place, lines: Option<
             "[Line {line}{of_all} is cut here. For more, call read_file with offset={line} and column={column}.]"
         ),
     });
-    let encoding = lossy.then(|| "[The file is not UTF-8: \u{fffd} stands for bytes that cannot be shown.]".to_owned());
+    let encoding =
+        lossy.then(|| format!("[The file {}. Only its ASCII is shown rightly.]", loopwright::text::NOT_UTF8));
     for note in encoding.into_iter().chain(way_on) {
         if !text.ends_with('\n') {
             text.push('\n');

@@ -9,13 +9,14 @@ use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use ignore::DirEntry;
 use loopwright::Access;
-use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::disk::{self, Stoppable};
 use super::glob::Glob;
-use super::{advice, counted, gather, redacted, resolve, walk};
+use super::left_out::Why;
+use super::walk::{self, Walk};
+use super::{advice, gather, misses, redacted, resolve};
 use crate::features::tools::blocking;
 use loopwright::{Schema, Scope, Tool, ToolError, text};
 
@@ -57,7 +58,7 @@ impl Arguments {
     }
 }
 
-/// Searches the text of a file or folder, leaving out binary files and what git ignores.
+/// Searches the text of a file or folder, and says what it has left out: binary files and what git ignores.
 pub fn search_files() -> Tool {
     offering(Schema::of_arguments::<Arguments>())
 }
@@ -85,16 +86,20 @@ fn search(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {
     let mut searcher = SearcherBuilder::new();
     searcher.binary_detection(BinaryDetection::quit(0)).heap_limit(Some(LONGEST_SEARCHED_LINE));
     searcher.before_context(context).after_context(context);
-    let unsearched = Mutex::new(Vec::new());
-    let mut lines = gather::lines(scope, &start, most, || {
-        let (mut searcher, matcher, glob, unsearched) = (searcher.build(), matcher.clone(), &glob, &unsearched);
+    let (walk, is_ascii) = (Walk::new(scope, &start, glob.clone()), misses::is_ascii(&arguments.pattern));
+    let mut lines = gather::lines(&walk, most, || {
+        let (mut searcher, matcher, walk) = (searcher.build(), matcher.clone(), &walk);
         move |entry: &DirEntry| {
-            let mut found = Found { scope, entry, matcher: &matcher, files_only, most, lines: Vec::new() };
+            let mut found = Found { walk, entry, matcher: &matcher, files_only, most, lines: Vec::new(), gap: None };
             let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
-            let is_wanted = is_file && glob.as_ref().is_none_or(|glob| glob.fits(entry.path()));
-            if is_wanted && found.search(&mut searcher).is_err() && scope.may_read(entry.path()) {
-                unsearched.lock().push(walk::label(scope, entry));
+            if entry.path_is_symlink() && (walk.wants(entry.path()) || entry.path().is_dir()) {
+                found.gap = Some(Why::Link);
+            } else if is_file && walk.wants(entry.path()) && found.search(&mut searcher).is_err() {
+                found.gap = Some(Why::Unreadable);
+            } else if is_file && !is_ascii && found.gap.is_none() && misses::is_inexact(entry.path()) {
+                found.gap = Some(Why::NotUtf8);
             }
+            found.gap.into_iter().for_each(|why| walk.leave_out(why, entry));
             if context > 0 && !found.lines.is_empty() {
                 found.lines.insert(0, GAP.to_owned());
             }
@@ -103,50 +108,50 @@ fn search(arguments: Arguments, scope: &Scope) -> Result<String, ToolError> {
     });
     blocking::check_stop(scope)?;
 
-    // Which files a search that ends early has come to is a matter of chance.
-    let unsearched = if lines.len() > most { Vec::new() } else { unsearched.into_inner() };
     // The first file needs no gap before it. The limit shrinks with the list, or a cut would go unsaid.
     let gaps = lines.drain(..usize::from(context > 0).min(lines.len())).count();
-    let mut report = walk::listing(scope, lines, most - gaps, "Give a narrower pattern or path.").unwrap_or_else(|| {
-        let among = glob.map(|glob| format!(" in files that fit {}", glob.pattern)).unwrap_or_default();
-        format!("No matches{among}. The search minds case unless the pattern starts with (?i). To find names, use list_files.")
-    });
-    if let Some(first) = unsearched.iter().min() {
-        let files = counted(unsearched.len(), "file");
-        report += &format!("\n[Skipped {files} that could not be read or had a huge line, such as {first}.]");
-    }
-    Ok(report)
+    Ok(walk.listing(lines, most - gaps, "Give a narrower pattern or path.", || {
+        let among = glob.as_ref().map(|glob| format!(" in files that fit {}", glob.pattern)).unwrap_or_default();
+        let advice = misses::look_alike(&Walk::new(scope, &start, glob.clone()), &arguments.pattern);
+        let usual = "The search minds case unless the pattern starts with (?i). To find names, use list_files.";
+        format!("No matches{among}. {}", advice.as_deref().unwrap_or(usual))
+    }))
 }
 
 /// What one file adds to the result.
 struct Found<'a> {
-    scope: &'a Scope,
+    walk: &'a Walk,
     entry: &'a DirEntry,
     matcher: &'a RegexMatcher,
     files_only: bool,
     most: usize,
     lines: Vec<String>,
+    /// Why the file was not searched through.
+    gap: Option<Why>,
 }
 
 impl Found<'_> {
     fn search(&mut self, searcher: &mut Searcher) -> io::Result<()> {
-        if let Some(text) = self.scope.masked(self.entry.path()) {
+        if let Some(text) = self.walk.scope.masked(self.entry.path()) {
             return searcher.search_slice(self.matcher, text.as_bytes(), self);
         }
         // The walk has just seen an ordinary file here, so a link or a pipe has been swapped in since.
         let file =
             File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(self.entry.path())?;
-        searcher.search_reader(self.matcher, Stoppable(file, self.scope), self)
+        searcher.search_reader(self.matcher, Stoppable(file, &self.walk.scope), self)
     }
 
     /// Tells whether more lines are wanted.
     fn add(&mut self, separator: char, number: Option<u64>, line: &[u8]) -> bool {
-        let name = walk::label(self.scope, self.entry);
+        let name = walk::label(&self.walk.scope, self.entry);
         if self.files_only {
             self.lines.push(name);
             return false;
         }
-        let (number, line) = (number.unwrap_or_default(), excerpt(&redacted(self.scope, line), self.matcher));
+        if std::str::from_utf8(line).is_err() {
+            self.gap = Some(Why::NotUtf8);
+        }
+        let (number, line) = (number.unwrap_or_default(), excerpt(&redacted(&self.walk.scope, line), self.matcher));
         self.lines.push(format!("{name}{separator}{number}{separator}{line}"));
         self.lines.len() <= self.most
     }
@@ -161,6 +166,11 @@ impl Sink for Found<'_> {
 
     fn context(&mut self, _: &Searcher, line: &SinkContext<'_>) -> io::Result<bool> {
         Ok(self.add('-', line.line_number(), line.bytes()))
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _: u64) -> io::Result<bool> {
+        self.gap = Some(Why::Binary);
+        Ok(true)
     }
 
     fn context_break(&mut self, _: &Searcher) -> io::Result<bool> {

@@ -11,7 +11,7 @@ use super::document::{Document, first_line_end, with_line_ends_of};
 use super::{changed, counted, disk, preview, resolve, seen};
 use crate::features::tools::blocking;
 use loopwright::secrets::MARK;
-use loopwright::{Scope, Tool, ToolError};
+use loopwright::{Scope, Tool, ToolError, text};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -65,6 +65,12 @@ fn rewrite(scope: &Scope, path: &Path, old: &[u8], content: &str) -> Result<Vec<
         return Ok(new);
     }
     let shown = scope.workspace().show(path);
+    if document.as_ref().is_some_and(|document| !document.is_exact) {
+        return Err(ToolError::new(format!(
+            "Not written, because that would change its encoding: {shown} {}. Or change its ASCII with edit_file.",
+            text::NOT_UTF8
+        )));
+    }
     match seen::is_current(scope, path, old) {
         None => {
             return Err(ToolError::new(format!("Not written: {shown} already exists. Read it with read_file first.")));
@@ -86,7 +92,7 @@ fn rewrite(scope: &Scope, path: &Path, old: &[u8], content: &str) -> Result<Vec<
 pub(super) fn refuse_stand_ins(document: &Document, text: &str) -> Result<(), ToolError> {
     let stood_for = if text.contains(MARK) && !document.body.contains_str(MARK) {
         "a redaction mark, which stands for a secret"
-    } else if text.contains(char::REPLACEMENT_CHARACTER) && !document.body.is_utf8() {
+    } else if text.contains(char::REPLACEMENT_CHARACTER) && !document.is_exact {
         "\u{fffd}, which stands for bytes that are not UTF-8"
     } else {
         return Ok(());
