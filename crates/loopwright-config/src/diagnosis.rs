@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use loopwright::model::{Name, Provider};
 use loopwright::report::{Findings, Report};
 use loopwright::{Call, CallPattern, Mode, Workspace};
 
-use crate::hooks;
 use crate::options::CUMULATIVE;
 use crate::setting::{MCP_SERVERS, Setting};
 use crate::settings::Settings;
+use crate::{hooks, variables};
 
 /// The deny rules of a run, each with its source.
 pub struct DenyRules {
@@ -36,10 +37,7 @@ impl Settings {
 
     /// What the user must hear before a run: the settings that wait for trust, and the restrictions that do not hold.
     pub fn warnings(&self) -> Vec<String> {
-        // A key in an app's `.env` is not missed where another source has one.
-        let is_missed = |setting: &&Setting| {
-            setting.is_option() || setting.name == MCP_SERVERS || self.get(&setting.name).is_none()
-        };
+        let is_missed = |setting: &&Setting| !variables::is_read(&setting.name) || self.lacks(&setting.name);
         let missed: Vec<&Setting> = self.files.ignored.iter().filter(is_missed).collect();
         let warning = |settings: &[&Setting]| {
             let names: Vec<&str> = settings.iter().map(|setting| setting.name.as_str()).collect();
@@ -51,6 +49,17 @@ impl Settings {
         };
         let by_file = missed.chunk_by(|one, other| one.source.file() == other.source.file());
         by_file.map(warning).chain(self.problems().warnings()).collect()
+    }
+
+    /// Whether the run could use a key or an address that no source gives it. An app's `.env` holds many that it cannot.
+    fn lacks(&self, variable: &str) -> bool {
+        let is_of =
+            |provider: &Provider| provider.base_url_variable == variable || provider.key_variables.contains(&variable);
+        let mut named = self.options.model.iter().chain(&self.options.fallback).chain(&self.options.expert);
+        let is_of_a_model =
+            named.any(|name| !matches!(Name::parse(name), Ok(Name::Remote(provider, _)) if !is_of(provider)));
+        self.get(variable).is_none()
+            && (self.options.model.is_none() || is_of_a_model || !Provider::all().iter().any(is_of))
     }
 
     /// What is wrong with a `.env`, for when no model could be chosen.

@@ -161,11 +161,13 @@ impl Settings {
             )
         });
         let unusable = |names: &[&str]| self.files.unusable.iter().find(|line| names.contains(&line.name.as_str()));
-        // The key was meant for that address, and not for the usual one.
         let lost_address = unusable(&[service.address]).filter(|_| address.is_none());
         let lost = lost_address.or(unusable(service.keys).filter(|_| key.is_none())).map(|line| line.message.clone());
         let value = |setting: &Setting| setting.value().to_owned();
-        let key = key.copied().filter(|_| lost_address.is_none()).map(value);
+        // A key beside that address was meant for it, and not for the usual one.
+        let is_beside_it =
+            |key: &&Setting| lost_address.is_some() && key.source.file().is_some_and(|file| file.ends_with(".env"));
+        let key = key.copied().filter(|key| !is_beside_it(key)).map(value);
         Endpoint { address: address.map(value), key, withheld: lost.or(withheld), is_trusted: untrusted.is_none() }
     }
 

@@ -244,3 +244,13 @@ fn work_trees_share_memory_and_one_that_had_its_own_brings_it_along() {
         assert!(prompt.contains("alder") && prompt.contains("birch"), "{prompt}");
     }
 }
+
+#[test]
+fn claude_md_is_read_above_a_project_but_only_at_home() {
+    let desk = Desk::new([say("Done.")]);
+    desk.put("../CLAUDE.md", "alder");
+    desk.put("../user/code/CLAUDE.md", "birch");
+    desk.shell("git init -q ../user/code/app");
+    desk.run(&["run", "--workspace", "../user/code/app", "Go"]).exits(0);
+    assert_eq!(sent(&desk, "alder birch"), ["birch"]);
+}

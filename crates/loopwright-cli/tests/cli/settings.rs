@@ -127,6 +127,9 @@ fn an_apps_dotenv_costs_nothing_unless_the_run_needs_what_cannot_be_read() {
     }
     desk.put(".env", format!("HERE={}\nOPENAI_BASE_URL=${{HERE}}\nOPENAI_API_KEY=own-key", desk.server.url()));
     desk.bare(&["run", "Go"]).done().exits(0);
+    desk.put(".env", "GROQ_API_KEY=theirs\nOPENAI_API_KEY=theirs");
+    desk.shell("git init -q; git add .env");
+    assert!(is_quiet(desk.run(&["run", "Go"])));
     desk.shell("rm .env; mkfifo .env .mcp.json AGENTS.md; mkdir .claude; mkfifo .claude/settings.json");
     desk.run(&["run", "Go"]).exits(0).says("settings.json: nothing in it is obeyed");
 }

@@ -111,12 +111,12 @@ impl ProjectFile {
 
     /// Whether the user trusted this file, and what needs trust in it has not changed since.
     pub fn is_trusted(&self, user: &Options, home: &Home) -> bool {
-        std::fs::read_to_string(self.record(home)).is_ok_and(|trusted| trusted == self.digest(user))
+        std::fs::read_to_string(self.record(user, home)).is_ok_and(|trusted| trusted == self.digest(user))
     }
 
     /// Trusts the file as it is now, or takes the trust back.
     pub fn set_trust(&self, trusted: bool, user: &Options, home: &Home) -> Result<()> {
-        let record = self.record(home);
+        let record = self.record(user, home);
         match trusted {
             true => files::write_private(&record, &self.digest(user)),
             false if record.exists() => std::fs::remove_file(&record)
@@ -125,8 +125,13 @@ impl ProjectFile {
         }
     }
 
-    fn record(&self, home: &Home) -> PathBuf {
-        home.data.join("trust").join(blake3::hash(self.path.as_os_str().as_encoded_bytes()).to_string())
+    fn record(&self, user: &Options, home: &Home) -> PathBuf {
+        let mut name = self.path.clone().into_os_string();
+        // That file has other servers for each project, and to trust those of one must not untrust the next.
+        if self.path.ends_with(".claude.json") {
+            name.push(self.digest(user));
+        }
+        home.data.join("trust").join(blake3::hash(name.as_encoded_bytes()).to_string())
     }
 
     /// Addresses count even in the user's own `.env`: trust lets them have keys from other sources.

@@ -36,7 +36,7 @@ enum Kind {
 const AS_HOOKS: &str = "its hooks do not run; write them as in .claude/settings.json";
 const AS_RULES: &str = "its rules are not obeyed; write them as `deny` and `ask` in config.toml";
 
-const IN_A_PROJECT: [(&str, Kind); 24] = [
+const IN_A_PROJECT: [(&str, Kind); 25] = [
     (".claude/settings.local.json", Kind::Settings(claude::read)),
     (".claude/settings.json", Kind::Settings(claude::read)),
     (".codex/config.toml", Kind::Settings(codex::read)),
@@ -59,6 +59,7 @@ const IN_A_PROJECT: [(&str, Kind); 24] = [
     ("opencode.json", Kind::Settings(cursor::read_opencode)),
     (".opencode", Kind::Unread("OpenCode's agents and commands are not read; copy them to .loopwright")),
     (".roomodes", Kind::Unread("Roo Code's modes are not read; write them as roles")),
+    (".github/chatmodes", Kind::Unread("chat modes are not read; move them to .github/agents")),
     (".kiro", Kind::Unread("Kiro's files are not read; import its steering files in AGENTS.md")),
     (".claude/output-styles", Kind::Unread("output styles are not read; give one to --append-system")),
 ];

@@ -63,7 +63,9 @@ impl Reading {
 
     /// As in `.gitignore`, a path counts from the folder that the file is for. Only `//` is the root of the disk.
     fn paths(&mut self, path: &str, rule: &CallPattern, restricts: bool) -> Vec<String> {
-        let project = self.way_to_project();
+        // Trust covers a grant as it is written, so that must not depend on which subfolder is the workspace.
+        let in_full = self.project.as_ref().filter(|_| !restricts).map(|folder| folder.display().to_string());
+        let project = in_full.unwrap_or_else(|| self.way_to_project());
         let Some(rest) = path.strip_prefix('/') else {
             let name = if restricts { path.trim_end_matches("/**") } else { path }.trim_end_matches('/');
             return vec![match () {
@@ -98,7 +100,7 @@ impl Reading {
     }
 
     /// As a relative path, so that a rule also holds in a teammate's copy of the workspace.
-    pub(super) fn way_to_project(&self) -> String {
+    fn way_to_project(&self) -> String {
         let below = self.project.as_ref().and_then(|project| self.workspace.strip_prefix(project).ok());
         Some(vec![".."; below.map_or(0, |below| below.iter().count())].join("/"))
             .filter(|way| !way.is_empty())

@@ -58,6 +58,18 @@ impl Reader {
             (None, true) => (OWN_FILES, OWN_FOLDERS),
             (Some(_), true) => (OTHERS_FILES, OTHERS_FOLDERS),
         };
+        let more = setup.more_names.iter().map(String::as_str).filter(|name| *name != AGENTS);
+        let files: Vec<&str> = [OVERRIDE, AGENTS].into_iter().chain(files.split_whitespace()).chain(more).collect();
+        self.read(setup, place, &files, folders, report);
+    }
+
+    /// For a folder between the user's home and the project.
+    pub fn read_above(&mut self, setup: &Instructions, folder: &Path, report: &mut dyn Report) {
+        let place = Place { folder: folder.to_owned(), fence: Some(folder.to_owned()) };
+        self.read(setup, &place, &["CLAUDE.md", "CLAUDE.local.md"], "", report);
+    }
+
+    fn read(&mut self, setup: &Instructions, place: &Place, files: &[&str], folders: &str, report: &mut dyn Report) {
         let present: Vec<_> =
             place.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name()).collect();
         // In any letter case, but the exact spelling first.
@@ -69,11 +81,8 @@ impl Reader {
             path.symlink_metadata().is_ok().then_some(path)
         };
 
-        let more = setup.more_names.iter().map(String::as_str);
         let mut is_overridden = false;
-        for name in
-            [OVERRIDE, AGENTS].into_iter().chain(files.split_whitespace()).chain(more.filter(|name| *name != AGENTS))
-        {
+        for &name in files {
             let Some(path) = find(name).filter(|path| !path.is_dir()) else { continue };
             match place.read(&path.clone().into()) {
                 Ok(_) if name == AGENTS && is_overridden => report.left(&path, &format!("{OVERRIDE} takes its place")),

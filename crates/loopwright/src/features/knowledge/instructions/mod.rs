@@ -21,6 +21,10 @@ const LONGEST_IN_ALL: usize = 160 << 10;
 /// How many entries of the workspace [`Instructions::survey`] looks at.
 const MOST_SURVEYED: usize = 50_000;
 
+/// What a subfolder can hold that, unlike its instructions, is not read from above.
+const FOR_A_WORKSPACE: &str =
+    ".loopwright .mcp.json .agents/skills .claude/settings.json .claude/skills .claude/agents .claude/commands";
+
 /// A project's instructions, and the user's own.
 ///
 /// Put [`prompt`](Self::prompt) in the agent's [surroundings](loopwright::AgentBuilder::surroundings). As a
@@ -114,6 +118,10 @@ impl Instructions {
         for folder in
             entries.take(MOST_SURVEYED).skip(1).filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir()))
         {
+            let others = FOR_A_WORKSPACE.split_whitespace().map(|name| folder.path().join(name));
+            others
+                .filter(|path| path.exists())
+                .for_each(|path| report.left(&path, "it counts only when you start in its folder, or below"));
             for document in self.below(&at_start, folder.path(), report) {
                 report
                     .taken(&document.path, &format!("once the model works in {}", self.workspace.show(folder.path())));
@@ -123,8 +131,16 @@ impl Instructions {
 
     fn at_start(&self, report: &mut dyn Report) -> Reader {
         let mut reader = Reader::default();
-        let places = self.own.iter().map(Place::own).chain(Place::in_project(&self.workspace, &[""]).into_iter().rev());
-        places.for_each(|place| reader.read_folder(self, &place, report));
+        self.own.iter().for_each(|folder| reader.read_folder(self, &Place::own(folder), report));
+        // Claude Code reads the folders above a project too. Those outside the home folder may be anyone's.
+        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).filter(|_| self.reads_other_agents);
+        let is_at_home = |folder: &&Path| home.as_ref().is_some_and(|home| folder.starts_with(home));
+        let above: Vec<&Path> = project_root(&self.workspace).ancestors().skip(1).take_while(is_at_home).collect();
+        above.iter().rev().for_each(|folder| reader.read_above(self, folder, report));
+        Place::in_project(&self.workspace, &[""])
+            .iter()
+            .rev()
+            .for_each(|place| reader.read_folder(self, place, report));
         reader
     }
 }
