@@ -64,7 +64,18 @@ impl Resources {
         open_browser: Option<fn(&str)>,
         warn: Warn<'_>,
     ) -> Result<Self> {
-        let (mut resources, mut problems) = (Self::load(settings, warn)?, Vec::new());
+        Self::load(settings, warn)?.with_servers(settings, more, open_browser, warn).await
+    }
+
+    /// These, with the servers of the settings and those in `more` started.
+    pub async fn with_servers(
+        self,
+        settings: &Settings,
+        more: Vec<Entry>,
+        open_browser: Option<fn(&str)>,
+        warn: Warn<'_>,
+    ) -> Result<Self> {
+        let (mut resources, mut problems) = (self, Vec::new());
         let entries = servers::entries(settings, more, &mut problems)?;
         resources.server_files = servers::protected_files(settings, &entries);
         let tools = &settings.options.tools;

@@ -5,15 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::{Arg, Args, Parser, Subcommand};
 use loopwright::model::Name;
+use loopwright::{Answer, Approval};
 use loopwright_config::Flags;
+use serde_json::Value;
 
 /// The options that a worker refuses, each with the reason.
-pub const UNSUPPORTED: [(&str, &str); 4] = [
-    ("team", "teammates must share one process"),
-    ("mcp_config", "a server would not see a run's workspace"),
-    ("hooks", "a hook's scripts and changes would not follow a run to the next worker"),
-    ("output_schema", "a submitted task has no schema"),
-];
+pub const UNSUPPORTED: [(&str, &str); 1] = [("team", "teammates must share one process")];
 
 /// The loopwright agent loop on Temporal
 #[derive(Parser)]
@@ -47,9 +44,25 @@ pub enum Command {
         /// Its starting files
         #[arg(long, value_name = "DIR")]
         files: Option<PathBuf>,
-        /// Start a run for each line of {"id", "prompt", "files"?} whose id is new
-        #[arg(long, value_name = "FILE", conflicts_with_all = ["prompt", "id", "files"])]
+        /// Its context, for a worker of your own
+        #[arg(long, value_name = "JSON", value_parser = json)]
+        context: Option<Value>,
+        /// Start a run for each line of {"id", "prompt", "files"?, "context"?, "answer_schema"?, "options"?} whose id is new
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["prompt", "id", "files", "context"])]
         batch: Option<PathBuf>,
+    },
+    /// Give a run a further task
+    Send {
+        /// The run
+        id: String,
+        /// The task
+        #[arg(required = true)]
+        prompt: Vec<String>,
+    },
+    /// Print the questions that a run waits for, as JSON Lines
+    Waiting {
+        /// The run
+        id: String,
     },
     /// Print how a run stands, as JSON
     Status {
@@ -63,11 +76,18 @@ pub enum Command {
     Approve {
         /// The run
         id: String,
+        #[command(flatten)]
+        answer: AnswerOptions,
+        /// Run the call with these arguments instead
+        #[arg(long, value_name = "JSON", value_parser = json)]
+        arguments: Option<Value>,
     },
     /// Refuse it
     Deny {
         /// The run
         id: String,
+        #[command(flatten)]
+        answer: AnswerOptions,
         /// What to tell the model
         #[arg(long, value_name = "TEXT")]
         reason: Option<String>,
@@ -85,6 +105,17 @@ pub enum Command {
         /// The run
         id: String,
     },
+    /// Delete all that the store holds of a run that has ended
+    Delete {
+        /// The run
+        id: String,
+    },
+    /// Delete the runs that have ended and have stored nothing for some days, and print their ids
+    Prune {
+        /// The days
+        #[arg(long, value_name = "DAYS")]
+        older_than: u32,
+    },
     /// Print a run's journal as JSON Lines, which `loopwright replay` reads
     Export {
         /// The run
@@ -99,6 +130,28 @@ pub enum Command {
 }
 
 #[derive(Args)]
+pub struct AnswerOptions {
+    /// The call that this answers, as `status` printed it. The same answer twice does nothing
+    #[arg(long, value_name = "CALL", allow_hyphen_values = true)]
+    call: Option<String>,
+    /// Who answers, for the journal
+    #[arg(long, value_name = "NAME", env = "USER", hide_env_values = true)]
+    by: Option<String>,
+}
+
+impl AnswerOptions {
+    pub fn with(self, approval: Approval, arguments: Option<Value>) -> Answer {
+        let mut answer = Answer::from(approval);
+        (answer.call, answer.by, answer.arguments) = (self.call, self.by, arguments);
+        answer
+    }
+}
+
+fn json(text: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(text)
+}
+
+#[derive(Args)]
 #[command(mut_args(hide_unsupported))]
 pub struct WorkerOptions {
     /// This worker's own folder, for its copies of workspaces
@@ -107,6 +160,9 @@ pub struct WorkerOptions {
     /// The most requests a second to a provider, for all workers together (repeatable)
     #[arg(long, value_name = "PROVIDER=N", value_parser = rate)]
     pub rate: Vec<(String, f64)>,
+    /// How often to try while the store fails, before the task does [default: 8, in about two minutes]
+    #[arg(long, value_name = "N")]
+    pub store_attempts: Option<u32>,
     #[command(flatten)]
     pub flags: Flags,
 }

@@ -7,8 +7,10 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use loopwright::core::Effect;
 use loopwright::replica::{Done, Mirror, Replica, Work};
-use loopwright::{Agent, CancellationToken, Journal, Record};
+use loopwright::secrets::Secrets;
+use loopwright::{CancellationToken, Conversation, Journal, Record};
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use crate::Store;
 use crate::log::{Entry, Position, Reader};
@@ -17,9 +19,13 @@ use crate::store::fingerprint;
 
 const MAX_CACHED_RUNS: usize = 256;
 
+/// Gives the conversation of a run, with the context that was submitted.
+pub type Open = dyn Fn(&str, Value) -> Result<Conversation> + Send + Sync;
+
 pub struct Cache {
-    pub agent: Agent,
-    pub store: Store,
+    open: Box<Open>,
+    secrets: Secrets,
+    store: Store,
     pub home: PathBuf,
     journal: Journal,
     /// The one that was used last comes last.
@@ -28,6 +34,8 @@ pub struct Cache {
 
 /// A run with its sub-agents. Dropping it deletes their files.
 pub struct CachedRun {
+    /// Its own part of the store.
+    pub store: Store,
     folder: PathBuf,
     spill_folder: PathBuf,
     pub workspace: Arc<tokio::sync::RwLock<Workspace>>,
@@ -62,40 +70,62 @@ impl Drop for CachedRun {
 }
 
 impl Cache {
-    pub fn new(agent: Agent, store: Store, home: &Path) -> Result<Self> {
+    pub fn new(open: Box<Open>, secrets: Secrets, store: Store, home: &Path) -> Result<Self> {
         let journal = Journal::open(home)?;
-        Ok(Self { agent, store, home: home.canonicalize()?, journal, recent: Mutex::default() })
+        Ok(Self { open, secrets, store, home: home.canonicalize()?, journal, recent: Mutex::default() })
     }
 
-    pub fn get(&self, root: &str) -> Result<Arc<CachedRun>> {
+    pub async fn get(&self, input: &ActivityInput) -> Result<Arc<CachedRun>> {
+        let (root, store) =
+            (input.ancestors.first().map_or(&input.run, |root| &root.run), self.store.within(&input.area));
+        let (key, mut context) = (input.area.as_ref().unwrap_or(root), None);
+        loop {
+            match (self.find_or_make(key, root, &store, context)?, &input.context) {
+                (Some(cached), _) => return Ok(cached),
+                (None, Some(name)) => context = Some(store.load(name).await?),
+                (None, None) => context = Some(Value::Null),
+            }
+        }
+    }
+
+    /// `None` if it would have to be made, and there is no `context` for that.
+    fn find_or_make(
+        &self,
+        key: &str,
+        root: &str,
+        store: &Store,
+        context: Option<Value>,
+    ) -> Result<Option<Arc<CachedRun>>> {
         let mut recent = self.recent.lock();
-        let cached = match recent.iter().position(|(run, _)| run == root) {
-            Some(place) => recent.remove(place).1,
-            None => Arc::new(self.make(root)?),
+        let cached = match (recent.iter().position(|(known, _)| known == key), context) {
+            (Some(place), _) => recent.remove(place).1,
+            (None, Some(context)) => Arc::new(self.make(key, (self.open)(root, context)?, store.clone())?),
+            (None, None) => return Ok(None),
         };
-        recent.push((root.to_owned(), cached.clone()));
+        recent.push((key.to_owned(), cached.clone()));
         let unused = recent.iter().position(|(_, cached)| Arc::strong_count(cached) == 1);
         unused.filter(|_| recent.len() > MAX_CACHED_RUNS).map(|place| recent.remove(place));
-        Ok(cached)
+        Ok(Some(cached))
     }
 
-    fn make(&self, root: &str) -> Result<CachedRun> {
-        let name = &fingerprint(root.as_bytes())[..16];
+    fn make(&self, key: &str, conversation: Conversation, store: Store) -> Result<CachedRun> {
+        let name = &fingerprint(key.as_bytes())[..16];
         let folder = self.home.join("runs").join(name);
-        let mirror = Mirror::new(&folder.join("work"), folder.join("snapshots.db"))?
-            .without_secrets(self.agent.secrets().clone());
-        let blank = Replica::new(self.agent.conversation(root), &folder.join("work"), (&self.journal, name))?;
+        let mirror =
+            Mirror::new(&folder.join("work"), folder.join("snapshots.db"))?.without_secrets(self.secrets.clone());
+        let blank = Replica::new(conversation, &folder.join("work"), (&self.journal, name))?;
         Ok(CachedRun {
+            store,
             folder,
             spill_folder: blank.spill_folder()?,
             workspace: Arc::new(Workspace { mirror, version: None }.into()),
-            logs: HashMap::from([(root.to_owned(), Log::new(blank, String::new()))]).into(),
+            logs: HashMap::from([(blank.run().to_owned(), Log::new(blank, String::new()))]).into(),
             spilled: Mutex::default(),
         })
     }
 
-    pub fn reader(&self) -> Reader<'_> {
-        Reader::new(&self.store, Some(self.home.display().to_string()))
+    pub fn reader<'a>(&self, cached: &'a CachedRun) -> Reader<'a> {
+        Reader::new(&cached.store, Some(self.home.display().to_string()))
     }
 
     /// The run as the workflow saw it and, for a sub-agent, its task.
@@ -120,7 +150,7 @@ impl Cache {
     }
 
     async fn catch_up(&self, cached: &CachedRun, log: &mut Log, position: &Position) -> Result<Replica> {
-        let (mut reader, known) = (self.reader(), log.events.len().min(position.len()));
+        let (mut reader, known) = (self.reader(cached), log.events.len().min(position.len()));
         let mut entries = reader.entries(known.saturating_sub(1), position).await?;
         // After a reset of the workflow, or in a new run with an old id, the cached events are of another history.
         let is_ours = known == 0 || entries.remove(0) == log.events[known - 1].0;
@@ -134,7 +164,7 @@ impl Cache {
         }
         for name in reader.spilled() {
             if !cached.spill_folder.join(&name).exists() {
-                let content = self.store.get(&name).await?;
+                let content = cached.store.get(&name).await?;
                 std::fs::create_dir_all(&cached.spill_folder)
                     .and_then(|()| std::fs::write(cached.spill_folder.join(&name), content))?;
             }
@@ -149,10 +179,12 @@ impl Cache {
         log.events[..position.len()].iter().for_each(|(_, record)| earlier.apply(record));
         Ok(earlier)
     }
+}
 
+impl CachedRun {
     /// Stores the big results that no event names yet, and gives their names.
-    pub async fn upload_spilled(&self, cached: &CachedRun) -> Result<Vec<String>> {
-        let names = cached
+    pub async fn upload_spilled(&self) -> Result<Vec<String>> {
+        let names = self
             .spill_folder
             .read_dir()
             .into_iter()
@@ -160,9 +192,9 @@ impl Cache {
             .flatten()
             .flat_map(|file| file.file_name().into_string());
         let mut new: Vec<String> = names.filter(|name| !name.starts_with('.')).collect();
-        new.retain(|name| !cached.spilled.lock().contains(name));
+        new.retain(|name| !self.spilled.lock().contains(name));
         for name in &new {
-            self.store.put(name, std::fs::read(cached.spill_folder.join(name))?).await?;
+            self.store.put(name, std::fs::read(self.spill_folder.join(name))?).await?;
         }
         Ok(new)
     }

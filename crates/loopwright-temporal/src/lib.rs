@@ -5,6 +5,7 @@
 //! Start reading at `workflow.rs`.
 
 mod activities;
+mod answers;
 mod cache;
 mod log;
 mod outline;

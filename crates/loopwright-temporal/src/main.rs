@@ -5,11 +5,12 @@ mod batch;
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use loopwright::{Event, Journal, Record};
-use loopwright_config::{Error, Exit, Home, Resources, Settings, models};
+use loopwright::{Approval, Event, Journal, Record, Schema};
+use loopwright_config::{Error, Exit, Home, Resources, Settings, files, models};
 use loopwright_temporal::{Runs, Store, Submission, Worker};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -49,8 +50,9 @@ async fn run(Cli { address, queue, store, command }: Cli) -> Result<Exit> {
                 ))?;
             }
         }
-        Command::Submit { prompt, id, files, batch: None } => {
-            let task = Submission { id: id.unwrap_or_else(Journal::new_id), prompt: prompt.join(" "), files };
+        Command::Submit { prompt, id, files, context, batch: None } => {
+            let (id, context) = (id.unwrap_or_else(Journal::new_id), context.unwrap_or_default());
+            let task = Submission { id, prompt: prompt.join(" "), files, context, ..Submission::default() };
             task.check()?;
             let is_new = connect().await?.submit(&task, |text| warn(&text)).await?;
             ensure!(is_new, "there is already a run named {:?}; choose another id", task.id);
@@ -62,8 +64,25 @@ async fn run(Cli { address, queue, store, command }: Cli) -> Result<Exit> {
             print(&serde_json::to_string(&progress)?)?;
             return Ok(progress.status.map_or(Exit::Done, Exit::from));
         }
-        Command::Approve { id } => connect().await?.approve(&id).await?,
-        Command::Deny { id, reason } => connect().await?.deny(&id, reason).await?,
+        Command::Send { id, prompt } => {
+            connect().await?.send(&Submission { id, prompt: prompt.join(" "), ..Submission::default() }).await?
+        }
+        Command::Waiting { id } => {
+            for pending in connect().await?.waiting(&id).await? {
+                print(&serde_json::to_string(&pending)?)?;
+            }
+        }
+        Command::Approve { id, answer, arguments } => {
+            connect().await?.answer(&id, answer.with(Approval::Yes, arguments)).await?
+        }
+        Command::Deny { id, answer, reason } => {
+            connect().await?.answer(&id, answer.with(Approval::No(reason), None)).await?
+        }
+        Command::Delete { id } => connect().await?.delete(&id).await?,
+        Command::Prune { older_than } => {
+            let deleted = connect().await?.prune(Duration::from_secs(u64::from(older_than) * 24 * 3600)).await?;
+            deleted.iter().try_for_each(|id| print(id))?;
+        }
         Command::Steer { id, message } => connect().await?.steer(&id, message.join(" ")).await?,
         Command::Cancel { id } => connect().await?.cancel(&id).await?,
         Command::Export { id, files: Some(folder), .. } => connect().await?.copy_files(&id, &folder).await?,
@@ -80,7 +99,7 @@ async fn run(Cli { address, queue, store, command }: Cli) -> Result<Exit> {
 }
 
 /// It reads no settings file and no project, so that all workers of a queue have the same agent.
-async fn worker(WorkerOptions { folder, rate, flags }: WorkerOptions, store: &str) -> Result<Worker> {
+async fn worker(WorkerOptions { folder, rate, store_attempts, flags }: WorkerOptions, store: &str) -> Result<Worker> {
     let settings = Settings::without_files(flags.0, Home::at(std::path::absolute(&folder)?))?;
     for (name, reason) in UNSUPPORTED {
         if let Some(setting) = settings.get(name).filter(|setting| setting.values != ["false"]) {
@@ -90,12 +109,15 @@ async fn worker(WorkerOptions { folder, rate, flags }: WorkerOptions, store: &st
         }
     }
     let name = settings.options.model.as_ref().ok_or(Error::usage("name a model with --model or LOOPWRIGHT_MODEL"))?;
-    let mut resources = Resources::default();
+    let mut resources = Resources::default().with_servers(&settings, Vec::new(), None, &warn).await?;
     // The store holds every run's files.
     resources.private_paths.push(std::path::absolute(store)?);
     let agent =
         loopwright_config::agent(&settings, &resources, models::connect(name, &settings, &warn)?, &warn).await?;
-    let worker = Worker::new(agent.build()?, folder);
+    let mut worker = store_attempts.into_iter().fold(Worker::new(agent.build()?, folder), Worker::store_attempts);
+    if let Some(text) = &settings.options.output_schema {
+        worker = worker.answer_schema(Schema::new(files::parse_json("--output-schema", text)?).map_err(Error::from)?);
+    }
     Ok(rate.into_iter().fold(worker, |worker, (provider, rate)| worker.rate_limit(provider, rate)))
 }
 

@@ -11,13 +11,16 @@ pub fn outline(record: &Record, home: &Path) -> Record {
     match &mut event {
         Event::EpochStarted(epoch) => *epoch = Epoch { models: epoch.models.clone(), ..Epoch::default() },
         Event::SettingsSaved { settings } => *settings = serde_json::Value::Null,
+        Event::HistoryGiven { messages } => messages.clear(),
+        Event::CallApproved { arguments, .. } => *arguments = None,
+        Event::CallDeclined { words, .. } => *words = None,
         Event::TaskStarted { text, answer_schema, images, memo, .. } => {
             (*text, *answer_schema, *images, *memo) = Default::default();
         }
         Event::Checked { verdict, memo, .. } => {
             memo.clear();
             match verdict {
-                Verdict::Say { text, .. } => text.clear(),
+                Verdict::Say { text, .. } | Verdict::Rewrite { text } => text.clear(),
                 Verdict::Compact(all) => {
                     *all = Compaction { summarize_before: all.summarize_before, ..Compaction::default() }
                 }

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use loopwright::core::{Effect, State, next};
 use loopwright::replica::Tally;
-use loopwright::{Ending, Event, Inbox, Record, Verdict};
+use loopwright::{Answer, Ending, Event, Inbox, Options, Record, Verdict};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::log::{Entry, Position};
 
@@ -13,7 +14,13 @@ use crate::log::{Entry, Position};
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct RunState {
     pub run: String,
-    /// The stored task. A sub-agent has its task from its parent's call.
+    /// Its own part of the store. Runs of earlier versions have none.
+    #[serde(default)]
+    pub area: Option<String>,
+    /// The stored context.
+    #[serde(default)]
+    pub context: Option<String>,
+    /// The stored first task. A sub-agent has its task from its parent's call.
     #[serde(alias = "order")]
     pub task: Option<String>,
     /// The runs above it, from the top.
@@ -31,9 +38,26 @@ pub struct RunState {
     /// The user's messages that the model has not had yet.
     #[serde(alias = "mail")]
     pub steering: VecDeque<String>,
-    pub answer: Option<Answer>,
-    /// The sub-agent that is at work.
-    pub child: Option<String>,
+    /// Further tasks and answers, each of which waits until the task before it has ended or paused.
+    #[serde(default)]
+    pub inputs: VecDeque<Job>,
+    /// Why the latest of those was refused, if it was.
+    #[serde(default)]
+    pub refusal: Option<String>,
+    /// The question that a status has last shown.
+    #[serde(default)]
+    pub shown: Option<String>,
+    /// The sub-agents that are at work.
+    #[serde(default)]
+    pub children: Vec<String>,
+}
+
+/// A task as it is stored.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum StoredTask {
+    Words(String),
+    Whole { prompt: String, answer_schema: Option<Value>, options: Box<Options> },
 }
 
 /// A run at the call that started a sub-agent. Any worker can make that call again to learn what the sub-agent is.
@@ -46,27 +70,31 @@ pub struct Ancestor {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Answer {
-    /// The length of the log when the question was seen, so that a late answer cannot meet another question.
-    pub asked_at: usize,
-    pub is_yes: bool,
-    pub reason: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Job {
     /// With the stored task.
     Open(Option<String>),
-    Answer(Answer),
+    /// With the question that it is for.
+    Answer(Answer, String),
     Perform(Effect),
-    /// A call, and the log of the sub-agent that it started.
-    Rejoin(String, Position),
+    Rejoin(Returned),
+}
+
+/// A sub-agent that has ended.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Returned {
+    /// The call that started it.
+    pub call: String,
+    pub log: Position,
+    /// The versions of the workspace that it began and ended with.
+    pub files: [Option<String>; 2],
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ActivityInput {
     pub job: Job,
     pub run: String,
+    pub area: Option<String>,
+    pub context: Option<String>,
     pub ancestors: Vec<Ancestor>,
     pub log: Position,
     pub files: Option<String>,
@@ -91,9 +119,9 @@ pub struct ActivityOutput {
 
 impl RunState {
     pub fn activity_input(&self, job: Job) -> ActivityInput {
-        let Self { run, ancestors, log, files, tally, .. } = self.clone();
+        let Self { run, area, context, ancestors, log, files, tally, .. } = self.clone();
         let steering = self.steering.front().filter(|_| matches!(job, Job::Perform(Effect::Check))).cloned();
-        ActivityInput { job, run, ancestors, log, files, tally, steering }
+        ActivityInput { job, run, area, context, ancestors, log, files, tally, steering }
     }
 
     /// Takes in an event that the workflow made itself.
@@ -130,6 +158,9 @@ impl RunState {
 
     fn apply(&mut self, record: &Record, entry: Entry) {
         self.state.apply(record);
+        if self.ancestors.is_empty() && matches!(record.event, Event::TaskStarted { .. } | Event::CallReopened { .. }) {
+            self.tally = Tally::default();
+        }
         self.log.latest.push(entry);
         self.ending = if let Event::TaskEnded { ending, .. } = &record.event { Some(ending.clone()) } else { None };
     }
@@ -139,7 +170,7 @@ impl RunState {
     }
 
     pub fn is_waiting(&self) -> bool {
-        matches!(self.ending, Some(Ending::Waiting { .. }))
+        self.inputs.is_empty() && matches!(self.ending, Some(Ending::Waiting { .. }))
     }
 }
 

@@ -5,18 +5,19 @@ use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use loopwright::replica::{Depot, Mirror};
-use loopwright::{Ending, Event, Record, Status};
+use loopwright::{Ending, Event, Journal, Options, Record, Schema, Status};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use temporalio_client::WorkflowIdReusePolicy;
 use temporalio_client::errors::{WorkflowGetResultError, WorkflowInteractionError, WorkflowStartError};
 use temporalio_client::{
-    Client, ClientOptions, Connection, WorkflowExecutionStatus, WorkflowHandle, WorkflowStartOptions,
+    Client, ClientOptions, Connection, NamespacedClient, WorkflowExecutionStatus, WorkflowHandle, WorkflowStartOptions,
 };
 use tokio::time::timeout;
 
 use crate::Store;
 use crate::log::Reader;
-use crate::payloads::{Answer, RunState};
+use crate::payloads::{Job, RunState, StoredTask};
 use crate::workflow::Run;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -32,7 +33,7 @@ pub struct Runs {
 }
 
 /// A task to run.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Submission {
     /// The run's id. A second submission with the same one starts nothing.
@@ -41,6 +42,14 @@ pub struct Submission {
     pub prompt: String,
     /// A folder whose copy is the workspace. The default is an empty one.
     pub files: Option<PathBuf>,
+    /// What [`Worker::with_context`](crate::Worker::with_context) makes the run's context from.
+    #[serde(default)]
+    pub context: Value,
+    /// The JSON Schema that the answer must fit.
+    pub answer_schema: Option<Value>,
+    /// The task's options. A model and headers cannot be sent to a worker.
+    #[serde(default)]
+    pub options: Options,
 }
 
 /// The status of a run.
@@ -52,7 +61,13 @@ pub struct Progress {
     pub status: Option<Status>,
     /// Its answer, its question, or why it stopped.
     pub text: String,
-    /// Its steps and those of its finished sub-agents.
+    /// What an answer to its question must name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+    /// Why the latest further task or answer was not taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<String>,
+    /// Its latest task's steps and those of its finished sub-agents.
     pub steps: u64,
     /// What they spent.
     pub tokens: u64,
@@ -65,10 +80,20 @@ impl Submission {
     pub fn check(&self) -> Result<()> {
         loopwright::journal::check_id(&self.id)?;
         ensure!(!self.prompt.trim().is_empty(), "the prompt is empty; say what to do");
+        self.answer_schema.clone().map(Schema::new).transpose()?;
+        ensure!(
+            self.options.can_be_stored(),
+            "a model or a header cannot be sent to a worker; give it to the worker's agent"
+        );
         match self.files.as_ref().filter(|folder| !folder.is_dir()) {
             Some(folder) => bail!("{} is no folder; name one with the run's starting files", folder.display()),
             None => Ok(()),
         }
+    }
+
+    fn stored(&self) -> StoredTask {
+        let Self { prompt, answer_schema, options, .. } = self.clone();
+        StoredTask::Whole { prompt, answer_schema, options: options.into() }
     }
 }
 
@@ -95,39 +120,108 @@ impl Runs {
     /// `warn` is told if a starting file is left out.
     pub async fn submit(&self, task: &Submission, mut warn: impl FnMut(String)) -> Result<bool> {
         task.check()?;
-        let mut files = None;
+        // The last part keeps a second submission out of the first one's files.
+        let area = Some(format!("{}/{}/{}", self.all_areas(), task.id, Journal::new_id()));
+        let (store, mut files) = (self.store.within(&area), None);
         if let Some(folder) = task.files.clone() {
-            let (version, gap) = self.mirror(folder, |mirror, depot| Ok((mirror.send(depot)?, mirror.gap()))).await?;
+            let (version, gap) =
+                Self::mirror(&store, folder, |mirror, depot| Ok((mirror.send(depot)?, mirror.gap()))).await?;
             files = Some(version);
             gap.into_iter().for_each(&mut warn);
         }
-        let stored = Some(self.store.save(&task.prompt).await?);
-        let current = RunState { run: task.id.clone(), task: stored, files, ..RunState::default() };
+        let stored = Some(store.save(&task.stored()).await?);
+        let context = if task.context.is_null() { None } else { Some(store.save(&task.context).await?) };
+        let current = RunState { run: task.id.clone(), area, context, task: stored, files, ..RunState::default() };
         let options =
             WorkflowStartOptions::new(&self.queue, &task.id).id_reuse_policy(WorkflowIdReusePolicy::RejectDuplicate);
         match self.client.start_workflow(Run::run, current, options.build()).await {
-            Err(WorkflowStartError::AlreadyStarted { .. }) => Ok(false),
+            Err(WorkflowStartError::AlreadyStarted { .. }) => store.clear().await.map(|()| false),
             started => Ok(started.map(|_| true)?),
         }
     }
 
+    /// Gives a run a further task, which starts once those before it have ended or paused.
+    pub async fn send(&self, task: &Submission) -> Result<()> {
+        task.check()?;
+        ensure!(
+            task.files.is_none() && task.context.is_null(),
+            "a run keeps the files and the context that it began with"
+        );
+        let current = self.run_state(&task.id).await?;
+        ensure!(current.ancestors.is_empty(), "run {} is a sub-agent's; send the task to its parent", task.id);
+        // This fails if the run has been deleted.
+        self.records_of(&current).await?;
+        let stored = self.store.within(&current.area).save(&task.stored()).await?;
+        self.deliver(&task.id, Job::Open(Some(stored))).await
+    }
+
+    /// Hands work to a run's workflow. If that has ended, a new one goes on from its result.
+    pub(crate) async fn deliver(&self, run: &str, job: Job) -> Result<()> {
+        loop {
+            match self.handle(run).signal(Run::input, job.clone(), Default::default()).await {
+                Err(WorkflowInteractionError::NotFound(_)) => {}
+                sent => return Ok(sent?),
+            }
+            let mut ended = self.run_state(run).await?;
+            ended.inputs.push_back(job.clone());
+            let options =
+                WorkflowStartOptions::new(&self.queue, run).id_reuse_policy(WorkflowIdReusePolicy::AllowDuplicate);
+            match self.client.start_workflow(Run::run, ended, options.build()).await {
+                Err(WorkflowStartError::AlreadyStarted { .. }) => {}
+                started => return Ok(started.map(drop)?),
+            }
+        }
+    }
+
+    fn all_areas(&self) -> String {
+        format!("runs/{}", self.client.namespace())
+    }
+
+    /// Deletes all that the store holds of a run that has ended, and of its sub-agents.
+    pub async fn delete(&self, run: &str) -> Result<()> {
+        loopwright::journal::check_id(run)?;
+        ensure!(!self.is_running(run).await?, "run {run} has not ended; cancel it first");
+        let area = self.store.within(&Some(format!("{}/{run}", self.all_areas())));
+        ensure!(!area.areas().await?.is_empty(), "the store has no area for run {run}; check the id and the store");
+        area.clear().await
+    }
+
+    /// Deletes the runs that have ended and have stored nothing for this long, and gives their ids.
+    pub async fn prune(&self, older_than: Duration) -> Result<Vec<String>> {
+        let (all, mut deleted) = (self.store.within(&Some(self.all_areas())), Vec::new());
+        for run in all.areas().await? {
+            let area = all.within(&Some(run.clone()));
+            if area.has_rested(older_than).await? && !self.is_running(&run).await? {
+                area.clear().await?;
+                deleted.push(run);
+            }
+        }
+        Ok(deleted)
+    }
+
+    async fn is_running(&self, run: &str) -> Result<bool> {
+        match self.handle(run).describe(Default::default()).await {
+            Err(WorkflowInteractionError::NotFound(_)) => Ok(false),
+            described => Ok(described?.status() == WorkflowExecutionStatus::Running),
+        }
+    }
+
     async fn mirror<T: Send + 'static>(
-        &self,
+        store: &Store,
         folder: PathBuf,
         work: impl FnOnce(&mut Mirror, &dyn Depot) -> loopwright::Result<T> + Send + 'static,
     ) -> Result<T> {
         let scratch = tempfile::tempdir()?;
-        Ok(self
-            .store
+        Ok(store
             .blocking(move |depot| work(&mut Mirror::new(&folder, scratch.path().join("files.db"))?, depot))
             .await??)
     }
 
-    fn handle(&self, run: &str) -> WorkflowHandle<Client, Run> {
+    pub(crate) fn handle(&self, run: &str) -> WorkflowHandle<Client, Run> {
         self.client.get_workflow_handle(run)
     }
 
-    async fn run_state(&self, run: &str) -> Result<RunState> {
+    pub(crate) async fn run_state(&self, run: &str) -> Result<RunState> {
         let handle = self.handle(run);
         let status = match handle.describe(Default::default()).await {
             Err(WorkflowInteractionError::NotFound(_)) => {
@@ -151,36 +245,45 @@ impl Runs {
         }
     }
 
-    /// The run that is at work or waits: this one, or its sub-agent.
-    async fn innermost(&self, mut current: RunState) -> Result<RunState> {
-        while let Some(child) = &current.child {
-            current = self.run_state(child).await?;
+    /// A run, and its sub-agents that are at work or wait, at any depth.
+    pub(crate) async fn with_children(&self, run: &str) -> Result<Vec<RunState>> {
+        let (mut found, mut left) = (Vec::new(), vec![run.to_owned()]);
+        while let Some(run) = left.pop() {
+            let current = self.run_state(&run).await?;
+            left.extend(current.children.iter().rev().cloned());
+            found.push(current);
         }
-        Ok(current)
+        Ok(found)
     }
 
     /// A run's status now. Unless it has ended, that takes a worker.
     pub async fn progress(&self, run: &str) -> Result<Progress> {
-        let current = self.run_state(run).await?;
-        let shown =
-            Some(self.innermost(current.clone()).await?).filter(RunState::is_waiting).unwrap_or(current.clone());
-        let mut text = String::new();
-        if let Some(last) = shown.log.latest.last().filter(|_| shown.ending.is_some())
+        let all = self.with_children(run).await?;
+        let (current, shown) = (&all[0], all.iter().find(|run| run.is_waiting()).unwrap_or(&all[0]));
+        let (ending, mut text, mut call) =
+            (shown.ending.as_ref().filter(|_| shown.inputs.is_empty()), String::new(), None);
+        if let Some(last) = shown.log.latest.last().filter(|_| ending.is_some())
             && let Event::TaskEnded { ending, text: said, .. } =
-                Reader::new(&self.store, None).record(last).await?.event
+                Reader::new(&self.store.within(&shown.area), None).record(last).await?.event
         {
-            text = match ending {
-                Ending::Waiting { question, .. } => question.to_string(),
-                Ending::Failed { reason } | Ending::Stuck { reason } => reason,
-                _ => said,
+            (text, call) = match ending {
+                Ending::Waiting { question, call } => (question.to_string(), Some(call)),
+                Ending::Failed { reason } | Ending::Refused { reason } | Ending::Stuck { reason } => (reason, None),
+                _ => (said, None),
             };
         }
+        if let Some(call) = call.clone().filter(|_| call != current.shown) {
+            // Without this, only an answer that names its call would count. The run may have ended meanwhile.
+            let _ = self.handle(run).signal(Run::shown, call, Default::default()).await;
+        }
         let (bill, steps) = (current.state.bill(), current.state.task_steps() + current.tally.steps);
-        let status = shown.ending.as_ref().map(Ending::status);
+        let status = ending.map(Ending::status);
         Ok(Progress {
             run: run.to_owned(),
             status,
             text,
+            call,
+            refusal: current.refusal.clone(),
             steps,
             tokens: bill.tokens().total(),
             cost_usd: bill.cost_usd(),
@@ -199,23 +302,6 @@ impl Runs {
         }
     }
 
-    /// Agrees to the call that a run, or its sub-agent, waits for.
-    pub async fn approve(&self, run: &str) -> Result<()> {
-        self.answer(run, true, None).await
-    }
-
-    /// Refuses it, with a reason for the model.
-    pub async fn deny(&self, run: &str, reason: Option<String>) -> Result<()> {
-        self.answer(run, false, reason.map(checked_message).transpose()?).await
-    }
-
-    async fn answer(&self, run: &str, is_yes: bool, reason: Option<String>) -> Result<()> {
-        let asker = self.innermost(self.run_state(run).await?).await?;
-        ensure!(asker.is_waiting() && asker.answer.is_none(), "run {run} is not waiting for an approval");
-        let answer = Answer { asked_at: asker.log.len(), is_yes, reason };
-        Ok(self.handle(&asker.run).signal(Run::answer, answer, Default::default()).await?)
-    }
-
     /// Tells the model something at its next step.
     pub async fn steer(&self, run: &str, text: String) -> Result<()> {
         self.handle(run)
@@ -224,26 +310,33 @@ impl Runs {
             .with_context(|| not_running(run))
     }
 
-    /// Stops a run and its sub-agent. Running tools are ended, and every open call gets a result.
+    /// Stops a run and its sub-agents. Running tools are ended, but for irreversible ones, and every open call gets a result.
     pub async fn cancel(&self, run: &str) -> Result<()> {
         self.handle(run).cancel(Default::default()).await.with_context(|| not_running(run))
     }
 
     /// A run's events so far, as a local journal would have them.
     pub async fn records(&self, run: &str) -> Result<Vec<Record>> {
-        Reader::new(&self.store, None).records(&self.run_state(run).await?.log).await
+        self.records_of(&self.run_state(run).await?).await
+    }
+
+    pub(crate) async fn records_of(&self, run: &RunState) -> Result<Vec<Record>> {
+        Reader::new(&self.store.within(&run.area), None).records(&run.log).await
     }
 
     /// Copies a run's workspace into a new or empty folder.
     pub async fn copy_files(&self, run: &str, folder: &Path) -> Result<()> {
         let is_empty = folder.read_dir().map_or(!folder.exists(), |mut files| files.next().is_none());
         ensure!(is_empty, "{} is not empty; name a new folder", folder.display());
-        let version = self.run_state(run).await?.files;
-        self.mirror(folder.to_owned(), move |mirror, depot| mirror.fetch(version.as_deref(), depot)).await
+        let RunState { files: version, area, .. } = self.run_state(run).await?;
+        Self::mirror(&self.store.within(&area), folder.to_owned(), move |mirror, depot| {
+            mirror.fetch(version.as_deref(), depot)
+        })
+        .await
     }
 }
 
-fn checked_message(text: String) -> Result<String> {
+pub(crate) fn checked_message(text: String) -> Result<String> {
     ensure!((1..=MAX_MESSAGE_BYTES).contains(&text.trim().len()), "a message has 1 to {MAX_MESSAGE_BYTES} bytes");
     Ok(text.trim().to_owned())
 }

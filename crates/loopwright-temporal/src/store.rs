@@ -3,8 +3,10 @@
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use futures::{StreamExt, TryStreamExt};
 use loopwright::replica::Depot;
 use object_store::local::LocalFileSystem;
 use object_store::prefix::PrefixStore;
@@ -14,6 +16,8 @@ use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
 
 /// Where tasks, events and workspaces are kept. Nothing in it is ever changed: a name stands for its content.
+///
+/// Each run has an area of its own, `runs/NAMESPACE/RUN/…`, which holds its sub-agents too.
 #[derive(Clone)]
 pub struct Store(Arc<dyn ObjectStore>);
 
@@ -28,9 +32,35 @@ impl Store {
                 return Ok(Arc::new(PrefixStore::new(store, prefix)));
             }
             std::fs::DirBuilder::new().recursive(true).mode(0o700).create(place)?;
-            Ok(Arc::new(LocalFileSystem::new_with_prefix(place)?.with_fsync(true)))
+            Ok(Arc::new(LocalFileSystem::new_with_prefix(place)?.with_fsync(true).with_automatic_cleanup(true)))
         };
         open().map(Self).with_context(|| format!("cannot open the store {place}; name a folder or s3://BUCKET/PREFIX"))
+    }
+
+    pub(crate) fn within(&self, area: &Option<String>) -> Self {
+        area.as_ref().map_or(self.clone(), |area| Self(Arc::new(PrefixStore::new(self.0.clone(), area.as_str()))))
+    }
+
+    /// Deletes all that it holds.
+    pub(crate) async fn clear(&self) -> Result<()> {
+        let paths = self.0.list(None).map_ok(|object| object.location).try_collect::<Vec<_>>().await?;
+        let deleted = self.0.delete_stream(futures::stream::iter(paths).map(Ok).boxed()).try_collect::<Vec<_>>();
+        deleted.await.map(drop).context("cannot delete from the store")
+    }
+
+    /// The names of the areas in it.
+    pub(crate) async fn areas(&self) -> Result<Vec<String>> {
+        let listed = self.0.list_with_delimiter(None).await.context("cannot list the store")?;
+        let decoded = |name: &str| url::form_urlencoded::parse(name.as_bytes()).map(|(name, _)| name).collect();
+        Ok(listed.common_prefixes.iter().filter_map(|path| path.filename()).map(decoded).collect())
+    }
+
+    /// Whether nothing has been written to it for this long.
+    pub(crate) async fn has_rested(&self, time: Duration) -> Result<bool> {
+        let is_old = |object: object_store::ObjectMeta| {
+            std::future::ready(SystemTime::from(object.last_modified).elapsed().unwrap_or_default() >= time)
+        };
+        self.0.list(None).try_all(is_old).await.context("cannot list the store")
     }
 
     fn path(name: &str) -> object_store::path::Path {
@@ -39,7 +69,7 @@ impl Store {
 
     pub(crate) async fn get(&self, name: &str) -> Result<Vec<u8>> {
         let read = async { self.0.get(&Self::path(name)).await?.bytes().await };
-        Ok(read.await.context("cannot read from the store; all workers and clients must name the same one")?.into())
+        Ok(read.await.context("cannot read from the store; all workers and clients must name the same one, and the run must not be deleted")?.into())
     }
 
     pub(crate) async fn put(&self, name: &str, content: Vec<u8>) -> Result<()> {

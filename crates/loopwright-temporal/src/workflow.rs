@@ -1,5 +1,7 @@
 //! The driver: a workflow that schedules the effects that the core names, and takes in what comes of them.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::task::Poll;
 use std::time::{Duration, SystemTime};
@@ -18,12 +20,12 @@ use temporalio_sdk::{
 };
 
 use crate::activities::Activities;
-use crate::payloads::{ActivityOutput, Ancestor, Answer, Job, RunState, queue_for};
+use crate::payloads::{ActivityOutput, Ancestor, Job, Returned, RunState, queue_for};
 
 /// A worker that has been silent for this long is taken for dead.
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(10);
 const ACTIVITY_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
-/// A tool that only reads, and takes its worker down each time, must not do so for ever.
+/// A tool that can be run again, and takes its worker down each time, must not do so for ever.
 const MAX_READ_ATTEMPTS: u32 = 5;
 
 type Context = WorkflowContext<Run>;
@@ -44,10 +46,13 @@ impl Run {
     }
 
     #[signal]
-    pub fn answer(&mut self, _: &mut SyncWorkflowContext<Self>, answer: Answer) {
-        if self.0.is_waiting() && answer.asked_at == self.0.log.len() {
-            self.0.answer.get_or_insert(answer);
-        }
+    pub fn input(&mut self, _: &mut SyncWorkflowContext<Self>, job: Job) {
+        self.0.inputs.push_back(job);
+    }
+
+    #[signal]
+    pub fn shown(&mut self, _: &mut SyncWorkflowContext<Self>, question: String) {
+        self.0.shown = Some(question);
     }
 
     #[signal]
@@ -65,37 +70,64 @@ async fn drive(ctx: &Context) -> WorkflowResult<RunState> {
     if current(ctx).log.len() == 0 {
         apply_output(ctx, activity(ctx, Job::Open(current(ctx).task), &Token::new()).await?);
     }
-    let (mut in_flight, mut delegating) = (Vec::<InFlight<'_>>::new(), Vec::new());
+    let (mut in_flight, children) = (Vec::<InFlight<'_>>::new(), Children::default());
     loop {
         let run = current(ctx);
         let (effects, is_cancelled) = (next(&run.state), ctx.cancellation_token().is_cancelled());
+        let effects = if run.ending.is_some() { Vec::new() } else { effects };
         in_flight.retain(|started| effects.contains(&started.effect));
 
-        if run.is_waiting() {
-            match ctx.wait_condition(|run| run.0.answer.is_some()).await.ok().and(current(ctx).answer) {
-                Some(answer) => apply_output(ctx, activity(ctx, Job::Answer(answer), &Token::new()).await?),
-                None => add(ctx, Event::TaskResumed { limits: run.state.limits() }),
+        if let Some(input) = run.inputs.front().filter(|_| effects.is_empty() && !is_cancelled) {
+            let done = activity(ctx, input.clone(), &Token::new()).await;
+            ctx.state_mut(|run| (_, run.0.refusal) = (run.0.inputs.pop_front(), done.as_ref().err().map(reason)));
+            done.into_iter().for_each(|output| apply_output(ctx, output));
+        } else if matches!(run.ending, Some(Ending::Waiting { .. })) {
+            if is_cancelled || ctx.wait_condition(|run| !run.0.inputs.is_empty()).await.is_err() {
+                add(ctx, Event::TaskResumed { limits: run.state.limits() });
             }
-            ctx.state_mut(|run| run.0.answer = None);
         } else if effects.is_empty() {
-            return Ok(run);
+            return Ok(RunState { inputs: Default::default(), ..run });
         } else if is_cancelled && !run.state.is_ending() {
             add(ctx, Event::Halted { ending: Ending::Interrupted });
         } else {
-            if ctx.continue_as_new_suggested() && !run.state.is_ending() && !in_flight.iter().any(InFlight::is_work) {
+            let is_at_rest = !in_flight.iter().any(InFlight::is_work) && children.borrow().is_empty();
+            if ctx.continue_as_new_suggested() && !run.state.is_ending() && is_at_rest {
                 ctx.continue_as_new(run.clone(), ContinueAsNewOptions::default())?;
             }
-            start_what_can_start(ctx, &run, effects, &delegating, &mut in_flight);
+            start_what_can_start(ctx, &run, effects, &children, &mut in_flight);
             match first_to_end(ctx, &mut in_flight, !run.state.is_ending()).await {
-                Some((effect, Ok(ActivityOutput { child: Some(_), .. }))) => delegating.push(effect),
                 Some((Effect::HaltAt(_), _)) => {
                     add(ctx, Event::Halted { ending: Ending::Limit { limit: Limit::Seconds } })
                 }
-                Some((_, output)) => apply_output(ctx, output?),
+                Some((_, Ok(output))) => apply_output(ctx, output),
+                // The run keeps all that it has, so a further task can go on from here.
+                Some((_, Err(error))) => {
+                    let ending = Ending::Failed { reason: reason(&error) };
+                    add(ctx, Event::TaskEnded { ending, text: String::new(), charges: Vec::new() });
+                    children.borrow_mut().clear();
+                }
                 None => {}
             }
         }
     }
+}
+
+/// The calls of the current step that have a sub-agent.
+type Children = RefCell<BTreeMap<String, Child>>;
+
+enum Child {
+    /// With its run's id.
+    Wanted(String),
+    /// With what the whole tree had used when it started.
+    Started(String, Tally),
+    /// With what it leaves, unless its workflow failed.
+    Ended(Option<Returned>),
+}
+
+type Output = Result<ActivityOutput, ActivityExecutionError>;
+
+fn reason(error: &ActivityExecutionError) -> String {
+    loopwright::text::one_line(&loopwright::text::with_causes(error), 2_000)
 }
 
 /// An effect that has been started. Dropping it cancels it.
@@ -103,7 +135,7 @@ struct InFlight<'a> {
     effect: Effect,
     is_alone: bool,
     stop: Token,
-    output: LocalBoxFuture<'a, WorkflowResult<ActivityOutput>>,
+    output: LocalBoxFuture<'a, Output>,
 }
 
 impl InFlight<'_> {
@@ -118,12 +150,13 @@ impl Drop for InFlight<'_> {
     }
 }
 
-/// Each worker has its own copy of the workspace, so whatever could change that runs alone.
+/// Each worker has its own copy of the workspace, so whatever could change that runs alone. Sub-agents each have their
+/// own, and start together once it is known how many they are.
 fn start_what_can_start<'a>(
     ctx: &'a Context,
     run: &RunState,
     effects: Vec<Effect>,
-    delegating: &[Effect],
+    children: &'a Children,
     in_flight: &mut Vec<InFlight<'a>>,
 ) {
     if run.state.is_ending() {
@@ -132,14 +165,25 @@ fn start_what_can_start<'a>(
             .filter(|started| matches!(started.effect, Effect::Run(_)))
             .for_each(|started| started.stop.cancel());
     }
-    for effect in effects {
-        let (delegates, stop) = (delegating.contains(&effect), Token::new());
-        let is_alone = delegates || run.changes_things(&effect);
+    let is_wanted = |effect: &Effect| matches!(effect, Effect::Run(call) if matches!(children.borrow().get(call), Some(Child::Wanted(_))));
+    if effects.iter().all(|effect| is_wanted(effect) || !matches!(effect, Effect::Run(_) | Effect::Judge(_))) {
+        let siblings = (children.borrow().len() as u32).saturating_sub(1);
+        for (place, child) in children.borrow_mut().values_mut().enumerate() {
+            if let Child::Wanted(id) = child {
+                *child =
+                    Child::Started(id.clone(), Tally { subagents: run.tally.subagents + place, siblings, ..run.tally });
+            }
+        }
+    }
+    for effect in effects.into_iter().filter(|effect| !is_wanted(effect)) {
+        let has_returned =
+            matches!(&effect, Effect::Run(call) if matches!(children.borrow().get(call), Some(Child::Ended(_))));
+        let (is_alone, stop) = (has_returned || run.changes_things(&effect), Token::new());
         let must_wait = |other: &InFlight<'_>| {
             other.is_work() && (is_alone || other.is_alone) && !matches!(effect, Effect::HaltAt(_))
         };
         if in_flight.iter().all(|other| other.effect != effect && !must_wait(other)) {
-            let output = perform(ctx, effect.clone(), delegates, stop.clone()).boxed_local();
+            let output = perform(ctx, effect.clone(), children, stop.clone()).boxed_local();
             in_flight.push(InFlight { effect, is_alone, stop, output });
         }
     }
@@ -150,7 +194,7 @@ async fn first_to_end(
     ctx: &Context,
     in_flight: &mut Vec<InFlight<'_>>,
     stops_on_cancel: bool,
-) -> Option<(Effect, WorkflowResult<ActivityOutput>)> {
+) -> Option<(Effect, Output)> {
     let mut cancelled = std::pin::pin!(ctx.cancelled());
     poll_fn(|context| {
         for place in 0..in_flight.len() {
@@ -163,7 +207,7 @@ async fn first_to_end(
     .await
 }
 
-async fn perform(ctx: &Context, effect: Effect, delegates: bool, stop: Token) -> WorkflowResult<ActivityOutput> {
+async fn perform(ctx: &Context, effect: Effect, children: &Children, stop: Token) -> Output {
     if let Effect::Ask { not_before: moment, .. } | Effect::HaltAt(moment) = effect
         && moment > current(ctx).state.now().max(now(ctx))
     {
@@ -173,54 +217,71 @@ async fn perform(ctx: &Context, effect: Effect, delegates: bool, stop: Token) ->
     let call = match effect {
         Effect::HaltAt(_) => return Ok(ActivityOutput::default()),
         Effect::Run(call) => call,
-        effect => return Ok(activity(ctx, Job::Perform(effect), &stop).await?),
+        effect => return activity(ctx, Job::Perform(effect), &stop).await,
     };
-    let why = if current(ctx).state.is_ending() {
-        Skip::NeverStarted
-    } else {
-        match activity(ctx, Job::Perform(Effect::Run(call.clone())), &stop).await {
-            Ok(ActivityOutput { child: Some(child), .. }) if delegates => {
-                return run_child(ctx, call, child, stop).await;
+    let (skip, child) = (|why| Job::Perform(Effect::Skip(call.clone(), why)), children.borrow_mut().remove(&call));
+    let job = match child {
+        Some(Child::Ended(returned)) => returned.map_or(skip(Skip::MayHaveRun), Job::Rejoin),
+        // A call that must finish is not stopped, and the worker knows which those are.
+        _ if current(ctx).state.is_ending() && !current(ctx).state.access(&call).is_some_and(|it| it.irreversible) => {
+            skip(Skip::NeverStarted)
+        }
+        Some(Child::Started(run, tally)) => {
+            let returned = run_child(ctx, call.clone(), run, tally, stop).await;
+            children.borrow_mut().insert(call, Child::Ended(returned));
+            return Ok(ActivityOutput::default());
+        }
+        _ => match activity(ctx, Job::Perform(Effect::Run(call.clone())), &stop).await {
+            Ok(ActivityOutput { child: Some(run), .. }) => {
+                children.borrow_mut().insert(call, Child::Wanted(run));
+                return Ok(ActivityOutput::default());
             }
             Ok(output) => return Ok(output),
-            Err(_) => Skip::MayHaveRun,
-        }
+            Err(_) => skip(Skip::MayHaveRun),
+        },
     };
-    Ok(activity(ctx, Job::Perform(Effect::Skip(call, why)), &Token::new()).await?)
+    activity(ctx, job, &Token::new()).await
 }
 
-async fn run_child(ctx: &Context, call: String, run: String, stop: Token) -> WorkflowResult<ActivityOutput> {
-    let RunState { run: parent, mut ancestors, log, files, tally, .. } = current(ctx);
+async fn run_child(ctx: &Context, call: String, run: String, tally: Tally, stop: Token) -> Option<Returned> {
+    let RunState { run: parent, area, context, mut ancestors, log, files, .. } = current(ctx);
     ancestors.push(Ancestor { run: parent, log, tally, call: call.clone() });
-    let own = Tally { steps: 0, subagents: tally.subagents + 1 };
-    let child = RunState { run: run.clone(), ancestors, files, tally: own, ..RunState::default() };
+    let own = Tally { subagents: tally.subagents + 1, ..Tally::default() };
+    let child = RunState {
+        run: run.clone(),
+        area,
+        context,
+        ancestors,
+        files: files.clone(),
+        tally: own,
+        ..RunState::default()
+    };
     let options = ChildWorkflowOptions::builder()
         .workflow_id(run.clone())
         .cancel_type(ChildWorkflowCancellationType::WaitCancellationCompleted)
         .cancellation_token(stop)
         .build();
-    let mut ended = None;
-    if let Ok(started) = ctx.start_child_workflow(Run::run, child, options).await {
-        ctx.state_mut(|parent| parent.0.child = Some(run));
-        ended = started.result().await.ok();
-        ctx.state_mut(|parent| parent.0.child = None);
-    }
-    let job = match ended {
-        Some(child) => {
-            let steps = tally.steps + child.tally.steps + child.state.task_steps();
-            ctx.state_mut(|parent| (parent.0.files, parent.0.tally) = (child.files, Tally { steps, ..child.tally }));
-            Job::Rejoin(call, child.log)
-        }
-        None => Job::Perform(Effect::Skip(call, Skip::MayHaveRun)),
-    };
-    Ok(activity(ctx, job, &Token::new()).await?)
+    let started = ctx.start_child_workflow(Run::run, child, options).await.ok()?;
+    ctx.state_mut(|parent| parent.0.children.push(run.clone()));
+    let ended = started.result().await;
+    ctx.state_mut(|parent| parent.0.children.retain(|child| *child != run));
+    let child = ended.ok()?;
+    ctx.state_mut(|parent| {
+        parent.0.tally.steps += child.tally.steps + child.state.task_steps();
+        parent.0.tally.subagents += child.tally.subagents - tally.subagents;
+    });
+    Some(Returned { call, log: child.log, files: [files, child.files] })
 }
 
 /// A model's failure is an event, which the core retries. Temporal retries only what a worker could not finish.
-async fn activity(ctx: &Context, job: Job, stop: &Token) -> Result<ActivityOutput, ActivityExecutionError> {
+async fn activity(ctx: &Context, job: Job, stop: &Token) -> Output {
     let run = current(ctx);
     let (attempts, on_stop) = match &job {
-        Job::Perform(effect) if run.changes_things(effect) => (1, ActivityCancellationType::WaitCancellationCompleted),
+        Job::Perform(effect @ Effect::Run(call))
+            if run.changes_things(effect) && !run.state.access(call).is_some_and(|access| access.idempotent) =>
+        {
+            (1, ActivityCancellationType::WaitCancellationCompleted)
+        }
         Job::Perform(Effect::Run(_)) => (MAX_READ_ATTEMPTS, ActivityCancellationType::WaitCancellationCompleted),
         _ => (0, ActivityCancellationType::TryCancel),
     };

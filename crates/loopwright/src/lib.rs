@@ -60,7 +60,7 @@ pub use base::{dotenv, image, net, report, secrets, storage, text, xattr};
 pub use features::goal::Until;
 pub use features::role::Role;
 pub use features::subagent::Staff;
-pub use features::{checks, hook, knowledge, prompt, tools};
+pub use features::{checks, client, hook, knowledge, prompt, tools};
 pub use loopwright_core as core;
 pub use loopwright_core::{
     Access, Call, CallStatus, Cause, Ending, Event, Failure, FailureKind, Limit, Limits, Message, Part, Question,
@@ -132,3 +132,8 @@ pub mod subagent {
     pub use crate::agent::spawner::{Child, DEEPEST};
     pub use crate::run::update::ChildUpdate;
 }
+
+/// Has `cargo test` compile the code in the manual.
+#[cfg(all(doctest, feature = "postgres"))]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;

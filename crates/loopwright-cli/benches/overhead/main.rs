@@ -7,6 +7,7 @@ mod rewind;
 mod sandbox;
 mod search;
 mod skills;
+mod service;
 mod steps;
 
 use std::time::{Duration, Instant};
@@ -20,6 +21,14 @@ async fn main() {
     let is_wanted = |name: &str| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name);
     if is_wanted("steps") {
         steps::measure().await;
+    }
+    if let [part, arguments @ ..] = &wanted[..]
+        && part == service::PART
+    {
+        return service::do_part(arguments).await;
+    }
+    if is_wanted("service") {
+        service::measure();
     }
     if is_wanted("bill") {
         bill::measure().await;

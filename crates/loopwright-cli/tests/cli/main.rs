@@ -1,6 +1,7 @@
 //! The binary, run as a user runs it, in a scratch home against servers that each test starts.
 
 mod acp;
+mod approvals;
 mod asking;
 mod bad_input;
 mod big_jobs;
@@ -26,6 +27,7 @@ mod named_providers;
 mod other_agents;
 mod output;
 mod peers;
+mod postgres;
 mod profiles;
 mod providers;
 mod pty;
@@ -44,6 +46,7 @@ mod sandbox_room;
 mod sandbox_secrets;
 mod schedule;
 mod server;
+mod service;
 mod settings;
 mod skills_and_roles;
 mod stored;

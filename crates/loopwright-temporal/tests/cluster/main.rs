@@ -2,4 +2,5 @@
 
 mod at_scale;
 mod one_run;
+mod service;
 mod support;

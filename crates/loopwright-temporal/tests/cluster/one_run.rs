@@ -22,7 +22,7 @@ async fn a_programs_own_agent_has_the_same_conversation_here_and_there() {
         [["delegate", {"task": json!([bash("cat a b > c")]).to_string()}], ["calculate", {"expression": "6 * 7"}], ["nothing", {}]],
         [["read_file", {"path": "c"}]],
     ]);
-    let task = Submission { id: "r".into(), prompt: steps.to_string(), files: None };
+    let task = Submission { id: "r".into(), prompt: steps.to_string(), ..Submission::default() };
     let here = agent.conversation("r").send(task.prompt.clone()).await.unwrap();
     let conversation = || {
         std::mem::take(&mut *cluster.requests.lock().unwrap())
@@ -179,15 +179,11 @@ async fn a_worker_takes_the_commands_options_and_refuses_those_that_cannot_work(
 
     // With no server, a worker that took its options would fail in other words, and not serve for ever.
     cluster.server = None;
-    std::fs::write(cluster.path("empty.json"), "{}").unwrap();
     for (option, cause) in [
         ("--deny=bsh(rm *)", "names no tool"),
         ("--tools=remember", "no tool named"),
         ("--max-cost=1", "needs the price"),
         ("--team", "--team cannot work on Temporal"),
-        ("--hooks=empty.json", "--hooks cannot work"),
-        ("--mcp-config=empty.json", "--mcp-config cannot work"),
-        ("--output-schema=empty.json", "--output-schema cannot work"),
     ] {
         let mut worker = cluster.command(&["worker", "--folder", "other", "--model", "openai-chat:scripted", option]);
         let output = worker.env("OPENAI_BASE_URL", &cluster.model_url).output().unwrap();

@@ -44,12 +44,13 @@ pub fn bash(command: &str) -> Value {
     json!([["bash", {"command": command}]])
 }
 
-/// The prompt is a list of steps, each a list of `[TOOL, ARGUMENTS]`. The answer is the last thing that it was told.
+/// The prompt is a list of steps, each a list of `[TOOL, ARGUMENTS]`, or null for an answer. That is the last thing
+/// that it was told.
 pub fn obedient(messages: &[Value]) -> Value {
-    let steps: Value = serde_json::from_str(messages[1]["content"].as_str().unwrap()).unwrap();
+    let steps: Value = serde_json::from_str(messages[1]["content"].as_str().unwrap().lines().next().unwrap()).unwrap();
     match steps.get(messages.iter().filter(|message| message["role"] == "assistant").count()) {
-        Some(step) => calls(step),
-        None => json!({"content": format!("<{}>", messages.last().unwrap()["content"].as_str().unwrap())}),
+        Some(step) if !step.is_null() => calls(step),
+        _ => json!({"content": format!("<{}>", messages.last().unwrap()["content"].as_str().unwrap())}),
     }
 }
 

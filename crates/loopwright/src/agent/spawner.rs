@@ -126,8 +126,8 @@ impl Spawner {
         report(outcome, can_go_on)
     }
 
-    /// Under another driver the call runs twice: to describe its child, and to report on it. The child gets all that is
-    /// left of the budget, so that driver runs one at a time.
+    /// Under another driver the call runs twice: to describe its child, and to report on it. The child's limits are
+    /// all that is left of the budget, which that driver shares out.
     fn delegate_remotely<C>(&self, agent: &Agent<C>, role: &str, task: String) -> Result<String, ToolError> {
         let (scope, remote) = (&self.scope, self.scope.task_state::<RemoteChild>());
         if let Some(outcome) = remote.outcome.lock().take() {

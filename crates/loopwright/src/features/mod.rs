@@ -1,6 +1,7 @@
 //! Floor 6: features. They import only what a user's crate can, so each is also an example to copy from.
 
 pub mod checks;
+pub mod client;
 pub(crate) mod defaults;
 pub(crate) mod evidence;
 mod front_matter;

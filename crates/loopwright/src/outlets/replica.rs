@@ -14,7 +14,7 @@ use crate::agent::opening::{self, Opening};
 pub use crate::agent::spawner::CHILD;
 use crate::agent::spawner::RemoteChild;
 use crate::agent::{Conversation, Prompt, answering};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::outcome::Outcome;
 use crate::base::workspace::Workspace;
 use crate::model::Scratch;
@@ -26,6 +26,7 @@ use crate::run::budget::Budget;
 use crate::run::driver::Run;
 use crate::run::executor::Executor;
 use crate::run::invocation::{Invocation, RunSpec};
+use crate::run::options::Options;
 use crate::run::tree::Tree;
 use crate::seams::gate::Answer;
 use crate::seams::inbox::Inbox;
@@ -42,9 +43,9 @@ pub struct Replica {
 /// What a replica can be asked to do.
 pub enum Work {
     /// Begin a task: the first, or a further one.
-    Open(Prompt),
-    /// Take the answer to a question that the run waits for.
-    Answer(Answer),
+    Open(Prompt, Box<Options>),
+    /// Take the answer to a question that the run waits for, with the question that the answerer has seen.
+    Answer(Answer, String),
     /// Perform an effect.
     Perform(Effect),
     /// Finish a call with the outcome of the sub-agent that it started.
@@ -66,6 +67,9 @@ pub struct Tally {
     pub steps: u64,
     /// How many there have been in the whole tree.
     pub subagents: usize,
+    /// How many others start beside the call's sub-agent. They share what is left of the budget evenly.
+    #[serde(default)]
+    pub siblings: u32,
 }
 
 impl Replica {
@@ -116,12 +120,16 @@ impl Replica {
     /// Does one piece of work. `stop` asks a running tool to finish early.
     pub async fn work(&self, work: Work, tally: Tally, stop: &CancellationToken) -> Result<Done> {
         let mut run = Run::new(self.log(), self.state.clone(), self.transcript.clone());
+        let mut spec = self.spec.clone();
         let (opening, effect, outcome) = match work {
-            Work::Open(prompt) => (Some(Opening::Next(prompt)), None, None),
-            Work::Answer(answer) => {
-                let shown = self.transcript.questions().waiting().first().map(|pending| pending.call.clone());
-                (Some(Opening::Answer(answer, shown)), None, None)
+            Work::Open(prompt, options) => {
+                spec.options = options.into();
+                (Some(Opening::Next(prompt)), None, None)
             }
+            Work::Answer(_, shown) if self.transcript.questions().waiting().iter().all(|it| it.call != shown) => {
+                return Err(Error::Stale(format!("run {} no longer waits for call {shown}", self.run())));
+            }
+            Work::Answer(answer, shown) => (Some(Opening::Answer(answer, Some(shown))), None, None),
             Work::Perform(effect) => (None, Some(effect), None),
             Work::Rejoin(call, outcome) => (None, Some(Effect::Run(call)), Some(*outcome)),
         };
@@ -129,7 +137,8 @@ impl Replica {
             opening::preamble(&self.spec, opening, &[])?.into_iter().for_each(|event| _ = run.stage(event));
         }
         let opening = opening.map(|opening| opening::prepare(opening, &mut run)).transpose()?;
-        let mut executor = self.executor(&run, opening.as_ref().is_some_and(Opening::is_new_task), tally, stop).await?;
+        let mut executor =
+            self.executor(&spec, &run, opening.as_ref().is_some_and(Opening::is_new_task), tally, stop).await?;
         if let Some(opening) = opening {
             opening::open(opening, &mut executor, &mut run).await?;
         }
@@ -141,13 +150,27 @@ impl Replica {
         *child.outcome.lock() = outcome;
         let event: Result<Event> = executor.perform(effect, run.state.clone(), run.transcript.clone()).await;
         Ok(match child.wanted.lock().take() {
-            Some((spec, task)) => Done::Delegates(Box::new(Self::of(spec)), task),
+            Some((mut spec, task)) => {
+                let limits = &mut Arc::make_mut(&mut spec.agent.config).limits;
+                let (left, shares) = (executor.invocation.tree.budget.left(), u64::from(tally.siblings) + 1);
+                limits.steps = limits.steps.min(left.steps / shares);
+                limits.tokens = limits.tokens.map(|tokens| tokens / shares);
+                limits.cost_usd = limits.cost_usd.map(|dollars| dollars / shares as f64);
+                Done::Delegates(Box::new(Self::of(spec)), task)
+            }
             None => Done::Events(vec![Record { event: event?, at: run.clock.now() }]),
         })
     }
 
-    async fn executor(&self, run: &Run, is_new_task: bool, tally: Tally, stop: &CancellationToken) -> Result<Executor> {
-        let mut spec = self.spec.in_force(&run.transcript, is_new_task)?;
+    async fn executor(
+        &self,
+        spec: &RunSpec,
+        run: &Run,
+        is_new_task: bool,
+        tally: Tally,
+        stop: &CancellationToken,
+    ) -> Result<Executor> {
+        let mut spec = spec.in_force(&run.transcript, is_new_task)?;
         let budget = Budget::new(spec.agent.config.limits, Some(&run.state).filter(|_| !is_new_task));
         budget.count(tally.steps, tally.subagents);
         let tree = Tree::new(budget, self.spec.agent.config.watchers.clone(), &unbounded_channel().0);

@@ -3,7 +3,8 @@
 
 use std::sync::Arc;
 
-use crate::agent::{Agent, AgentBuilder};
+use crate::agent::{Agent, AgentBuilder, Task};
+use crate::features::client::ClientStream;
 use crate::features::hook::{Hook, Hooked};
 use crate::features::subagent::{self, Staff};
 use crate::features::{defaults, handoff, team};
@@ -24,6 +25,13 @@ impl<C: Send + Sync + 'static> Agent<C> {
     /// and budget.
     pub fn as_tool(&self, name: &str, description: &str) -> Tool {
         subagent::as_tool(self, name, description)
+    }
+}
+
+impl Task {
+    /// What a customer may see of the task. It is [`detached`](Self::detached), so a client that leaves stops nothing.
+    pub fn for_client(self) -> ClientStream {
+        ClientStream::new(self)
     }
 }
 

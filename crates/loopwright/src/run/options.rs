@@ -41,6 +41,12 @@ pub struct Options {
     pub(crate) patience: Option<Duration>,
 }
 
+impl std::fmt::Debug for Options {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "Options({})", serde_json::json!(self))
+    }
+}
+
 impl Options {
     /// None yet.
     pub fn new() -> Self {
@@ -104,6 +110,11 @@ impl Options {
     /// While another task has the run, waits this long for it to end before failing with [`Error::Busy`].
     pub fn wait_for_turn(self, at_most: Duration) -> Self {
         Self { patience: Some(at_most), ..self }
+    }
+
+    /// Whether JSON holds all of them: they have no model and no header.
+    pub fn can_be_stored(&self) -> bool {
+        self.model.is_none() && self.request.headers.is_empty()
     }
 
     /// These, and for the rest those that the run's latest task was given.

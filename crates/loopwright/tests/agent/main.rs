@@ -3,6 +3,7 @@
 mod approvals;
 mod basics;
 mod calls;
+mod client;
 mod context;
 mod crashes;
 mod faults;

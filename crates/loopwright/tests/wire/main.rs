@@ -10,6 +10,7 @@ mod gemini;
 mod limits;
 mod live;
 mod ollama;
+mod options;
 mod providers;
 mod reasoning;
 mod refusals;

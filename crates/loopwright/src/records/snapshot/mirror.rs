@@ -1,5 +1,6 @@
 //! A folder that follows a run from one machine to another, as snapshots in shared storage.
 
+use std::collections::BTreeSet;
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -94,6 +95,23 @@ impl Mirror {
         }
     }
 
+    /// The version that has the changes of both `ours` and `theirs` since `base`, and the paths that both have changed,
+    /// where it has ours. No folder is touched.
+    pub fn merge(&self, [base, ours, theirs]: [Option<&str>; 3], depot: &dyn Depot) -> Result<(String, Vec<PathBuf>)> {
+        let merged = with_store(&self.database, |store| {
+            let top = |version: Option<&str>| {
+                version.map_or(Ok(Node::Absent), |name| fetch_tree(name, store, depot).map(|top| top.get(&[]).clone()))
+            };
+            let mut merge = Merge { store, depot, conflicts: Vec::new() };
+            let mut work = || {
+                let node = merge.nodes(Path::new(""), [&top(base)?, &top(ours)?, &top(theirs)?])?;
+                merge.put(&Tree(vec![(Vec::new(), node)]))
+            };
+            Ok(work().map(|top| (name_of(top), merge.conflicts)))
+        });
+        merged?.map_err(|error| store_error(&self.folder, &error))
+    }
+
     fn fetch_changes(&mut self, version: Option<&str>, depot: &dyn Depot) -> Result<()> {
         self.with_scan(|mirror, store| {
             let wanted = match version {
@@ -121,6 +139,53 @@ impl Mirror {
         let done = done.inspect_err(|_| (self.seen, self.shared) = (Node::Absent, Node::Absent))?;
         let too_big = || Error::usage("the workspace has more than 100,000 files or 1 GB, which cannot be shared");
         done.ok_or_else(too_big)?.map_err(|error| store_error(&folder, &error))
+    }
+}
+
+struct Merge<'a> {
+    store: &'a Store<'a>,
+    depot: &'a dyn Depot,
+    conflicts: Vec<PathBuf>,
+}
+
+impl Merge<'_> {
+    fn nodes(&mut self, path: &Path, [base, ours, theirs]: [&Node; 3]) -> io::Result<Node> {
+        // Stamps differ from machine to machine, so two folders can hold the same and have different trees.
+        let is_same = |one: &Node, other: &Node| match (one, other) {
+            (Node::Skipped { .. } | Node::Absent, Node::Skipped { .. } | Node::Absent) => true,
+            (Node::Folder { .. }, _) => one == other,
+            _ => one.looks_like(other),
+        };
+        Ok(match (ours, theirs) {
+            _ if is_same(base, theirs) || is_same(ours, theirs) => ours.clone(),
+            _ if is_same(base, ours) => theirs.clone(),
+            (Node::Folder { mode, .. }, Node::Folder { .. } | Node::Absent)
+            | (Node::Absent, Node::Folder { mode, .. }) => {
+                let trees = [self.tree(base)?, self.tree(ours)?, self.tree(theirs)?];
+                let names: BTreeSet<&Vec<u8>> = trees.iter().flat_map(|tree| &tree.0).map(|(name, _)| name).collect();
+                let mut merged = Tree::default();
+                for name in names {
+                    let node = self.nodes(&path.join(as_path(name)), trees.each_ref().map(|tree| tree.get(name)))?;
+                    merged.0.extend((node != Node::Absent).then(|| (name.clone(), node)));
+                }
+                let is_deleted = merged.0.is_empty() && [ours, theirs].contains(&&Node::Absent);
+                if is_deleted { Node::Absent } else { Node::Folder { tree: self.put(&merged)?, mode: *mode } }
+            }
+            _ => {
+                self.conflicts.push(path.to_owned());
+                ours.clone()
+            }
+        })
+    }
+
+    fn tree(&self, node: &Node) -> io::Result<Tree> {
+        let Node::Folder { tree, .. } = node else { return Ok(Tree::default()) };
+        self.store.tree(*tree).or_else(|_| fetch_tree(&name_of(*tree), self.store, self.depot))
+    }
+
+    fn put(&self, tree: &Tree) -> io::Result<Hash> {
+        let hash = in_store(self.store.put_tree(tree))?;
+        self.depot.put(&name_of(hash), in_store(self.store.get(hash))?).map(|()| hash)
     }
 }
 
