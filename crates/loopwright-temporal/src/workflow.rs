@@ -70,7 +70,8 @@ async fn drive(ctx: &Context) -> WorkflowResult<RunState> {
     if current(ctx).log.len() == 0 {
         apply_output(ctx, activity(ctx, Job::Open(current(ctx).task), &Token::new()).await?);
     }
-    let (mut in_flight, children) = (Vec::<InFlight<'_>>::new(), Children::default());
+    let children = Children::default();
+    let mut in_flight = Vec::<InFlight<'_>>::new();
     loop {
         let run = current(ctx);
         let (effects, is_cancelled) = (next(&run.state), ctx.cancellation_token().is_cancelled());

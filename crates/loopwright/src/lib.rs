@@ -34,6 +34,9 @@
 //! | a rule at the gate | [`Rule`], [`Guardrail`] |
 //! | a check between steps | [`Check`], [`Inbox`] |
 
+// What only the left-out features use is still compiled.
+#![cfg_attr(not(feature = "shell"), allow(unused))]
+
 // Features name this crate as a user's crate would.
 extern crate self as loopwright;
 
@@ -57,10 +60,15 @@ pub use base::schema::Schema;
 pub use base::tool_error::ToolError;
 pub use base::workspace::Workspace;
 pub use base::{dotenv, image, net, report, secrets, storage, text, xattr};
+#[cfg(feature = "shell")]
 pub use features::goal::Until;
+#[cfg(feature = "files")]
+pub use features::knowledge;
+#[cfg(feature = "files")]
 pub use features::role::Role;
+#[cfg(feature = "files")]
 pub use features::subagent::Staff;
-pub use features::{checks, client, hook, knowledge, prompt, tools};
+pub use features::{checks, client, hook, prompt, tools};
 pub use loopwright_core as core;
 pub use loopwright_core::{
     Access, Call, CallStatus, Cause, Ending, Event, Failure, FailureKind, Limit, Limits, Message, Part, Question,
@@ -83,6 +91,7 @@ pub use seams::inbox::Inbox;
 pub use seams::policy::{CallPattern, Mode, Policy};
 pub use seams::scope::Scope;
 pub use seams::tool::{ContextTool, Tool, Toolbox};
+#[cfg(feature = "files")]
 pub use system::process;
 pub use tokio_util::sync::CancellationToken;
 
@@ -97,18 +106,25 @@ pub mod context {
 }
 
 /// Where a repository lies, and what it tracks.
+#[cfg(feature = "files")]
 pub mod git {
     pub use crate::system::git::{main_work_tree, shared_folder, top_of, tracked_but_ignored};
 }
 
 /// Reading stored runs.
 pub mod journal {
+    #[cfg(feature = "files")]
     pub use crate::features::evidence::{Evidence, LastCheck};
     pub use crate::records::calls::{CallRecord, Calls};
+    #[cfg(feature = "files")]
     pub use crate::records::changes::{FileChange, Rewound};
-    pub use crate::records::journal::{FORMAT, Journal, RewindPlan, RunInfo, check_id};
+    #[cfg(feature = "files")]
+    pub use crate::records::journal::RewindPlan;
+    pub use crate::records::journal::{FORMAT, Journal, RunInfo, check_id};
     pub use crate::records::questions::Questions;
+    #[cfg(feature = "files")]
     pub use crate::records::snapshot::is_expendable;
+    #[cfg(feature = "files")]
     pub use crate::system::watch::problem as recording_problem;
 }
 
@@ -120,6 +136,7 @@ pub mod store {
 }
 
 /// What goes with [`Scope::shell`], which runs a command in the sandbox.
+#[cfg(feature = "files")]
 pub mod sandbox {
     pub use crate::seams::shell::{Console, Output, Running};
     pub use crate::system::hosts::INTERNET;

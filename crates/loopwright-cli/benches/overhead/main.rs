@@ -6,8 +6,8 @@ mod dashboard;
 mod rewind;
 mod sandbox;
 mod search;
-mod skills;
 mod service;
+mod skills;
 mod steps;
 
 use std::time::{Duration, Instant};

@@ -82,7 +82,7 @@ async fn at_once(store: &str, url: &str) {
     let (start, mut most_files) = (Instant::now(), 0);
     let mut tasks = Vec::new();
     for number in 0..AT_ONCE {
-        tasks.push(agent.run("Where is my order?").into_future());
+        tasks.push(IntoFuture::into_future(agent.run("Where is my order?")));
         if number % 100 == 0 {
             tokio::task::yield_now().await;
         }
@@ -118,8 +118,9 @@ impl Model for Forgetful {
 async fn in_a_row() {
     let (agent, mut sizes) = (agent(Forgetful, Journal::in_memory().unwrap()), Vec::new());
     for _ in 0..5 {
-        let runs =
-            stream::iter(0..RUNS / 5).map(|_| agent.run("Where is my order?").into_future()).buffer_unordered(16);
+        let runs = stream::iter(0..RUNS / 5)
+            .map(|_| IntoFuture::into_future(agent.run("Where is my order?")))
+            .buffer_unordered(16);
         runs.for_each(async |outcome| assert_eq!(outcome.unwrap().problem(), None)).await;
         sizes.push(megabytes("VmRSS:"));
     }

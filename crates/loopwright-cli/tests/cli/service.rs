@@ -174,7 +174,12 @@ async fn no_refund_is_paid_twice_or_unseen_and_no_message_is_lost_while_things_b
             events().filter_map(|event| if let Event::TaskStarted { text, .. } = event { Some(text) } else { None });
         assert_eq!(tasks.collect::<Vec<_>>(), ["Refund me.", "Any news?", "Thanks."], "customer {number}");
         assert_eq!(events().filter(|event| matches!(event, Event::CallApproved { .. })).count(), 1);
-        let results = Vec::from_iter(Calls::all(&records).into_iter().filter_map(|call| Some(call.result?.text)));
+        let results = Vec::from_iter(
+            Calls::all(&records)
+                .into_iter()
+                .filter(|call| call.started.is_some())
+                .filter_map(|call| Some(call.result?.text)),
+        );
         assert_eq!(results, ["Refunded $20."], "customer {number}");
         assert!(matches!(events().next_back(), Some(Event::TaskEnded { .. })));
         taken_over += events().filter(|event| matches!(event, Event::TaskResumed { .. })).count() - 1;

@@ -128,6 +128,7 @@ impl<C> AgentBuilder<C> {
     }
 
     /// Records what each call changes in the files, with their old content, so that [`Journal::rewind`] can undo it.
+    #[cfg(feature = "files")]
     pub fn snapshots(self) -> Self {
         self.with(|config| config.takes_snapshots = true)
     }
@@ -295,6 +296,8 @@ fn check_tools(tools: &[Tool]) -> Result<()> {
             "is offered twice; give each tool its own name"
         } else if tool.spec().parameters["type"] != "object" {
             "has arguments that are not an object; take a struct with named fields, which may have none"
+        } else if let Some(why) = tool.schema.why_unenforced() {
+            return Err(Error::usage(format!("the tool {name:?} {why}")));
         } else {
             continue;
         };

@@ -130,7 +130,9 @@ impl Conversation {
     pub async fn steer(&self, text: impl Into<String>) -> Result<()> {
         match text.into() {
             text if text.trim().is_empty() => Err(Error::usage("the message is empty; say what the agent should know")),
-            text => self.0.agent.journal.post(self.id(), &Mail::Steer(text)).await,
+            text => {
+                self.0.agent.journal.post(self.id(), &Mail::Steer(self.0.agent.config.gate.secrets.redact(text))).await
+            }
         }
     }
 

@@ -24,6 +24,8 @@ use crate::run::update::Update;
 
 /// What is sent twice often comes twice at once. The second must outwait the first one's write, to know what it is.
 const PATIENCE_FOR_A_REPEAT: Duration = Duration::from_secs(2);
+/// A task's end is seen a moment before its holder lets go of the run, and a follower holds it for a moment too.
+const LETTING_GO: Duration = Duration::from_secs(1);
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
@@ -72,12 +74,18 @@ pub(super) async fn invoke(spec: RunSpec, mut opening: Opening, mut caller: Call
             (Some(follower), Some(feed)) => {
                 caller.cancel.run_until_cancelled(follower.relay(feed, &spec, &caller.updates)).await.transpose()?
             }
-            (None, _) if began.elapsed() >= patience => None,
+            (None, _) if began.elapsed() >= patience && !(began.elapsed() < LETTING_GO && is_at_rest(&spec).await) => {
+                None
+            }
             _ => caller.cancel.run_until_cancelled(tokio::time::sleep(pause)).await,
         };
         waited.ok_or_else(|| Error::Busy(spec.id.clone()))?;
         pause = (pause * 2).min(LONGEST_PAUSE);
     }
+}
+
+async fn is_at_rest(spec: &RunSpec) -> bool {
+    spec.agent.journal.row(&spec.id).await.is_ok_and(|row| row.info.status.is_some())
 }
 
 async fn stored_so_far(spec: &RunSpec) -> Result<Vec<Record>> {

@@ -60,7 +60,7 @@ impl<C: Send + Sync + 'static> Agent<C> {
     /// As [`conversation`](Agent::conversation), with its context. That is not stored.
     pub fn conversation_with(&self, id: impl Into<String>, context: C) -> Conversation {
         let (id, agent) = (id.into(), self.0.clone());
-        let session = Session::new(AnyContext::new(context), Inbox::of(&agent.journal, &id));
+        let session = Session::new(AnyContext::new(context), Inbox::of(&agent.journal, &id, self.secrets()));
         Conversation(RunSpec { id, agent, session, options: Arc::default(), family: None, lineage: None })
     }
 

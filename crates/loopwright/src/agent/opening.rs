@@ -171,6 +171,9 @@ async fn task_started(mut prompt: Prompt, executor: &Executor, run: &mut Run) ->
         }
         _ => {}
     }
+    if let Some(why) = prompt.answer_schema.as_ref().and_then(|schema| schema.why_unenforced()) {
+        return Err(Error::usage(format!("the answer {why}")));
+    }
     if !prompt.history.is_empty() {
         let messages = super::history::well_formed(std::mem::take(&mut prompt.history))?;
         run.stage(Event::HistoryGiven { messages: config.gate.secrets.redact_data(messages) });

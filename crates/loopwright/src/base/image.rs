@@ -5,8 +5,11 @@ use std::io::Cursor;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bstr::ByteSlice;
+#[cfg(feature = "images")]
 use image::codecs::jpeg::JpegEncoder;
+#[cfg(feature = "images")]
 use image::codecs::png::PngEncoder;
+#[cfg(feature = "images")]
 use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, Limits};
 use imagesize::ImageType;
 use loopwright_core::Image;
@@ -66,6 +69,7 @@ pub(crate) fn fitted(image: &Image, longest_side: Option<u32>, only_png_and_jpeg
 }
 
 /// A PNG stays one if it fits, which keeps the text of a screenshot sharp.
+#[cfg(feature = "images")]
 fn scaled_down(bytes: &[u8], longest_side: u32) -> ImageResult<Image> {
     let mut decoder = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?.into_decoder()?;
     Limits::default().reserve(decoder.total_bytes())?;
@@ -90,6 +94,11 @@ fn scaled_down(bytes: &[u8], longest_side: u32) -> ImageResult<Image> {
         }
         picture = picture.thumbnail(picture.width() * 3 / 4, picture.height() * 3 / 4);
     }
+}
+
+#[cfg(not(feature = "images"))]
+fn scaled_down(_: &[u8], _: u32) -> Result<Image, &'static str> {
+    Err("that takes loopwright's cargo feature `images`")
 }
 
 fn encoded(media_type: &str, bytes: &[u8]) -> Image {

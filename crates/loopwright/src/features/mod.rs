@@ -3,16 +3,24 @@
 pub mod checks;
 pub mod client;
 pub(crate) mod defaults;
+#[cfg(feature = "files")]
 pub(crate) mod evidence;
+#[cfg(feature = "files")]
 mod front_matter;
+#[cfg(feature = "shell")]
 pub(crate) mod goal;
 pub(crate) mod handoff;
 pub mod hook;
+#[cfg(feature = "files")]
 pub mod knowledge;
+#[cfg(feature = "files")]
 mod menu;
 pub mod prompt;
+#[cfg(feature = "files")]
 pub(crate) mod role;
 pub(crate) mod subagent;
+#[cfg(feature = "shell")]
 pub(crate) mod team;
+#[cfg(feature = "files")]
 mod tool_list;
 pub mod tools;

@@ -7,13 +7,16 @@ use loopwright::{Agent, AgentBuilder, Limits, Mode, Policy, Schema, Scope, Spawn
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+#[cfg(feature = "files")]
 use super::menu;
+#[cfg(feature = "files")]
 use super::role::Role;
 
 const BRIEF: &str = "You are a sub-agent. Your answer goes to the agent that gave you the task, which sees nothing \
                      else of your work.";
 
 /// What sub-agents are made from. Their tools need not be those that their parent is shown.
+#[cfg(feature = "files")]
 #[derive(Clone)]
 pub struct Staff {
     tools: Arc<[Tool]>,
@@ -45,6 +48,7 @@ pub(crate) fn as_tool<C: Send + Sync + 'static>(agent: &Agent<C>, name: &str, de
     agent.secrets().keys().fold(Tool::scoped(name, description, run).reads_the_workspace(), Tool::secret)
 }
 
+#[cfg(feature = "files")]
 impl Staff {
     /// Sub-agents with these tools, their parent's toolboxes, and one of these roles or none.
     pub fn new(tools: impl IntoIterator<Item = Tool>, roles: impl IntoIterator<Item = Role>) -> Self {

@@ -113,7 +113,11 @@ impl<C: Send + Sync + 'static> Agent<C> {
         // Rules are async, and this thread may be in a runtime already.
         let on_its_own_runtime = || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            runtime.expect("a runtime can be started").block_on(replay(&spec, records, false))
+            runtime.expect("a runtime can be started").block_on(replay(
+                &spec,
+                records,
+                spec.session.context.get::<C>().is_some(),
+            ))
         };
         std::thread::scope(|threads| threads.spawn(on_its_own_runtime).join())
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))

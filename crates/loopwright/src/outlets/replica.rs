@@ -20,6 +20,7 @@ use crate::base::workspace::Workspace;
 use crate::model::Scratch;
 use crate::records::journal::{Journal, RunLog};
 use crate::records::questions::Questions;
+#[cfg(feature = "files")]
 pub use crate::records::snapshot::{Depot, Mirror};
 use crate::records::transcript::Transcript;
 use crate::run::budget::Budget;

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use crate::agent::{Agent, AgentBuilder, Task};
 use crate::features::client::ClientStream;
 use crate::features::hook::{Hook, Hooked};
-use crate::features::subagent::{self, Staff};
-use crate::features::{defaults, handoff, team};
+use crate::features::{defaults, handoff, subagent};
 use crate::model::Model;
 use crate::seams::check::Stage;
 use crate::seams::tool::Tool;
@@ -64,8 +63,9 @@ impl<C> AgentBuilder<C> {
     }
 
     /// Makes the agent the lead of a team, whose teammates are made from `staff`.
-    pub fn team(self, staff: Staff) -> Self {
-        team::lead(self, staff)
+    #[cfg(feature = "shell")]
+    pub fn team(self, staff: subagent::Staff) -> Self {
+        crate::features::team::lead(self, staff)
     }
 
     /// Takes replies as they come, as the fifty-line loop does: no wrapper round the model, and no check of a reply.

@@ -15,7 +15,7 @@ impl Scope {
         let asker = invocation.subagent().map(|agent| Asker { agent: agent.to_owned(), run: self.run_id().to_owned() });
         let asked = async {
             let _turn = invocation.tree.questions.lock().await;
-            approver.approve(call, &Question { asker, ..question }).await
+            approver.approve_for(call, &Question { asker, ..question }, &invocation.spec.session.context).await.approval
         };
         self.stop().run_until_cancelled(asked).await.unwrap_or(Approval::Later)
     }

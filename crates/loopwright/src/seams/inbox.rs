@@ -9,6 +9,7 @@ use tokio::sync::watch;
 
 use crate::base::blocking::wait;
 use crate::base::extensions::Extensions;
+use crate::base::secrets::Secrets;
 use crate::records::journal::{Journal, MAIL, Mail};
 
 /// A conversation's inbox, which all of its handles share. A message reaches the model at the next step, even if it
@@ -24,7 +25,7 @@ pub struct Inbox {
 struct Messages {
     queue: watch::Sender<VecDeque<Message>>,
     /// The journal and the run, where the user's messages go that no task of this process will take.
-    home: std::sync::OnceLock<(Journal, String)>,
+    home: std::sync::OnceLock<(Journal, String, Secrets)>,
     /// How many of the run's tasks are under way in this process.
     tasks: Mutex<usize>,
 }
@@ -55,10 +56,10 @@ impl Inbox {
     /// The label of what the user says during a task.
     pub const FROM_THE_USER: &str = "a message from the user";
 
-    pub(crate) fn of(journal: &Journal, run: &str) -> Self {
+    pub(crate) fn of(journal: &Journal, run: &str, secrets: &Secrets) -> Self {
         let shared = journal.shared_by_handles(run);
         let messages = shared.get::<Messages>();
-        messages.home.get_or_init(|| (journal.clone(), run.to_owned()));
+        messages.home.get_or_init(|| (journal.clone(), run.to_owned(), secrets.clone()));
         Self { messages, _shared: Some(shared) }
     }
 
@@ -76,7 +77,7 @@ impl Inbox {
     /// handle is dropped. [`Conversation::steer`](crate::Conversation::steer) stores it at once, and reports errors.
     pub fn steer(&self, text: impl Into<String>) {
         let (text, is_read_here) = (text.into(), *self.messages.tasks.lock() > 0);
-        let is_driven = |(journal, run): &(Journal, String)| journal.is_live(run).unwrap_or(false);
+        let is_driven = |(journal, run, _): &(Journal, String, Secrets)| journal.is_live(run).unwrap_or(false);
         if is_read_here || !self.messages.home.get().is_some_and(is_driven) || !self.messages.store(&text) {
             self.send(Self::FROM_THE_USER, text);
         }
@@ -134,8 +135,8 @@ impl Inbox {
 impl Messages {
     /// Whether the journal has taken it.
     fn store(&self, text: &str) -> bool {
-        let Some((journal, run)) = self.home.get() else { return false };
-        let posted = wait(journal.post(run, &Mail::Steer(text.to_owned())));
+        let Some((journal, run, secrets)) = self.home.get() else { return false };
+        let posted = wait(journal.post(run, &Mail::Steer(secrets.redact(text.to_owned()))));
         posted.inspect_err(|error| tracing::warn!(run, %error, "a message could not be stored")).is_ok()
     }
 }

@@ -5,7 +5,9 @@ pub(crate) mod gate;
 pub(crate) mod inbox;
 pub(crate) mod permissions;
 pub(crate) mod policy;
+#[cfg(feature = "files")]
 pub(crate) mod recording;
 pub(crate) mod scope;
+#[cfg(feature = "files")]
 pub(crate) mod shell;
 pub(crate) mod tool;

@@ -290,12 +290,14 @@ impl Scope {
     }
 
     /// Whether a file that was found under a declared folder may be read or named.
+    #[cfg(feature = "files")]
     pub fn may_read(&self, path: &Path) -> bool {
         self.run().permissions.may_read(path, &self.step().access.reads)
     }
 
     /// The text of a file of settings with a marker for each secret, if that is what commands get of it. A tool that
     /// shows a file's content must show this instead.
+    #[cfg(feature = "files")]
     pub fn masked(&self, path: &Path) -> Option<String> {
         self.run().permissions.masked(path)
     }

@@ -119,3 +119,20 @@ async fn a_key_that_a_tool_prints_reaches_neither_model_nor_journal() {
     let all = serde_json::to_string(&ran.events).unwrap() + &text_of(&ran.requests[1]);
     assert!(all.contains("it is [redacted key]") && !all.contains("canary"));
 }
+
+#[tokio::test]
+async fn every_kind_of_rule_binds_a_tool_that_touches_nothing() {
+    use loopwright::{Policy, Status};
+    let rule = |text: &str| text.parse().unwrap();
+    let read = || Scripted::new().call("read_notes", json!({"path": "mine"})).say("Done.");
+    for (policy, status, reads) in [
+        (Policy::default().ask(rule("read_notes")), Status::Waiting, 0),
+        (Policy::default().ask(rule("read_notes(theirs)")), Status::Answered, 1),
+        (Policy::default().deny(rule("read_notes(m*)")), Status::Answered, 0),
+        (Policy::default().only(vec![rule("read_notes(theirs)")]), Status::Answered, 0),
+        (Policy::default().only(vec![rule("read_notes(m*)")]), Status::Answered, 1),
+    ] {
+        let ran = run_with(read(), |builder| builder.policy(policy)).await;
+        assert_eq!((ran.outcome.status(), ran.log.len()), (status, reads));
+    }
+}

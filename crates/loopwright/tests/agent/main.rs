@@ -17,6 +17,7 @@ mod options;
 mod properties;
 mod rewind;
 mod simulation;
+mod spans;
 mod stores;
 mod subagents;
 mod support;

@@ -1,9 +1,11 @@
 //! Reading, cutting, comparing and searching text.
 
+#[cfg(any(feature = "files", feature = "web"))]
 mod encoding;
 mod look_alike;
 mod ranking;
 
+#[cfg(any(feature = "files", feature = "web"))]
 pub use encoding::{Decoded, Form, NOT_UTF8, decode, read, read_bytes};
 pub use look_alike::{composed, folded, look_alike};
 pub use ranking::best_matches;

@@ -9,6 +9,10 @@ const ABOUT: &str = "answer does not fit the schema";
 const MOST_REMINDERS: usize = 3;
 
 pub(super) fn check(transcript: &Transcript) -> Verdict {
+    // The loop itself reads the answer as its type.
+    if cfg!(not(feature = "schema")) {
+        return Verdict::GoOn;
+    }
     let Some((schema, answer)) = transcript.answer_schema().zip(transcript.answer()) else { return Verdict::GoOn };
     let problems = match (Schema::new(schema.clone()), serde_json::from_str(&answer)) {
         (Ok(schema), Ok(value)) => schema.problems(&value),

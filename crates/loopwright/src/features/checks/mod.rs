@@ -3,6 +3,7 @@
 //! The others are for [`check`](loopwright::AgentBuilder::check).
 
 mod answer_schema;
+#[cfg(feature = "files")]
 mod claims;
 pub(crate) mod compaction;
 mod consent;
@@ -11,17 +12,20 @@ mod masking;
 mod near_limit;
 mod repetition;
 mod unfinished;
+#[cfg(feature = "files")]
 mod verify;
 
 use loopwright::text::notice;
 use loopwright::{Ending, Transcript, Verdict};
 
+#[cfg(feature = "files")]
 pub use claims::Claims;
 pub use compaction::Compact;
 pub use idle_talk::idle_talk;
 pub use masking::MaskWhenCheaper;
 pub use near_limit::NearLimit;
 pub use repetition::repetition_warning;
+#[cfg(feature = "files")]
 pub use verify::Verify;
 
 /// Sends back a reply that is empty or cut off, and fails the task on a refusal.

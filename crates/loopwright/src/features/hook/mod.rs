@@ -1,7 +1,10 @@
 //! Hooks: the user's own code at the moments of a task. They can block, or add context.
 
+#[cfg(feature = "files")]
 mod command;
+#[cfg(feature = "files")]
 mod protocol;
+#[cfg(feature = "files")]
 mod settings;
 
 use std::collections::HashMap;
@@ -14,7 +17,9 @@ use loopwright::{
 use parking_lot::Mutex;
 use serde_json::Value;
 
+#[cfg(feature = "files")]
 pub use command::CommandHook;
+#[cfg(feature = "files")]
 pub use protocol::Dialect;
 
 use super::checks::say;

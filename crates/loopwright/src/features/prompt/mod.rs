@@ -1,14 +1,18 @@
 //! The prompts of the command-line tool, for any agent that wants the same.
 
 mod class;
+#[cfg(feature = "files")]
 mod facts;
+#[cfg(feature = "files")]
 mod git;
+#[cfg(feature = "files")]
 mod test_command;
 
 use loopwright::Workspace;
 use loopwright::text::one_line;
 
 pub use class::ModelClass;
+#[cfg(feature = "files")]
 pub use facts::{News, environment};
 
 /// For a small model. It tells it to act, to look before it guesses, and to report only what happened.

@@ -40,12 +40,17 @@ impl Journal {
         let (going, staying) = ([ids(&children), vec![run.to_owned()]].concat(), ids(&staying));
 
         // Files first: that takes no room, and makes some for the rest.
+        #[cfg(feature = "files")]
         self.remove_files(&row.family, &children, staying.is_empty())?;
         let (mut dropped, shared) = (self.events_of(&going).await?, self.events_of(&staying).await?);
         dropped.retain(|event, _| !shared.contains_key(event));
         self.store().remove(&going, &Vec::from_iter(dropped.keys().copied())).await?;
-        let snapshots = |events: HashMap<_, Holding>| events.into_values().filter_map(|it| it.snapshot).collect();
-        self.free_changes(&row, &staying, [dropped, shared].map(snapshots))?;
+        #[cfg(feature = "files")]
+        self.free_changes(
+            &row,
+            &staying,
+            [dropped, shared].map(|events| events.into_values().filter_map(|it| it.snapshot).collect()),
+        )?;
         for log in &mut logs {
             log.release().await;
         }

@@ -118,6 +118,7 @@ impl RunLog {
         }
     }
 
+    #[cfg(feature = "files")]
     pub fn recorder(&self) -> Result<Arc<Recorder>> {
         Ok(Recorder::of(&self.journal.folder()?, &self.row.family))
     }

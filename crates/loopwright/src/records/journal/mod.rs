@@ -1,6 +1,7 @@
 //! The journal: every event of every run, in a [`Store`].
 
 mod branch;
+#[cfg(feature = "files")]
 mod changes;
 mod children;
 mod delete;
@@ -11,8 +12,11 @@ mod memory;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod read;
+#[cfg(feature = "files")]
 mod rewind;
+#[cfg(feature = "files")]
 mod room;
+#[cfg(feature = "sqlite")]
 mod sqlite;
 pub(crate) mod store;
 
@@ -29,6 +33,7 @@ pub(crate) use log::RunLog;
 pub(crate) use mail::{MAIL, Mail, Mailbox};
 #[cfg(feature = "postgres")]
 pub use postgres::Postgres;
+#[cfg(feature = "files")]
 pub use rewind::RewindPlan;
 pub use store::RunInfo;
 
@@ -66,6 +71,7 @@ struct Inner {
 impl Journal {
     /// The journal in `folder`, in SQLite. Both are made if need be, for their owner's eyes only. Any number of
     /// processes on one machine can share it.
+    #[cfg(feature = "sqlite")]
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
         let folder = own_folder(folder.as_ref())?;
         Ok(Self::over(Arc::new(sqlite::Sqlite::open(&folder)?), Some(folder), Arc::default()))

@@ -5,6 +5,7 @@ mod ask;
 mod calls;
 mod checks;
 mod questions;
+#[cfg_attr(not(feature = "files"), path = "no_recording.rs")]
 mod recording;
 
 use std::sync::Arc;
@@ -27,6 +28,7 @@ use crate::records::transcript::Transcript;
 use crate::seams::gate::Gate;
 use crate::seams::permissions::Permissions;
 use crate::seams::scope::{RunContext, Scope, StepContext};
+#[cfg(feature = "files")]
 use crate::system::sandbox::Sandbox;
 
 /// All that a task needs of the outside world.
@@ -61,7 +63,8 @@ impl Executor {
             Permissions::new(rules, workspace.clone(), spill, journal.folder()?, log.family(), config.takes_snapshots);
         let permissions = Arc::new(if gate.runs_commands() { permissions.with_own_tmp() } else { permissions });
         // The conversation's next task has the same namespaces, and knows the same secrets.
-        *spec.session.state.get::<Mutex<Option<Arc<Sandbox>>>>().lock() = Some(permissions.sandbox.clone());
+        #[cfg(feature = "files")]
+        spec.session.state.get::<Mutex<Option<Arc<Sandbox>>>>().lock().replace(permissions.sandbox.clone());
         let models = config.wrapped_models().await;
         // Weak, so that a model's thread that lingers keeps nothing alive.
         let listener = Arc::downgrade(&invocation);
@@ -81,7 +84,7 @@ impl Executor {
         let executor = Self {
             agent: transcript.calls().agent().to_owned(),
             models,
-            recorder: config.takes_snapshots.then(|| log.recorder()).transpose()?,
+            recorder: recording::recorder(log, config.takes_snapshots)?,
             gate: Gate::new(gate, permissions.clone(), spec.session.context.clone()),
             // A call that no model asked for takes none of the task's steps.
             budget: if config.is_direct() { Budget::new(config.limits, None) } else { invocation.tree.budget.clone() },

@@ -7,9 +7,14 @@ use tokio::task::spawn_blocking;
 
 use super::Executor;
 use crate::records::calls::CallRecord;
-use crate::records::changes::{CallRecorder, Consent};
+use crate::records::changes::{CallRecorder, Consent, Recorder};
+use crate::records::journal::RunLog;
 use crate::records::transcript::Transcript;
 use crate::seams::recording::CANNOT_RESTORE;
+
+pub(super) fn recorder(log: &RunLog, is_wanted: bool) -> crate::base::error::Result<Option<Arc<Recorder>>> {
+    is_wanted.then(|| log.recorder()).transpose()
+}
 
 impl Executor {
     /// The event names the record before there is one, so that it is found after a crash.

@@ -14,7 +14,7 @@ pub use approval::{Answer, Approval, Approver, Decision, Rule};
 pub use guardrail::Guardrail;
 
 use super::permissions::Permissions;
-use super::policy::ruling::Concern;
+use super::policy::by_name::Concern;
 use super::policy::{Mode, Policy};
 use super::scope::Scope;
 use super::tool::toolbox::Catalogue;

@@ -5,7 +5,7 @@ use loopwright_core::{Access, Call, Question};
 use crate::base::secrets::Secrets;
 use crate::base::text::one_line;
 use crate::records::calls::CallRecord;
-use crate::seams::policy::ruling::Concern;
+use crate::seams::policy::by_name::Concern;
 use crate::seams::scope::Scope;
 use crate::seams::tool::Tool;
 

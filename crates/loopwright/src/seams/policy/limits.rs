@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::by_name::{Concern, asked_by, beyond};
 use super::path_rules::Effect;
 use super::requests::only_shortens;
-use super::ruling::{Case, Concern};
+use super::ruling::Case;
 use super::{CallPattern, Policy};
 use crate::system::shell::{Script, Simple, UNKNOWN};
 
@@ -57,12 +58,11 @@ impl Case<'_> {
         for list in &self.policy.only {
             let rules: Vec<&CallPattern> = list.iter().filter(|rule| rule.names(&self.call.name)).collect();
             if !rules.is_empty() && !self.is_within(&rules, script) {
-                let rules: Vec<String> = rules.iter().map(ToString::to_string).collect();
-                return Err(format!("Not run: you may only use {}. Say what else you need.", rules.join(", ")));
+                return Err(beyond(&rules));
             }
         }
         let asking = self.policy.asked.iter().find(|rule| rule.may_fit(self.call, &self.bounds.workspace));
-        Ok(asking.map(|rule| Concern { why: format!("your rule asks about {rule}"), rule: None }))
+        Ok(asking.map(asked_by))
     }
 
     fn is_within(&self, rules: &[&CallPattern], script: Option<&Script>) -> bool {

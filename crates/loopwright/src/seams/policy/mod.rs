@@ -1,12 +1,19 @@
 //! What the user allows.
 
+pub(crate) mod by_name;
+#[cfg(feature = "files")]
 mod limits;
+#[cfg(feature = "files")]
 mod path_rules;
+#[cfg(feature = "files")]
 mod paths;
 mod pattern;
+#[cfg(feature = "files")]
 mod requests;
+#[cfg(feature = "files")]
 pub(crate) mod ruling;
 mod tool_names;
+#[cfg(feature = "files")]
 mod typing;
 
 use std::path::{Path, PathBuf};
@@ -67,6 +74,7 @@ pub struct Policy {
     pub(crate) denied: Vec<CallPattern>,
     pub(crate) asked: Vec<CallPattern>,
     pub(crate) only: Vec<Vec<CallPattern>>,
+    #[cfg(feature = "files")]
     pub(crate) ignore_files: Vec<limits::IgnoreFile>,
     pub(crate) folders: Vec<PathBuf>,
     pub(crate) shown: Vec<PathBuf>,
@@ -111,6 +119,7 @@ impl Policy {
 
     /// Keeps what `text`, the content of a file in `.gitignore`'s form, names from the file tools, and from commands
     /// that only read. Unlike a deny rule, it does not bind the sandbox, so builds go on working.
+    #[cfg(feature = "files")]
     pub fn ignore_file(mut self, path: impl Into<PathBuf>, text: &str) -> Self {
         self.ignore_files.push(limits::IgnoreFile::new(path.into(), text));
         self
@@ -169,14 +178,20 @@ impl Policy {
     pub(crate) fn under(mut self, other: &Self) -> Self {
         self.asked.retain(|rule| !other.asked.contains(rule));
         self.asked.extend(other.asked.iter().cloned());
+        #[cfg(feature = "files")]
         self.ignore_files.retain(|file| other.ignore_files.iter().all(|its| its.path != file.path));
+        #[cfg(feature = "files")]
         self.ignore_files.extend(other.ignore_files.iter().cloned());
         other.only.iter().cloned().fold(self.narrowed(other.mode, &other.denied), Self::only)
     }
 
     /// Whether a rule or an ignore file can keep a file in the workspace from a search.
     pub fn hides_files(&self) -> bool {
-        !self.ignore_files.is_empty() || self.denied.iter().chain(&self.asked).any(CallPattern::is_about_reading)
+        #[cfg(feature = "files")]
+        if !self.ignore_files.is_empty() {
+            return true;
+        }
+        self.denied.iter().chain(&self.asked).any(CallPattern::is_about_reading)
     }
 
     /// Whether a host may be reached although its address is private.

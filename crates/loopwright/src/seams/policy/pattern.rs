@@ -5,11 +5,13 @@ use std::str::FromStr;
 use loopwright_core::{Access, Call};
 use serde_json::Value;
 
+#[cfg(feature = "files")]
 use super::path_rules::{self, Effect};
 use super::tool_names;
 use crate::base::error::Error;
 use crate::base::text::wildcard;
 use crate::base::workspace::Workspace;
+#[cfg(feature = "files")]
 use crate::system::shell::{Invocation, Script, Simple, UNKNOWN};
 
 const READERS: [&str; 3] = ["read_file", "list_files", "search_files"];
@@ -59,10 +61,11 @@ impl FromStr for CallPattern {
             return Err(malformed("each command of a list or pipeline is judged alone, so give each its own rule"));
         }
         let rule = Self { has_foreign_name: !tool.eq_ignore_ascii_case(written), tool, argument };
-        match rule.argument().filter(|_| rule.is_about_files()).and_then(path_rules::flaw) {
-            Some(flaw) => Err(Error::usage(flaw)),
-            None => Ok(rule),
+        #[cfg(feature = "files")]
+        if let Some(flaw) = rule.argument().filter(|_| rule.is_about_files()).and_then(path_rules::flaw) {
+            return Err(Error::usage(flaw));
         }
+        Ok(rule)
     }
 }
 
@@ -111,6 +114,7 @@ impl CallPattern {
     }
 
     /// Whether it may be about `call`, going by its arguments. What cannot be told counts as a fit.
+    #[cfg(feature = "files")]
     pub fn may_fit(&self, call: &Call, workspace: &Workspace) -> bool {
         let text = |key: &str| call.arguments[key].as_str();
         let command = text("command").filter(|_| call.name == "bash");
@@ -172,6 +176,7 @@ impl CallPattern {
     }
 
     /// How a deny rule fits a script: any of its commands, or its text if the rule has a pipe or a redirection.
+    #[cfg(feature = "files")]
     pub(super) fn fit_of_script(&self, text: &str, script: Option<&Script>) -> Fit {
         let Some(script) = script else { return Fit::Maybe };
         let tight = |text: &str| {
@@ -194,6 +199,7 @@ impl CallPattern {
     }
 
     /// How a deny rule fits a command, however its program is reached.
+    #[cfg(feature = "files")]
     fn fit(&self, invocation: Invocation<'_>) -> Fit {
         let fit = |arguments: &[String]| {
             let mut text = arguments.iter().fold(invocation.program.to_owned(), |text, word| text + " " + word);

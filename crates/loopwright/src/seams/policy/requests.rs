@@ -6,7 +6,8 @@ use std::path::Path;
 use loopwright_core::Access;
 
 use super::CallPattern;
-use super::ruling::{Case, Concern};
+use super::by_name::Concern;
+use super::ruling::Case;
 use crate::base::text::wildcard;
 use crate::system::hosts::{Hosts, INTERNET};
 use crate::system::shell::{Script, Simple, UNKNOWN};

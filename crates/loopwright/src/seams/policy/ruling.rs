@@ -4,29 +4,13 @@ use std::path::Path;
 
 use loopwright_core::{Access, Call};
 
+use super::by_name::{Concern, concern, denied, read_only};
 use super::pattern::Fit;
 use super::{CallPattern, Mode, Policy, requests};
 use crate::records::changes::Coverage;
 use crate::system::bounds::Bounds;
-use crate::system::hosts::INTERNET;
 use crate::system::sandbox::Sandbox;
 use crate::system::shell::{Harm, Script, Simple, UNKNOWN};
-
-/// One reason for a question.
-pub(crate) struct Concern {
-    /// Empty where the mode is reason enough.
-    pub why: String,
-    /// The narrow rule that would settle it for good, if a rule can.
-    pub rule: Option<String>,
-}
-
-fn concern(why: impl Into<String>, rule: Option<String>) -> Concern {
-    // In a rule, `*` would mean more than this one case.
-    Concern {
-        why: why.into(),
-        rule: rule.filter(|rule| !rule.contains(['*', '\n', UNKNOWN]) && rule.parse::<CallPattern>().is_ok()),
-    }
-}
 
 /// One call, and all that the ruling on it depends on.
 pub(crate) struct Case<'a> {
@@ -74,10 +58,7 @@ impl Case<'_> {
         }
         let is_known_reader = script.as_ref().is_some_and(Script::only_reads) && !self.access.asks_for_more();
         if self.policy.mode == Mode::Plan && self.access.changes_things() && !is_known_reader {
-            let name = &self.call.name;
-            return Err(format!(
-                "This run is read-only (plan mode), and this {name} call could change something. Describe the change instead."
-            ));
+            return Err(read_only(self.call));
         }
 
         let mut concerns: Vec<Concern> = may_be_denied.map(|why| concern(why, None)).into_iter().chain(asked).collect();
@@ -87,20 +68,14 @@ impl Case<'_> {
                 concerns.extend(self.about_requests(script.as_ref()))
             }
             Some(_) => {}
-            None => concerns.extend(self.about_network()),
+            None => concerns.extend(self.policy.about_network(self.call, self.access, self.approved)),
         }
         match &self.access.runs {
             Some(_) if self.is_allowed_whole() || (self.policy.mode == Mode::Plan && self.access.sandboxed) => {}
             Some(text) => {
                 concerns.extend(script.map_or_else(|| self.about_unparsed(text), |script| self.about_script(&script)))
             }
-            None if self.access.irreversible && !self.is_allowed() => {
-                concerns.push(concern("rewind could not undo what this tool does", Some(self.call.name.clone())));
-            }
-            None if self.access.unlisted && self.policy.mode == Mode::Ask && !self.is_allowed() => {
-                concerns.push(concern("", Some(self.call.name.clone())));
-            }
-            None => {}
+            None => concerns.extend(self.policy.about_the_tool(self.call, self.access)),
         }
         Ok(concerns)
     }
@@ -123,11 +98,6 @@ impl Case<'_> {
 
     /// Fails if a deny rule fits. If one might, says so.
     pub(super) fn denials(&self, script: Option<&Script>) -> Result<Option<String>, String> {
-        let denied = |rule: &dyn std::fmt::Display| {
-            format!(
-                "The user's rule denies this: {rule}. Do not try to get round it; find another way or say what you need."
-            )
-        };
         let mut named: Vec<_> = self.paths().map(|(path, writes)| (path.to_owned(), writes)).collect();
         // The sandbox enforces these rules whatever the command says, but there may be none.
         if let Some(script) =
@@ -172,11 +142,6 @@ impl Case<'_> {
         self.allow_rules().any(|rule| rule.covers_all_of(&self.call.name))
     }
 
-    fn is_allowed(&self) -> bool {
-        let fits_all = |fits: Vec<bool>| !fits.is_empty() && !fits.contains(&false);
-        self.is_allowed_whole() || self.allow_rules().any(|rule| fits_all(rule.fits_texts(self.call, self.access)))
-    }
-
     /// A rule for the whole tool reaches no further than the workspace. One that names the path does.
     fn about_path(&self, path: &Path, writes: bool) -> Option<Concern> {
         let (shown, is_inside) = (self.show(path), self.bounds.is_inside(path));
@@ -203,20 +168,6 @@ impl Case<'_> {
             () => format!("rewind could not restore {shown}: {}", (self.coverage)().obstacle_at(path)?.text()),
         };
         Some(concern(why, rule))
-    }
-
-    fn about_network(&self) -> Option<Concern> {
-        let wanted = self.access.network.as_ref().filter(|wanted| !self.approved.contains(wanted))?;
-        if wanted == INTERNET {
-            let is_granted = self.policy.hosts.cover(INTERNET, 443);
-            return (!is_granted)
-                .then(|| concern("commands that ask for it will reach the internet for the rest of this run", None));
-        }
-        let (host, port) =
-            wanted.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?))).unwrap_or((wanted, 0));
-        let rule = format!("{}({})", self.call.name, if port == 443 { host } else { wanted });
-        (!self.policy.hosts.cover(host, port) && !self.is_allowed())
-            .then(|| concern(format!("it is this run's first fetch from {host}"), Some(rule)))
     }
 
     fn allows_command(&self, command: &Simple) -> bool {

@@ -3,7 +3,8 @@
 use loopwright_core::{Access, Call, Typed};
 
 use super::Mode;
-use super::ruling::{Case, Concern};
+use super::by_name::Concern;
+use super::ruling::Case;
 use crate::system::shell::{Script, UNKNOWN};
 
 impl Case<'_> {

@@ -107,7 +107,7 @@ impl Tool {
         let spec = ToolSpec { name: name.into(), description: description.into(), parameters: schema.json().clone() };
         Self {
             spec: Arc::new(spec),
-            schema,
+            schema: schema.read_as::<A>(),
             declare: Arc::new(|_, _| Ok(Access::unlisted())),
             run: Arc::new(run),
             preview: None,

@@ -1,8 +1,10 @@
 //! JSON Schemas, for the arguments of tools and for typed answers.
 
+#[cfg_attr(not(feature = "schema"), path = "parsing.rs")]
+mod validation;
+
 use std::sync::{Arc, OnceLock};
 
-use jsonschema::Validator;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
@@ -10,9 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::base::error::{Error, Result};
-use crate::base::text::one_line;
-
-const MOST_PROBLEMS: usize = 5;
+use validation::Validator;
 
 /// A JSON Schema that values can be checked against.
 #[derive(Debug, Clone)]
@@ -65,27 +65,6 @@ impl Schema {
     /// The schema itself.
     pub fn json(&self) -> &Value {
         &self.0.0
-    }
-
-    // Compiled on first use, so that a tool that is never called costs nothing at start-up.
-    fn validator(&self) -> &Result<Validator, String> {
-        self.0.1.get_or_init(|| jsonschema::validator_for(self.json()).map_err(|error| error.to_string()))
-    }
-
-    /// What is wrong with `value`, naming each place, or `None` if it fits.
-    pub fn problems(&self, value: &Value) -> Option<String> {
-        let validator = match self.validator() {
-            Ok(validator) => validator,
-            Err(problem) => return Some(format!("the schema itself is broken: {problem}")),
-        };
-        let problems = validator.iter_errors(value).take(MOST_PROBLEMS).map(|error| {
-            let problem = error.masked_with(one_line(&error.instance().to_string(), 60)).to_string();
-            match error.instance_path().to_string().strip_prefix('/') {
-                Some(place) => format!("`{place}`: {problem}"),
-                None => problem,
-            }
-        });
-        problems.reduce(|all, problem| format!("{all}; {problem}"))
     }
 }
 

@@ -1,59 +1,26 @@
-//! A policy in force for one task: what its calls may touch, and what is kept out of their results.
+//! The permissions of calls that touch files or run commands.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use loopwright_core::{Access, Call};
-use parking_lot::RwLock;
 
-use super::policy::ruling::{Case, Concern};
-use super::policy::{Mode, Policy};
-use crate::base::secrets::{self, Secrets};
-use crate::base::text::{clip, one_line};
-use crate::base::workspace::Workspace;
+use super::Permissions;
+use crate::base::secrets;
+use crate::base::text::one_line;
 use crate::records::changes::Coverage;
-use crate::records::spill::SpillStore;
+use crate::seams::policy::by_name::Concern;
+use crate::seams::policy::ruling::Case;
+use crate::seams::policy::{Mode, Policy};
 use crate::system::bounds::Bounds;
 use crate::system::sandbox::{self, MARKER, Sandbox};
 use crate::system::shell::Script;
 use crate::system::watch;
 
-/// Room for the line that stands in for what was cut.
-const GAP_NOTE_BYTES: usize = 300;
 const LONGEST_LIST: usize = 600;
 
-pub(crate) struct Permissions {
-    pub workspace: Workspace,
-    pub secrets: Secrets,
-    pub spill: SpillStore,
-    pub sandbox: Arc<Sandbox>,
-    /// The journal's folder.
-    data: PathBuf,
-    /// The agent's, and what the user has since said to allow always.
-    policy: RwLock<Arc<(Policy, OnceLock<Arc<Bounds>>)>>,
-    /// Whether the agent records changes to files.
-    records: bool,
-    /// Found once, because a command could later point a `.git` file anywhere.
-    coverage: OnceLock<Coverage>,
-}
-
 impl Permissions {
-    /// `family` names the run that this one belongs to, or is.
-    pub fn new(
-        (policy, secrets): (Policy, Secrets),
-        workspace: Workspace,
-        spill: SpillStore,
-        data: PathBuf,
-        family: &str,
-        records: bool,
-    ) -> Self {
-        let sandbox = Sandbox::of(data.join("tmp").join(family));
-        let secrets = secrets.with(sandbox.found().clone());
-        let policy = RwLock::new(Arc::new((policy, OnceLock::new())));
-        Self { workspace, secrets, spill, sandbox, data, policy, records, coverage: OnceLock::new() }
-    }
-
     /// For an agent that runs commands: its file tools find in `/tmp` what those have put there.
     pub fn with_own_tmp(mut self) -> Self {
         if !self.policy.read().0.folders.iter().any(|folder| Path::new("/tmp").starts_with(folder)) {
@@ -61,14 +28,6 @@ impl Permissions {
             self.workspace = self.workspace.redirected(Some(Arc::new(move |path| sandbox.upgrade()?.behind(path))));
         }
         self
-    }
-
-    pub fn policy(&self) -> Policy {
-        self.policy.read().0.clone()
-    }
-
-    pub fn mode(&self) -> Mode {
-        self.policy.read().0.mode
     }
 
     pub fn with_policy<T>(&self, work: impl FnOnce(&Policy, &Arc<Bounds>) -> T) -> T {
@@ -79,23 +38,12 @@ impl Permissions {
         )
     }
 
-    pub fn set_mode(&self, mode: Mode) {
-        let mut policy = self.policy.write();
-        *policy = Arc::new((Policy { mode, ..policy.0.clone() }, OnceLock::new()));
-    }
-
-    pub fn allow_from_now_on(&self, rules: &[String]) {
-        let mut policy = self.policy.write();
-        let widened = rules.iter().filter_map(|rule| rule.parse().ok()).fold(policy.0.clone(), Policy::allow);
-        *policy = Arc::new((widened, OnceLock::new()));
-    }
-
-    /// What to ask the user about, or why the call must not run. `approved` is what was granted in this run.
-    pub fn ruling(&self, call: &Call, access: &Access, approved: &[String]) -> Result<Vec<Concern>, String> {
-        // Working out the bounds looks at many paths, and none of them can matter here.
-        if *access == Access::default() && self.policy.read().0.denied.is_empty() {
-            return Ok(Vec::new());
-        }
+    pub(super) fn ruling_on_files(
+        &self,
+        call: &Call,
+        access: &Access,
+        approved: &[String],
+    ) -> Result<Vec<Concern>, String> {
         self.with_case(call, access, approved, |case| {
             let mut concerns = case.ruling()?;
             if let Some(typed) = &access.typed {
@@ -247,18 +195,5 @@ impl Permissions {
             .keys()
             .fold(masked, |text, key| if text.contains(key) { text.replace(key, MARKER) } else { text });
         (masked != value && !policy.variables.iter().any(|allowed| *allowed == name)).then_some(masked)
-    }
-
-    /// Redacts `text` and cuts it to about `limit` bytes. The whole of it stays readable in a file.
-    pub fn bound(&self, text: String, limit: usize) -> String {
-        let text = self.secrets.redact(text);
-        if text.len() <= limit {
-            return text;
-        }
-        let rest = match self.spill.put(&text) {
-            Ok(()) => self.spill.directions(&text),
-            Err(error) => format!("; they could not be saved: {error}"),
-        };
-        clip(&text, limit.saturating_sub(GAP_NOTE_BYTES), |left_out| format!("{left_out} bytes left out{rest}"))
     }
 }
