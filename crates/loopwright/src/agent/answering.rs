@@ -7,8 +7,8 @@ use loopwright_core::{Access, Call, Event, Receipt, Record};
 use crate::base::error::{Error, Result};
 use crate::records::journal::RunLog;
 use crate::records::questions::{Asked, Questions};
-use crate::run::driver::Run;
 use crate::run::executor::Executor;
+use crate::run::held::Run;
 use crate::seams::gate::{Answer, Approval};
 
 /// Lets the conversation go on, and leaves the waiting questions open. A new message itself answers an open question.

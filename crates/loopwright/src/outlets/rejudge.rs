@@ -1,5 +1,6 @@
 //! The gate's part of a replay: would today's tools, policy and rules treat each recorded call as they did?
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,21 +8,35 @@ use loopwright_core::{Access, CallStatus, Event, Record};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio_util::sync::CancellationToken;
 
-use super::replay::Divergence;
 use crate::base::error::Result;
 use crate::model::Absent;
 use crate::records::calls::CallRecord;
 use crate::records::journal::{Journal, RunLog};
 use crate::records::transcript::Transcript;
 use crate::run::budget::Budget;
-use crate::run::driver::Run;
 use crate::run::executor::Executor;
+use crate::run::held::Run;
 use crate::run::invocation::{Invocation, RunSpec};
 use crate::run::tree::Tree;
 use crate::seams::gate::Refusal;
 
 /// A rule that waits for something of the caller's, which is itself waiting for the replay, must not hang it.
 const LONGEST_JUDGEMENT: Duration = Duration::from_secs(20);
+
+/// The first place where today's code parts from a recording.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Divergence {
+    /// The step, counted from 1.
+    pub step: u64,
+    /// What differs.
+    pub difference: String,
+}
+
+impl fmt::Display for Divergence {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "step {} differs: {}", self.step, self.difference)
+    }
+}
 
 #[derive(PartialEq)]
 enum Treatment {

@@ -1,11 +1,10 @@
 //! Replay: today's loop, run over recorded replies and results, with no network and no side effect.
 
-use std::fmt;
-
 use loopwright_core::{Effect, Epoch, Event, Purpose, Record, State, Verdict, next};
 use serde_json::Value;
 
 use super::rejudge;
+pub use super::rejudge::Divergence;
 use crate::agent::{Agent, Conversation};
 use crate::base::context::AnyContext;
 use crate::base::error::{Error, Result};
@@ -31,21 +30,6 @@ pub struct Replay {
     pub divergence: Option<Divergence>,
     /// The outcome of the last task, if the replay got to its end.
     pub outcome: Option<Outcome>,
-}
-
-/// The first place where today's code parts from a recording.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Divergence {
-    /// The step, counted from 1.
-    pub step: u64,
-    /// What differs.
-    pub difference: String,
-}
-
-impl fmt::Display for Divergence {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "step {} differs: {}", self.step, self.difference)
-    }
 }
 
 impl Replay {

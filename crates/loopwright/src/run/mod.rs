@@ -5,6 +5,7 @@ pub(crate) mod budget;
 pub(crate) mod config;
 pub(crate) mod driver;
 pub(crate) mod executor;
+pub(crate) mod held;
 pub(crate) mod invocation;
 pub(crate) mod live;
 pub(crate) mod options;

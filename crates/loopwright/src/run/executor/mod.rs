@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, info_span};
 
 use super::budget::{Budget, Reservation};
-use super::driver::Run;
+use super::held::Run;
 use super::invocation::Invocation;
 use super::update::Update;
 use crate::base::clock::Clock;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use super::pool::{Pool, Values, values};
+use super::pool::{Pool, Values, typed, values};
 use super::sql;
 use crate::base::error::{Error, Result};
 use crate::records::journal::Journal;

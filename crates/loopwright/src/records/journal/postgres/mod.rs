@@ -18,7 +18,7 @@ use super::store::{Branch, EventId, Filter, Lease, RunInfo, Store, StoredEvent, 
 use crate::base::error::{Error, Result};
 use crate::records::journal::Journal;
 use lease::Holder;
-use pool::{Pool, values};
+use pool::{Pool, typed, values};
 
 /// How to reach a journal in Postgres, version 12 or later.
 ///

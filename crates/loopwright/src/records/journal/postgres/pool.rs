@@ -40,7 +40,7 @@ pub(super) fn typed<T: Value>(value: T) -> (Box<dyn ToSql + Send + Sync>, Type) 
 }
 
 macro_rules! values {
-    ($($value:expr),*) => { vec![$($crate::records::journal::postgres::pool::typed($value)),*] };
+    ($($value:expr),*) => { vec![$(typed($value)),*] };
 }
 pub(super) use values;
 
