@@ -21,6 +21,7 @@ pub mod servers;
 mod setting;
 mod settings;
 mod sources;
+mod tables;
 mod tools;
 mod variables;
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::options::Options;
-use crate::{files, providers, variables};
+use crate::{files, tables, variables};
 
 /// The name of the setting that holds the JSON of a file's MCP servers.
 pub const MCP_SERVERS: &str = "mcpServers";
@@ -77,8 +77,8 @@ impl fmt::Display for Setting {
                 Err(_) => "(not JSON)".to_owned(),
             },
             _ if variables::is_key(&self.name) => "(hidden)".to_owned(),
-            _ if providers::is_table(&self.name) => providers::shown(self),
-            address => Self::without_secrets(address).to_owned(),
+            _ if tables::is_table(&self.name) => tables::shown(self.value()),
+            address => variables::without_secrets(address).to_owned(),
         };
         write!(formatter, "{} = {shown}", self.name)
     }
@@ -88,11 +88,6 @@ impl Setting {
     /// A setting with one value.
     pub fn new(name: impl Into<String>, value: impl Into<String>, source: Source) -> Self {
         Self { name: name.into(), values: vec![value.into()], source }
-    }
-
-    /// An address without its password and its query.
-    pub(crate) fn without_secrets(address: &str) -> &str {
-        address.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default()
     }
 
     pub(crate) fn option_names() -> impl Iterator<Item = &'static str> {

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::home::Home;
 use crate::hooks;
 use crate::options::{CUMULATIVE, Options};
-use crate::providers;
+use crate::tables;
 use crate::setting::{MCP_SERVERS, Setting, Source, checked};
 use crate::sources::dotenv;
 use crate::sources::{
@@ -191,7 +191,7 @@ impl Settings {
 
     /// Every key that any source holds, whether it is used or not.
     pub(crate) fn keys(&self) -> impl Iterator<Item = String> {
-        let in_tables = self.all.iter().flat_map(providers::secrets);
+        let in_tables = self.all.iter().flat_map(|setting| tables::secrets(&setting.name, setting.value()));
         let ours = self.all.iter().chain(&self.files.ignored).filter(|setting| variables::is_key(&setting.name));
         ours.map(Setting::value).chain(self.other_keys.keys()).map(str::to_owned).chain(in_tables)
     }
@@ -200,8 +200,7 @@ impl Settings {
     pub(crate) fn to_save(&self, model: &str) -> SavedSettings {
         let mut settings: BTreeMap<String, Vec<String>> = BTreeMap::new();
         // A table is read from its file again, since it can hold a key or a command.
-        for setting in
-            self.in_force().filter(|setting| setting.name != MCP_SERVERS && !providers::is_table(&setting.name))
+        for setting in self.in_force().filter(|setting| setting.name != MCP_SERVERS && !tables::is_table(&setting.name))
         {
             // An address can carry a password or a token.
             let is_plain_address = !variables::is_key(&setting.name) && !setting.value().contains(['@', '?']);
@@ -220,6 +219,7 @@ impl Settings {
                 values.extend(new);
             }
         }
+        settings.extend(self.in_force().filter_map(|setting| tables::moved_address(&setting.name, setting.value())));
         settings.insert("model".to_owned(), vec![model.to_owned()]);
         SavedSettings { workspace: self.workspace.clone(), folder: self.folder.clone(), settings }
     }

@@ -39,3 +39,8 @@ pub fn is_read(name: &str) -> bool {
 pub fn all() -> impl Iterator<Item = &'static str> {
     services().flat_map(|service| service.keys.iter().copied().chain([service.address])).chain([HUB_TOKEN])
 }
+
+/// An address without its password and its query.
+pub fn without_secrets(address: &str) -> &str {
+    address.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default()
+}

@@ -76,6 +76,14 @@ fn a_key_command_runs_again_when_its_key_is_refused() {
 }
 
 #[test]
+fn a_built_in_providers_other_address_is_stored_with_the_run() {
+    let desk = Desk::new([say("Done.")]);
+    configure(&desk, "[providers.vllm]\nbase_url = 'URL'");
+    desk.run(&["run", "Go", "--model=vllm:m", "--id=private"]).exits(0);
+    assert!(desk.run(&["show", "--json", "private"]).out.contains("VLLM_BASE_URL"));
+}
+
+#[test]
 fn a_key_comes_from_login_or_the_users_own_dotenv_and_is_never_another_providers() {
     let desk = Desk::new([say("Done.")]);
     let key_sent = || desk.run(&["run", "Go", "--model=work:m"]).code == 0 && desk.server.last().head.contains(SECRET);

@@ -1,9 +1,6 @@
 //! From a provider's name to the way to reach it: one of the library's, or one that the settings define.
 
-mod entry;
 mod key_command;
-mod named;
-mod table;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,9 +11,8 @@ use crate::error::{Error, Result};
 use crate::setting::Setting;
 use crate::settings::Settings;
 use crate::sources::StoredKeys;
+use crate::tables::{Named, entry};
 use key_command::KeyCommand;
-use named::Named;
-pub(crate) use table::{is_table, secrets, settings_in, shown};
 
 /// A provider, with its address and its key.
 pub(crate) struct Host {
@@ -33,8 +29,9 @@ impl Host {
     pub fn of(model: &str, settings: &Settings) -> Result<Self> {
         let name = model.split(':').next().unwrap_or_default().trim().to_lowercase();
         let defined = settings.get(&format!("providers.{name}"));
-        let named =
-            defined.map(|setting| Named::read(setting).map_err(|problem| Error::usage(problem).at(&setting.source)));
+        let named = defined.map(|setting| {
+            Named::read(&setting.name, setting.value()).map_err(|problem| Error::usage(problem).at(&setting.source))
+        });
         let (provider, named) = match (named.transpose()?, Name::parse(model)) {
             (Some(named), _) => (named.format, Some(named)),
             (None, Ok(Name::Remote(provider, _))) => (provider, None),
@@ -129,11 +126,14 @@ pub(crate) fn defined_names(settings: &Settings) -> impl Iterator<Item = &str> {
 
 /// What the settings say of models, by their `provider:name`.
 pub(crate) fn entries(settings: &Settings) -> impl Iterator<Item = (&str, KnownModel)> {
-    settings.in_force().filter_map(|setting| Some((setting.name.strip_prefix("models.")?, entry::read(setting).ok()?)))
+    settings.in_force().filter_map(|setting| {
+        Some((setting.name.strip_prefix("models.")?, entry::read(&setting.name, setting.value()).ok()?))
+    })
 }
 
 /// Whether this provider has a table that says where its key is.
 pub(crate) fn sets_a_key(name: &str, settings: &Settings) -> bool {
-    let named = settings.get(&format!("providers.{name}")).and_then(|setting| Named::read(setting).ok());
+    let named =
+        settings.get(&format!("providers.{name}")).and_then(|setting| Named::read(&setting.name, setting.value()).ok());
     named.is_some_and(|named| named.key.or(named.key_variable).or(named.key_command).is_some())
 }

@@ -7,7 +7,7 @@ use toml::{Spanned, Value};
 
 use crate::error::{Error, Result};
 use crate::setting::{Setting, Source, checked};
-use crate::{files, providers, variables};
+use crate::{files, tables, variables};
 
 /// A missing file has no settings. An unreadable one is an error, because it may hold a restriction.
 pub fn read(path: &Path) -> Result<Vec<Setting>> {
@@ -59,7 +59,8 @@ fn entry(name: String, value: Value, source: &Source) -> std::result::Result<Vec
             Ok(vec![Setting::new(name, serde_json::json!(table).to_string(), source.clone())])
         }
         value if name == "providers" || name == "models" => {
-            providers::settings_in(&name, serde_json::json!(value), source)
+            let tables = tables::read_all(&name, serde_json::json!(value))?;
+            Ok(tables.into_iter().map(|(name, json)| Setting::new(name, json, source.clone())).collect())
         }
         // Another file could change with no change to this one, which is what trust covers.
         _ if name == "hooks" => Err("write hooks as tables, such as [[hooks.PreToolUse]]".to_owned()),

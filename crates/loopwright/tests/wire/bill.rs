@@ -13,6 +13,7 @@ async fn each_hosts_counts_and_costs_are_read() {
         (json!({"cost": 0.25, "cost_details": {"upstream_inference_cost": 0.25}}), 10, Some(0.25)),
         (json!({"cost": 0.25, "is_byok": true, "cost_details": {"upstream_inference_cost": 0.5}}), 10, Some(0.75)),
         (json!({"cost": {"total_cost": 0.5}}), 10, Some(0.5)),
+        (json!({"estimated_cost": 0.5}), 10, Some(0.5)),
         (json!({"cost_in_usd_ticks": 2_500_000_000_u64}), 10, Some(0.25)),
     ] {
         let mut usage = more.clone();
@@ -20,6 +21,16 @@ async fn each_hosts_counts_and_costs_are_read() {
         let body = json!({"choices": [{"message": {"content": "Hello."}}], "usage": usage});
         let reply = outcome("openai-chat", Answer::json(200, body)).await.unwrap();
         assert_eq!((reply.tokens.unwrap().output, reply.cost_usd), (output, cost), "{more}");
+    }
+}
+
+#[tokio::test]
+async fn a_cost_is_read_in_anthropics_format_and_beside_the_counts() {
+    for (provider, body) in [
+        ("anthropic", json!({"type": "message", "content": [], "usage": {"input_tokens": 9, "cost": 0.5}})),
+        ("openai-chat", json!({"choices": [{"message": {"content": "Hello."}}], "cost": {"diem": 0, "usd": 0.5}})),
+    ] {
+        assert_eq!(outcome(provider, Answer::json(200, body)).await.unwrap().cost_usd, Some(0.5), "{provider}");
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use loopwright::core::{Finish, Tokens};
 use loopwright::model::{Connection, Effort, Request};
-use loopwright::{FailureKind, Part};
+use loopwright::{Call, FailureKind, Part};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -119,5 +119,21 @@ async fn the_path_and_the_header_follow_from_the_model_and_the_key() {
         let with_the_key: Vec<_> =
             request.headers.iter().filter(|(_, value)| value.contains(key)).map(|(name, _)| name).collect();
         assert_eq!((&request.path, with_the_key), (&path, vec![&header.to_owned()]));
+    }
+}
+
+#[tokio::test]
+async fn a_tools_name_never_starts_with_a_digit() {
+    let mut request = after("other:m", vec![Part::Call(Call::new("a", "21st__logo", json!({})))]);
+    request.tools[0].name = "21st__logo".into();
+    let function = json!({"name": "_21st__logo", "arguments": "{}"});
+    for (provider, answer) in [
+        ("google", stream(json!([{"functionCall": function}]), "STOP")),
+        ("gemini", chat_stream([json!({"tool_calls": [{"function": function}]})], "stop")),
+    ] {
+        let server = Server::start([answer]).await;
+        let reply = ask(&*model(provider, &server), &request).await.unwrap();
+        assert_eq!(reply.parts[0].as_call().unwrap().name, "21st__logo");
+        assert!(!server.received()[0].body.contains("\"21st"));
     }
 }

@@ -263,3 +263,77 @@ async fn reasoning_that_a_host_will_not_take_back_is_refused_only_once() {
     let echoes: Vec<bool> = server.received().iter().map(|request| request.body.contains("Hm.")).collect();
     assert_eq!(echoes, [false, true, false, false]);
 }
+
+#[tokio::test]
+async fn a_full_window_is_known_by_the_sense_of_the_words_and_by_a_finish_reason() {
+    for (answer, kind) in [
+        (Answer::error(400, "Context length exceeded."), FailureKind::Overflow),
+        (Answer::error(422, "The conversation is too large for this context window"), FailureKind::Overflow),
+        (Answer::error(500, "Context size overflow"), FailureKind::Overflow),
+        (chat_stream([], "model_context_window_exceeded"), FailureKind::Overflow),
+        (Answer::error(429, "You exceeded the rate limit for this context length."), FailureKind::Transient),
+        (Answer::error(400, "The context length must be a number."), FailureKind::Permanent),
+    ] {
+        assert_eq!(outcome("openai-chat", answer).await.unwrap_err().kind, kind);
+    }
+}
+
+#[tokio::test]
+async fn reasoning_is_switched_off_where_no_level_does_that_and_else_turned_down() {
+    let off = Request { effort: Some(Effort::None), ..hello() };
+    for (provider, name) in [("zai", "glm-5.2"), ("deepseek", "deepseek-v4-pro"), ("moonshot", "kimi-k2.6")] {
+        let body = sent(provider, name, &off).await;
+        assert_eq!((&body["thinking"], body.get("reasoning_effort")), (&json!({"type": "disabled"}), None));
+    }
+    let body = sent("moonshot", "kimi-k3", &Request { refused_fields: vec!["thinking".into()], ..off }).await;
+    assert_eq!((body.get("thinking"), &body["reasoning_effort"]), (None, &json!("low")));
+}
+
+#[tokio::test]
+async fn the_cache_key_goes_where_each_host_reads_it() {
+    let request = Request { cache_key: Some("run".into()), ..hello() };
+    for (provider, field) in
+        [("openrouter", "session_id"), ("cerebras", "prompt_cache_key"), ("fireworks", "prompt_cache_key")]
+    {
+        assert_eq!(sent(provider, "m", &request).await[field], "run");
+    }
+    assert!(!sent("groq", "m", &request).await.to_string().contains("\"run\""));
+}
+
+#[tokio::test]
+async fn a_tools_schema_that_is_refused_goes_again_in_the_plainest_form() {
+    let properties = json!({
+        "size": {"type": ["null", "integer"], "exclusiveMinimum": 0, "maximum": 9},
+        "kind": {"description": "Which.", "anyOf": [{"type": "null"}, {"$ref": "#/$defs/kind"}]},
+        "pair": {"type": "array", "items": [{"type": "number"}]},
+    });
+    let definitions = json!({"kind": {"enum": ["a", null], "x-order": 1}});
+    let parameters =
+        json!({"$schema": "x", "properties": properties, "required": ["size", "gone"], "$defs": definitions});
+    let request =
+        Request { tools: vec![ToolSpec { name: "t".into(), description: "T.".into(), parameters }], ..hello() };
+    let plain = json!({"type": "object", "properties": {
+        "size": {"type": "integer", "description": "(maximum 9)"},
+        "kind": {"type": "string", "enum": ["a"], "description": "Which."},
+        "pair": {"type": "array", "items": {"type": "string"}},
+    }, "required": ["size"]});
+    for (provider, words, field) in [
+        ("openai", "Invalid schema for function 't': [{}] is not of type 'object'.", "/tools/0/parameters"),
+        ("anthropic", "tools.0.custom.input_schema: JSON schema is invalid.", "/tools/0/input_schema"),
+        (
+            "gemini",
+            "Unknown name \"$schema\" at 'tools[0].function_declarations[0].parameters'",
+            "/tools/0/function/parameters",
+        ),
+        (
+            "moonshot",
+            "tools.function.parameters is not a valid moonshot flavored json schema",
+            "/tools/0/function/parameters",
+        ),
+    ] {
+        let server = Server::start([Answer::error(400, words)]).await;
+        let refused_fields = Vec::from_iter(ask(&*model(provider, &server), &request).await.unwrap_err().field);
+        let again = ask(&*model(provider, &server), &Request { refused_fields, ..request.clone() }).await.unwrap_err();
+        assert_eq!((server.received()[1].json().pointer(field), again.kind), (Some(&plain), FailureKind::Permanent));
+    }
+}

@@ -26,7 +26,7 @@ def fields_of(typed_dict):
 
 
 def fits_type(value, kind, place="body"):
-    """For the TypedDicts of Anthropic's, OpenAI's and Groq's SDKs."""
+    """For the TypedDicts of Anthropic's and OpenAI's SDKs, and those made like them."""
     origin, inner = typing.get_origin(kind), typing.get_args(kind)
     if isinstance(kind, typing_extensions.TypeAliasType):
         fits_type(value, kind.__value__, place)

@@ -96,7 +96,10 @@ class Desk:
         (self.tools / name).chmod(0o755)
 
     def start(self, *arguments, stdin=subprocess.DEVNULL):
-        command, pipes = [os.environ["LOOPWRIGHT_BIN"], *map(str, arguments)], {"stdout": -1, "stderr": -1}
+        command, pipes = (
+            [os.environ["LOOPWRIGHT_BIN"], *map(str, arguments)],
+            {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True},
+        )
         return subprocess.Popen(command, cwd=self.work, env=self.env, stdin=stdin, text=True, **pipes)
 
     def run(self, *arguments, exits=0):

@@ -13,13 +13,16 @@ import botocore.eventstream
 import botocore.session
 import ollama
 from anthropic.types.message_create_params import MessageCreateParamsStreaming
+from cerebras.cloud.sdk.types.chat.completion_create_params import CompletionCreateParams as CerebrasParams
 from conformance import fits_model, fits_shape, fits_type
+from fireworks.types.chat.completion_create_params import CompletionCreateParamsStreaming as FireworksParams
 from google.genai import types as genai
 from groq.types.chat.completion_create_params import CompletionCreateParams as GroqParams
 from mistralai.client.models import ChatCompletionStreamRequest
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 from openai.types.responses.response_create_params import ResponseCreateParamsStreaming
 from openrouter.components import ChatRequest
+from together.types.chat.completion_create_params import CompletionCreateParamsStreaming as TogetherParams
 
 CONVERSE = botocore.session.get_session().get_service_model("bedrock-runtime").operation_model("ConverseStream")
 THOUGHT = "Let me see."
@@ -125,15 +128,17 @@ def check_mistral(body):
     assert all(len(one["tool_call_id"]) == 9 for one in body["messages"] if one["role"] == "tool")
 
 
-def check_groq(body):
-    # Its SDK has no argument for this field, which its documentation lists.
-    body.pop("stream_options")
-    fits_type(body, GroqParams)
+def check_but_for_stream_options(kind):
+    """For an SDK that has no argument for that field. If its server refuses it, it is left out."""
+    return lambda body: fits_type({name: value for name, value in body.items() if name != "stream_options"}, kind)
 
 
 DETAILS = [{"type": "reasoning.text", "text": THOUGHT, "signature": "signed", "index": 0}]
 openai_chat = chat(lambda body: fits_type(body, CompletionCreateParamsStreaming), {})
-groq = chat(check_groq, {"reasoning": THOUGHT})
+groq = chat(check_but_for_stream_options(GroqParams), {"reasoning": THOUGHT})
+together = chat(check_but_for_stream_options(TogetherParams), {"reasoning": THOUGHT})
+cerebras = chat(lambda body: fits_type(body, CerebrasParams), {"reasoning": THOUGHT})
+fireworks = chat(check_but_for_stream_options(FireworksParams), {"reasoning_content": THOUGHT})
 mistral = chat(check_mistral, {"content": [{"type": "thinking", "thinking": [{"type": "text", "text": THOUGHT}]}]})
 openrouter = chat(lambda body: fits_model(body, ChatRequest), {"reasoning": THOUGHT, "reasoning_details": DETAILS})
 

@@ -31,7 +31,10 @@ MODELS = {
     "openrouter:google/gemini-3.5-flash": formats.openrouter,
     "bedrock:amazon.nova-2-lite-v1:0": formats.converse,
     "groq:meta-llama/llama-4-scout-17b-16e-instruct": formats.groq,
+    "together:some/model": formats.together,
     "vertex:gemini-3.5-flash": formats.gemini,
+    "cerebras:some-model": formats.cerebras,
+    "fireworks:some-model": formats.fireworks,
 }
 VARIABLES = {
     "anthropic": ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),

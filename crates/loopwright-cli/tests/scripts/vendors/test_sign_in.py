@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import json
+import os
+import pty
 import subprocess
 import time
 import uuid
@@ -187,6 +189,9 @@ def openrouter(desk):
     desk.env |= {"OPENROUTER_BASE_URL": f"{server.url}/api/v1", "BROWSER": "curl -sL"}
 
 
+VENDORS = [("chatgpt", OpenAi), ("openrouter", openrouter)]
+
+
 def test_openrouter_gives_a_key(desk):
     openrouter(desk)
     assert "sk-or" not in desk.run("login", "openrouter").stderr
@@ -195,7 +200,23 @@ def test_openrouter_gives_a_key(desk):
     desk.run("run", "--model=openrouter:m", "Go.", exits=2)
 
 
-@pytest.mark.parametrize(("provider", "vendor"), [("chatgpt", OpenAi), ("openrouter", openrouter)])
+@pytest.mark.parametrize(("provider", "vendor"), VENDORS)
+def test_a_browser_on_another_machine_has_its_last_address_pasted(desk, provider, vendor):
+    vendor(desk)
+    desk.env["BROWSER"] = "true"
+    keyboard, terminal = pty.openpty()
+    login = desk.start("login", provider, stdin=terminal)
+    try:
+        page = login.stderr.readline().split()[-1]
+        os.write(keyboard, subprocess.check_output(["curl", "-s", "-w", "%{redirect_url}\\n", page]))
+        assert login.wait(60) == 0
+    finally:
+        login.kill()
+        login.communicate()
+    desk.run("run", f"--model={provider}:m", "Go.")
+
+
+@pytest.mark.parametrize(("provider", "vendor"), VENDORS)
 def test_an_editor_signs_in(desk, provider, vendor):
     vendor(desk)
     agent = desk.start("acp", f"--model={provider}:m", stdin=subprocess.PIPE)

@@ -1,5 +1,8 @@
 //! Where a strong model works. The facts head each request unchanged, so one that changes comes as a message.
 
+use std::sync::LazyLock;
+
+use jiff::tz::TimeZone;
 use loopwright::sandbox::BRIEF;
 use loopwright::text::one_line;
 use loopwright::{Check, Mode, Policy, Scope, Transcript, Verdict, Workspace, async_trait};
@@ -25,7 +28,12 @@ pub fn environment(workspace: &Workspace, policy: &Policy) -> String {
 }
 
 fn date() -> String {
-    format!("{DATE}{}", jiff::ZonedDateTime::now().strftime("%A %Y-%m-%d"))
+    // To name the system's zone, jiff lists all that there are, which takes a tenth of a start.
+    static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
+        let rules = std::fs::read("/etc/localtime").ok().filter(|_| std::env::var_os("TZ").is_none());
+        rules.and_then(|rules| TimeZone::tzif("Local", &rules).ok()).unwrap_or_else(TimeZone::system)
+    });
+    format!("{DATE}{}", ZONE.to_datetime(jiff::Timestamp::now()).strftime("%A %Y-%m-%d"))
 }
 
 fn mode(mode: Mode) -> String {

@@ -87,11 +87,12 @@ impl Model for Remote {
         let body_bytes = body.len();
         let events = self.endpoint.stream(&self.path, body, byte_cap(request), sent).await?;
         let mut decoder = self.format.decoder();
-        let reply = match self.read(events, &mut *decoder, sent, deltas).await {
+        let mut reply = match self.read(events, &mut *decoder, sent, deltas).await {
             Ok(Flow::Done) => format::tidy(decoder.finish()),
             Ok(_) => format::cut_off(decoder.finish(), request),
             Err(failure) => return Err(Failure { billed: billed(format::tidy(decoder.finish())), ..failure }),
         };
+        format::restore_tool_names(&mut reply.parts, request);
         self.format.check(request, body_bytes, &reply)?;
         Ok(reply)
     }

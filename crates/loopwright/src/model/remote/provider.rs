@@ -129,6 +129,8 @@ impl Provider {
     }
 }
 
+const PROMPT_CACHE_KEY: Option<&str> = Some("prompt_cache_key");
+
 pub(super) const OLLAMA: Provider =
     Provider::new("ollama", &["OLLAMA_API_KEY"], "OLLAMA_HOST", "http://127.0.0.1:11434")
         .speaks(Api::Ollama)
@@ -158,7 +160,7 @@ static PROVIDERS: &[Provider] = &[
         "GEMINI_BASE_URL",
         "https://generativelanguage.googleapis.com/v1beta/openai",
     )
-    .quirks(Quirks { signed_calls: true, effort: EffortField::LowToHigh, echo: ReasoningEcho::Never, ..Quirks::NONE })
+    .quirks(Quirks { is_gemini: true, effort: EffortField::LowToHigh, echo: ReasoningEcho::Never, ..Quirks::NONE })
     .model("gemini-3.8-flash"),
     Provider::new(
         "google",
@@ -169,10 +171,21 @@ static PROVIDERS: &[Provider] = &[
     .speaks(Api::Gemini)
     .model("gemini-3.8-flash"),
     Provider::new("deepseek", &["DEEPSEEK_API_KEY"], "DEEPSEEK_BASE_URL", "https://api.deepseek.com")
-        .quirks(Quirks { echo: ReasoningEcho::Always, effort: EffortField::LowToHigh, ..Quirks::NONE })
+        .quirks(Quirks {
+            echo: ReasoningEcho::Always,
+            effort: EffortField::LowToHigh,
+            has_a_thinking_switch: true,
+            ..Quirks::NONE
+        })
         .model("deepseek-flash"),
-    Provider::new("openrouter", &["OPENROUTER_API_KEY"], "OPENROUTER_BASE_URL", "https://openrouter.ai/api/v1")
-        .quirks(Quirks { effort: EffortField::Nested, cache_mark_for: Some("anthropic/"), ..Quirks::NONE }),
+    Provider::new("openrouter", &["OPENROUTER_API_KEY"], "OPENROUTER_BASE_URL", "https://openrouter.ai/api/v1").quirks(
+        Quirks {
+            effort: EffortField::Nested,
+            cache_mark_for: Some("anthropic/"),
+            cache_key_field: Some("session_id"),
+            ..Quirks::NONE
+        },
+    ),
     Provider::new(
         "dashscope",
         &["DASHSCOPE_API_KEY"],
@@ -186,7 +199,7 @@ static PROVIDERS: &[Provider] = &[
         "MOONSHOT_BASE_URL",
         "https://api.moonshot.ai/v1",
     )
-    .quirks(Quirks { echo: ReasoningEcho::Always, ..Quirks::NONE })
+    .quirks(Quirks { echo: ReasoningEcho::Always, has_a_thinking_switch: true, ..Quirks::NONE })
     .model("kimi-k3"),
     Provider::new("groq", &["GROQ_API_KEY"], "GROQ_BASE_URL", "https://api.groq.com/openai/v1").quirks(Quirks {
         echo: ReasoningEcho::Never,
@@ -197,7 +210,7 @@ static PROVIDERS: &[Provider] = &[
         nine_character_ids: true,
         asks_for_usage: false,
         user_may_follow_tool: false,
-        takes_cache_key: true,
+        cache_key_field: PROMPT_CACHE_KEY,
         echo: ReasoningEcho::InContent,
         ..Quirks::NONE
     }),
@@ -221,12 +234,16 @@ static PROVIDERS: &[Provider] = &[
         .model("gemini-3.8-flash"),
     Provider::new("xai", &["XAI_API_KEY"], "XAI_BASE_URL", "https://api.x.ai/v1")
         .quirks(Quirks { takes_answer_schema: true, ..Quirks::NONE }),
-    Provider::new("zai", &["ZAI_API_KEY", "ZHIPU_API_KEY"], "ZAI_BASE_URL", "https://api.z.ai/api/paas/v4"),
+    Provider::new("zai", &["ZAI_API_KEY", "ZHIPU_API_KEY"], "ZAI_BASE_URL", "https://api.z.ai/api/paas/v4")
+        .quirks(Quirks { has_a_thinking_switch: true, ..Quirks::NONE }),
     Provider::new("minimax", &["MINIMAX_API_KEY"], "MINIMAX_BASE_URL", "https://api.minimax.io/anthropic")
         .speaks(Api::Anthropic),
-    Provider::new("together", &["TOGETHER_API_KEY"], "TOGETHER_BASE_URL", "https://api.together.xyz/v1"),
-    Provider::new("fireworks", &["FIREWORKS_API_KEY"], "FIREWORKS_BASE_URL", "https://api.fireworks.ai/inference/v1"),
-    Provider::new("cerebras", &["CEREBRAS_API_KEY"], "CEREBRAS_BASE_URL", "https://api.cerebras.ai/v1"),
+    Provider::new("together", &["TOGETHER_API_KEY"], "TOGETHER_BASE_URL", "https://api.together.xyz/v1")
+        .quirks(Quirks { effort: EffortField::LowToHigh, ..Quirks::NONE }),
+    Provider::new("fireworks", &["FIREWORKS_API_KEY"], "FIREWORKS_BASE_URL", "https://api.fireworks.ai/inference/v1")
+        .quirks(Quirks { cache_key_field: PROMPT_CACHE_KEY, ..Quirks::NONE }),
+    Provider::new("cerebras", &["CEREBRAS_API_KEY"], "CEREBRAS_BASE_URL", "https://api.cerebras.ai/v1")
+        .quirks(Quirks { cache_key_field: PROMPT_CACHE_KEY, ..Quirks::NONE }),
     Provider::new("huggingface", &["HF_TOKEN"], "HUGGINGFACE_BASE_URL", "https://router.huggingface.co/v1"),
     Provider::new("vercel", &["AI_GATEWAY_API_KEY"], "AI_GATEWAY_BASE_URL", "https://ai-gateway.vercel.sh/v1")
         .quirks(Quirks { effort: EffortField::Nested, ..Quirks::NONE }),

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::credentials::Credentials;
 use super::endpoint::Endpoint;
-use super::format::{ECHOED_REASONING, Head};
+use super::format::{ECHOED_REASONING, Head, SCHEMA_KEYWORDS};
 use super::images;
 use super::provider::{Api, Server};
 use crate::model::Request;
@@ -141,6 +141,7 @@ impl ApiError {
         } else if self.status == Some(413)
             || self.exceeds_a_minutes_tokens()
             || (self.status != Some(429) && self.says(OVERFLOW))
+            || (may_be_the_request && self.says(THE_WINDOW) && self.says(TOO_MUCH))
         {
             FailureKind::Overflow
         } else if may_be_the_request && self.says(NO_TOOLS) {
@@ -160,13 +161,16 @@ impl ApiError {
     }
 
     fn is_about_bytes(&self) -> bool {
-        self.status == Some(413) && !self.says(OVERFLOW) && !self.says(&["token"])
+        self.status == Some(413) && !self.says(OVERFLOW) && !self.says(THE_WINDOW) && !self.says(&["token"])
     }
 
     /// The optional field that the error names, or whose level of effort it quotes.
     fn refused_field(&self, Sent { request, head }: Sent, model: &str) -> Option<String> {
         if self.says(REASONING_IN_A_MESSAGE) && self.says(UNKNOWN_FIELD) && !request.has_refused(ECHOED_REASONING) {
             return Some(ECHOED_REASONING.to_owned());
+        }
+        if self.says(ABOUT_A_TOOLS_SCHEMA) && !request.tools.is_empty() && !request.has_refused(SCHEMA_KEYWORDS) {
+            return Some(SCHEMA_KEYWORDS.to_owned());
         }
         let evidence = self.without_the_name(model);
         let names = |name: &str| {

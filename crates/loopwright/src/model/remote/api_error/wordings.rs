@@ -23,9 +23,7 @@ pub const OVERFLOW: &[&str] = &[
     "range of input length should be",
     "prompt too long",
     "prompt exceeds max length",
-    "context window exceed",
     "contextwindowexceeded",
-    "longer than the model's context length",
     "total length of all messages is too long",
     "prompt token count of",
     "maximum allowed input length",
@@ -40,6 +38,12 @@ pub const OVERFLOW: &[&str] = &[
     "model_context_window_exceeded",
     "model_max_prompt_tokens_exceeded",
 ];
+
+/// No list has every host's words, but nearly all put one of these beside one of [`TOO_MUCH`].
+pub const THE_WINDOW: &[&str] =
+    &["context length", "context window", "context size", "context limit", "input token count", "prompt length"];
+
+pub const TOO_MUCH: &[&str] = &["exceed", "too long", "too large", "overflow", "longer than", "larger than"];
 
 /// In an overflow error, the size of the window follows one of these.
 pub const BEFORE_WINDOW: &[&str] = &[
@@ -164,6 +168,7 @@ pub const STALE_REASONING: &[&str] = &[
 pub const OPTIONAL_FIELDS: &[(&str, &[&str])] = &[
     ("include", &["encrypted content is not supported"]),
     ("prompt_cache_key", &[]),
+    ("session_id", &[]),
     ("stream_options", &[]),
     ("cache_control", &[]),
     ("cachePoint", &["prompt caching"]),
@@ -197,6 +202,19 @@ pub const REASONING_IN_A_MESSAGE: &[&str] =
 
 pub const UNKNOWN_FIELD: &[&str] =
     &["unsupported", "not supported", "extra", "unknown", "unrecognized", "not allowed", "not permitted", "unexpected"];
+
+pub const ABOUT_A_TOOLS_SCHEMA: &[&str] = &[
+    "schema for function",
+    "schema for tool",
+    "tool schema",
+    "input_schema",
+    "inputschema",
+    "function_declarations",
+    "functiondeclaration",
+    "function.parameters",
+    "].parameters",
+    "invalid_function_parameters",
+];
 
 const ABOUT_THE_ANSWERS_SCHEMA: &[&str] = &[
     "response_format",

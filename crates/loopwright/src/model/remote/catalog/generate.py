@@ -51,6 +51,7 @@ RECENT: list[tuple[str, Table]] = [
     (r"gpt-6", {"max_output": 128_000}),
     (r"gpt-6[\d.]*-astra|gpt-6\.\d-sol", {"efforts": ALWAYS_ON}),
     (r"gpt-6", {"efforts": "none," + ALWAYS_ON}),
+    (r"kimi-k3", {"efforts": "low,high,max"}),
     (r"gemini-(3\.[5-9]-flash(-lite)?|4-(?!live)\w+)$", {"max_output": 65_536}),
 ]
 # The most images in one request, where the host states one. A refusal teaches a lower one.
@@ -155,7 +156,7 @@ def rows(root: Path, ours: str, in_prices: str, in_models_dev: str) -> dict[str,
                 found[name] = row
     for name, row in found.items():
         for pattern, facts in RECENT:
-            if ours in ("anthropic", "bedrock", "gemini", "openai", "vertex") and re.search(pattern, name):
+            if ours in ("anthropic", "bedrock", "gemini", "moonshot", "openai", "vertex") and re.search(pattern, name):
                 row = replace(row, **{fact: value for fact, value in facts.items() if getattr(row, fact) is None})
         traits = [
             trait for trait, names in [("png", ONLY_PNG_AND_JPEG), ("schema", TAKES_A_SCHEMA)] if re.search(names, name)

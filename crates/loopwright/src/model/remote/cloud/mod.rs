@@ -23,6 +23,9 @@ use super::{Alias, Connection, Provider};
 /// The address of a provider that has one for each region.
 pub(super) fn address(provider: &Provider, connection: &Connection) -> Result<Option<String>, String> {
     Ok(match provider.api {
+        Api::Converse if let Some(of_all_services) = variable(connection, &["AWS_ENDPOINT_URL"]) => {
+            Some(of_all_services.to_owned())
+        }
         Api::Converse => {
             let region = aws_region(connection)?;
             let country = if region.starts_with("cn-") { ".cn" } else { "" };

@@ -21,7 +21,7 @@ pub(super) use anthropic::Anthropic;
 pub(super) use chat::{Chat, EffortField, Quirks, ReasoningEcho};
 pub(super) use converse::Converse;
 pub(super) use draft::{cut_off, tidy};
-pub(super) use gemini::Gemini;
+pub(super) use gemini::{Gemini, restore_tool_names};
 pub(super) use ollama::Ollama;
 pub(super) use responses::Responses;
 pub(super) use turn::Turn;
@@ -32,6 +32,8 @@ use crate::model::{Deltas, Effort, Profile, Reply, Request, ToolChoice};
 
 /// Among a request's refused fields, stands for the reasoning in each of its messages.
 pub(super) const ECHOED_REASONING: &str = "messages.reasoning";
+/// Likewise, stands for all keywords of the tools' schemas but the plainest.
+pub(super) const SCHEMA_KEYWORDS: &str = "tools.schema_keywords";
 
 /// One wire format, set up for one model.
 #[async_trait]
@@ -175,7 +177,8 @@ fn stated_cost(usage: &Value) -> Option<f64> {
     let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] == true);
     let openrouter = usage["cost"].as_f64().map(|cost| cost + upstream.unwrap_or(0.0));
     let (perplexity, xai) = (usage["cost"]["total_cost"].as_f64(), usage["cost_in_usd_ticks"].as_f64());
-    openrouter.or(perplexity).or(xai.map(|ticks| ticks / 1e10)).filter(|cost| *cost >= 0.0)
+    let deepinfra = usage["estimated_cost"].as_f64();
+    openrouter.or(perplexity).or(xai.map(|ticks| ticks / 1e10)).or(deepinfra).filter(|cost| *cost >= 0.0)
 }
 
 /// The nearest level for a model that cannot stop reasoning.

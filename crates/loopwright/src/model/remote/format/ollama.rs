@@ -46,9 +46,9 @@ impl Format for Ollama {
         }
         if !request.tools.is_empty() {
             let tools = request.tools.iter().map(|tool| {
-                let mut parameters = schema::parameters(tool);
+                let mut parameters = schema::parameters(tool, request);
                 schema::for_ollama(&mut parameters);
-                schema::function(tool, parameters)
+                schema::function(&tool.name, tool, parameters)
             });
             fields["tools"] = tools.collect();
         }

@@ -3,7 +3,7 @@
 use loopwright_core::ToolSpec;
 use serde_json::{Map, Value, json};
 
-use super::{add_fields, list, text};
+use super::{SCHEMA_KEYWORDS, add_fields, list, text};
 use crate::model::Request;
 use crate::model::remote::KnownModel;
 
@@ -15,7 +15,7 @@ const LOST_ON_OLLAMA: &[&str] =
 const MOST_REFERENCES: usize = 100;
 
 /// The root must be an object with `properties` and no alternatives, so theirs are offered side by side.
-pub(super) fn parameters(tool: &ToolSpec) -> Value {
+pub(super) fn parameters(tool: &ToolSpec, request: &Request) -> Value {
     let mut root = tool.parameters.as_object().cloned().unwrap_or_default();
     let alternatives = ["oneOf", "anyOf", "allOf"].map(|keyword| root.shift_remove(keyword).unwrap_or_default());
     root.insert("type".into(), "object".into());
@@ -28,7 +28,43 @@ pub(super) fn parameters(tool: &ToolSpec) -> Value {
     }
     let mut root = root.into();
     give_arrays_items(&mut root);
+    if request.has_refused(SCHEMA_KEYWORDS) {
+        for_ollama(&mut root);
+        return plainest(&root);
+    }
     root
+}
+
+/// What every server takes: one type for each value, with its description, choices, items or properties.
+fn plainest(schema: &Value) -> Value {
+    let alternatives = ["anyOf", "allOf"].into_iter().flat_map(|keyword| list(&schema[keyword]));
+    if let Some(first) = alternatives.into_iter().find(|one| one["type"] != "null").filter(|_| schema["type"].is_null())
+    {
+        let mut plain = plainest(first);
+        add_fields(&mut plain, schema.get("description").map(|text| json!({"description": text})).as_ref());
+        return plain;
+    }
+    let mut types = [&schema["type"]].into_iter().chain(list(&schema["type"])).filter_map(Value::as_str);
+    let implied = if schema["properties"].is_object() { "object" } else { "string" };
+    let mut plain = json!({"type": types.find(|kind| *kind != "null").unwrap_or(implied)});
+    if schema["description"].is_string() {
+        plain["description"] = schema["description"].clone();
+    }
+    match text(&plain["type"]) {
+        "string" if list(&schema["enum"]).iter().any(Value::is_string) => {
+            plain["enum"] = list(&schema["enum"]).iter().filter(|choice| choice.is_string()).cloned().collect();
+        }
+        "array" => plain["items"] = plainest(&schema["items"]),
+        "object" => {
+            let properties = schema["properties"].as_object().into_iter().flatten();
+            plain["properties"] = properties.map(|(name, inner)| (name, plainest(inner))).collect();
+            let required =
+                list(&schema["required"]).iter().filter(|name| schema["properties"].get(text(name)).is_some());
+            plain["required"] = required.cloned().collect();
+        }
+        _ => {}
+    }
+    plain
 }
 
 /// OpenAI and Gemini refuse a whole request for one array that does not say what it holds.
@@ -104,8 +140,8 @@ fn close(schema: &Value, root: &Value, references_left: &mut usize) -> Option<Va
 }
 
 /// A tool in the shape of Chat Completions, which Ollama shares.
-pub(super) fn function(tool: &ToolSpec, parameters: Value) -> Value {
-    json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": parameters}})
+pub(super) fn function(name: &str, tool: &ToolSpec, parameters: Value) -> Value {
+    json!({"type": "function", "function": {"name": name, "description": tool.description, "parameters": parameters}})
 }
 
 /// Says the same with the few keywords that Ollama keeps.

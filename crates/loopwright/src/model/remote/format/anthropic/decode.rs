@@ -6,7 +6,7 @@ use loopwright_core::{Finish, Part, Tokens};
 use serde_json::{Map, Value, json};
 
 use crate::model::remote::format::draft::{append, call};
-use crate::model::remote::format::{Decoder, Flow, count, counted, list, text};
+use crate::model::remote::format::{Decoder, Flow, count, counted, list, stated_cost, text};
 use crate::model::{Deltas, Reply};
 
 #[derive(Default)]
@@ -16,6 +16,8 @@ pub(super) struct Blocks {
     positions: HashMap<Option<u64>, usize>,
     /// Running totals: a later count replaces an earlier one.
     usage: Map<String, Value>,
+    /// A router states it in this format too.
+    cost_usd: Option<f64>,
     finish: Finish,
 }
 
@@ -46,7 +48,7 @@ impl Decoder for Blocks {
         let tokens =
             Tokens { input, output: count(&usage["output_tokens"]), cache_read, cache_write, estimated: false };
         let parts = self.blocks.into_iter().map(|block| part(block.into())).collect();
-        Reply { parts, finish: self.finish, tokens: counted(tokens), cost_usd: None }
+        Reply { parts, finish: self.finish, tokens: counted(tokens), cost_usd: self.cost_usd }
     }
 }
 
@@ -99,6 +101,7 @@ impl Blocks {
     }
 
     fn count(&mut self, usage: &Value) {
+        self.cost_usd = stated_cost(usage).or(self.cost_usd);
         let counts = usage.as_object().into_iter().flatten().filter(|(_, tokens)| tokens.is_u64());
         self.usage.extend(counts.map(|(name, tokens)| (name.clone(), tokens.clone())));
     }

@@ -55,7 +55,7 @@ impl Format for Anthropic {
             fields["output_config"]["format"] = json!({"type": "json_schema", "schema": schema});
         }
         if !request.tools.is_empty() {
-            let tools = request.tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": schema::parameters(tool)}));
+            let tools = request.tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": schema::parameters(tool, request)}));
             fields["tools"] = tools.collect();
         }
         // A second mark, before the facts of this run, lets other runs share the tools and the system prompt.

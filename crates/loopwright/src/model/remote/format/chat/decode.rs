@@ -34,8 +34,10 @@ impl Decoder for Chunks {
         self.finish = match text(&choice["finish_reason"]) {
             _ if choice["error"].is_object() => return Err(choice["error"].clone()),
             "" => self.finish,
-            "length" | "max_tokens" | "model_length" => Some(Finish::CutOff),
-            "content_filter" => Some(Finish::Refused),
+            // Z.ai's way to refuse a prompt that does not fit.
+            reason @ "model_context_window_exceeded" if !self.may_end_unannounced() => return Err(reason.into()),
+            "length" | "max_tokens" | "model_length" | "model_context_window_exceeded" => Some(Finish::CutOff),
+            "content_filter" | "sensitive" => Some(Finish::Refused),
             reason @ ("error" | "abort" | "network_error" | "insufficient_system_resource") => {
                 return Err(format!("the reply ended with the reason {reason:?}").into());
             }
@@ -46,6 +48,8 @@ impl Decoder for Chunks {
             self.tokens = openai_tokens(usage, "prompt_tokens", "completion_tokens").or(self.tokens);
             self.cost_usd = stated_cost(usage).or(self.cost_usd);
         }
+        // Venice states its cost beside the counts.
+        self.cost_usd = event["cost"]["usd"].as_f64().filter(|cost| *cost >= 0.0).or(self.cost_usd);
         Ok(match self.finish {
             _ if is_whole => Flow::Done,
             Some(_) => Flow::UsageMayFollow,

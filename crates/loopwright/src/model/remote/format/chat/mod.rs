@@ -6,12 +6,12 @@ mod quirks;
 
 use std::borrow::Cow;
 
-use loopwright_core::{Call, Message, Part};
+use loopwright_core::{Call, Message, Part, ToolSpec};
 use serde_json::{Value, json};
 
 pub use quirks::{EffortField, Quirks, ReasoningEcho};
 
-use super::gemini::UNSIGNED;
+use super::gemini::{self, UNSIGNED};
 use super::turn::output;
 use super::{Decoder, Format, Head, Turn, add_fields, low_to_high, max_output, schema};
 use crate::model::remote::KnownModel;
@@ -38,11 +38,16 @@ impl Format for Chat {
         if self.quirks.cache_mark_for.is_some_and(|prefix| self.model.starts_with(prefix)) {
             fields["cache_control"] = json!({"type": "ephemeral"});
         }
-        if let Some(key) = request.cache_key.as_ref().filter(|_| self.quirks.takes_cache_key || self.is_openai()) {
-            fields["prompt_cache_key"] = json!(key);
+        let key_field = self.quirks.cache_key_field.or(self.is_openai().then_some("prompt_cache_key"));
+        if let Some((field, key)) = key_field.zip(request.cache_key.as_ref()) {
+            fields[field] = json!(key);
         }
+        let may_switch_off = self.quirks.has_a_thinking_switch && !request.has_refused("thinking");
         match (self.effort(request), self.quirks.effort) {
             (None, _) => {}
+            _ if may_switch_off && request.effort == Some(Effort::None) => {
+                fields["thinking"] = json!({"type": "disabled"})
+            }
             (Some(effort), EffortField::LowToHigh) if self.known.efforts.is_some() => {
                 fields["reasoning_effort"] = json!(effort)
             }
@@ -60,8 +65,9 @@ impl Format for Chat {
             fields["response_format"] = json!({"type": "json_schema", "json_schema": json_schema});
         }
         if !request.tools.is_empty() {
-            fields["tools"] =
-                request.tools.iter().map(|tool| schema::function(tool, schema::parameters(tool))).collect();
+            let function =
+                |tool: &ToolSpec| schema::function(&self.name(&tool.name), tool, schema::parameters(tool, request));
+            fields["tools"] = request.tools.iter().map(function).collect();
         }
         Head::with_system_item(fields, "messages", request)
     }
@@ -133,7 +139,7 @@ impl Chat {
         }
         let mut calls: Vec<Value> = parts.iter().filter_map(Part::as_call).map(|call| self.call(call, turn)).collect();
         if let Some(first) = calls.first_mut() {
-            if self.quirks.signed_calls && first["extra_content"].is_null() {
+            if self.quirks.is_gemini && first["extra_content"].is_null() {
                 first["extra_content"] = json!({"google": {"thought_signature": UNSIGNED}});
             }
             message["tool_calls"] = calls.into();
@@ -142,10 +148,14 @@ impl Chat {
     }
 
     fn call(&self, call: &Call, turn: &Turn) -> Value {
-        let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
+        let function = json!({"name": self.name(&call.name), "arguments": call.arguments.to_string()});
         let mut item = json!({"id": self.id(&call.id, turn), "type": "function", "function": function});
         add_fields(&mut item, turn.vendor(&call.vendor));
         item
+    }
+
+    fn name<'n>(&self, name: &'n str) -> Cow<'n, str> {
+        if self.quirks.is_gemini { gemini::tool_name(name) } else { name.into() }
     }
 
     fn id<'i>(&self, id: &'i str, turn: &Turn) -> Cow<'i, str> {

@@ -8,12 +8,14 @@ pub struct Quirks {
     pub nine_character_ids: bool,
     /// Whether the user may speak straight after a tool's result.
     pub user_may_follow_tool: bool,
-    /// The first call of each reply must carry a thought signature.
-    pub signed_calls: bool,
+    /// The first call of each reply must carry a thought signature, and a tool's name cannot start with a digit.
+    pub is_gemini: bool,
     /// Models whose names start with this cache a prompt only when asked to.
     pub cache_mark_for: Option<&'static str>,
-    /// Its cache is turned on by `prompt_cache_key`.
-    pub takes_cache_key: bool,
+    /// The field that turns its cache on, or sends a run's requests to the machine that holds their prefix.
+    pub cache_key_field: Option<&'static str>,
+    /// Its models stop reasoning on `thinking: {type: "disabled"}`, and have no level for that.
+    pub has_a_thinking_switch: bool,
     /// `response_format` leaves its models free to call tools.
     pub takes_answer_schema: bool,
     pub echo: ReasoningEcho,
@@ -25,9 +27,10 @@ impl Quirks {
         asks_for_usage: true,
         nine_character_ids: false,
         user_may_follow_tool: true,
-        signed_calls: false,
+        is_gemini: false,
         cache_mark_for: None,
-        takes_cache_key: false,
+        cache_key_field: None,
+        has_a_thinking_switch: false,
         takes_answer_schema: false,
         echo: ReasoningEcho::AsReceived,
         effort: EffortField::Level,

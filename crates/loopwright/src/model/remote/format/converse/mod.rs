@@ -68,11 +68,13 @@ impl Format for Converse {
             fields["outputConfig"] = json!({"textFormat": {"type": "json_schema", "structure": structure}});
         }
         if !request.tools.is_empty() {
-            fields["toolConfig"] = json!({"tools": request.tools.iter().map(tool).collect::<Value>()});
+            fields["toolConfig"] =
+                json!({"tools": request.tools.iter().map(|one| tool(one, request)).collect::<Value>()});
         } else if request.messages.iter().any(|message| has_results(message)) {
             // Calls are refused in a request that offers no tool.
             let (name, description) = ("none".into(), "No tool is on offer now. Do not call this.".into());
-            fields["toolConfig"] = json!({"tools": [tool(&ToolSpec { name, description, parameters: json!({}) })]});
+            fields["toolConfig"] =
+                json!({"tools": [tool(&ToolSpec { name, description, parameters: json!({}) }, request)]});
         }
         let caches = self.is_claude_or_nova() && !request.has_refused("cachePoint");
         let cache_point = caches.then(|| json!({"cachePoint": {"type": "default"}}));
@@ -131,8 +133,8 @@ fn has_results(message: &Message) -> bool {
     matches!(message, Message::User { results, .. } if !results.is_empty())
 }
 
-fn tool(tool: &ToolSpec) -> Value {
-    let mut spec = json!({"name": tool.name, "inputSchema": {"json": schema::parameters(tool)}});
+fn tool(tool: &ToolSpec, request: &Request) -> Value {
+    let mut spec = json!({"name": tool.name, "inputSchema": {"json": schema::parameters(tool, request)}});
     // An empty description is refused.
     if has_words(&tool.description) {
         spec["description"] = json!(tool.description);

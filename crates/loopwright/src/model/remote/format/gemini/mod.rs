@@ -2,6 +2,8 @@
 
 mod decode;
 
+use std::borrow::Cow;
+
 use loopwright_core::{CallStatus, Image, Message, Part, ToolResult};
 use serde_json::{Value, json};
 
@@ -50,7 +52,7 @@ impl Format for Gemini {
         let mut fields = json!({"generationConfig": config});
         if !request.tools.is_empty() {
             // Unlike `parameters`, this field takes JSON Schema as it is.
-            let declarations = request.tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "parametersJsonSchema": schema::parameters(tool)}));
+            let declarations = request.tools.iter().map(|tool| json!({"name": tool_name(&tool.name), "description": tool.description, "parametersJsonSchema": schema::parameters(tool, request)}));
             fields["tools"] = json!([{"functionDeclarations": declarations.collect::<Value>()}]);
         }
         let system = request.system_text();
@@ -102,6 +104,27 @@ impl Format for Gemini {
     }
 }
 
+/// Gemini refuses a name that starts with a digit or a dash, as an MCP server's can.
+pub(super) fn tool_name(name: &str) -> Cow<'_, str> {
+    if name.starts_with(|first: char| first.is_ascii_digit() || first == '-') {
+        format!("_{name}").into()
+    } else {
+        name.into()
+    }
+}
+
+/// Undoes [`tool_name`] in a reply's calls.
+pub fn restore_tool_names(parts: &mut [Part], request: &Request) {
+    for part in parts {
+        if let Part::Call(call) = part
+            && let Some(tool) =
+                request.tools.iter().find(|tool| call.name.starts_with('_') && tool_name(&tool.name) == call.name)
+        {
+            call.name.clone_from(&tool.name);
+        }
+    }
+}
+
 fn inline(image: &Image) -> Value {
     json!({"inlineData": {"mimeType": image.media_type, "data": image.data}})
 }
@@ -109,7 +132,7 @@ fn inline(image: &Image) -> Value {
 fn response(result: &ToolResult, turn: &Turn) -> Value {
     let field = if result.status == CallStatus::Ok { "output" } else { "error" };
     let (id, response) = (turn.id(&result.call), json!({field: output(&result.text)}));
-    json!({"functionResponse": {"id": id, "name": result.tool, "response": response}})
+    json!({"functionResponse": {"id": id, "name": tool_name(&result.tool), "response": response}})
 }
 
 /// A signature goes back on the part that it came on.
@@ -117,7 +140,7 @@ fn wire_part(part: &Part, turn: &Turn) -> Option<Value> {
     let (mut wire, vendor) = match part {
         Part::Text { text, vendor } => (json!({"text": turn.words(text)?}), vendor),
         Part::Call(call) => {
-            let function = json!({"id": turn.id(&call.id), "name": call.name, "args": call.arguments});
+            let function = json!({"id": turn.id(&call.id), "name": tool_name(&call.name), "args": call.arguments});
             (json!({"functionCall": function}), &call.vendor)
         }
         Part::Thought { text, vendor } => {

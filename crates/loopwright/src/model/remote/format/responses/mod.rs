@@ -52,7 +52,7 @@ impl Format for Responses {
         }
         if !request.tools.is_empty() {
             let tools = request.tools.iter().map(|tool| {
-                let (name, description, parameters) = (&tool.name, &tool.description, schema::parameters(tool));
+                let (name, description, parameters) = (&tool.name, &tool.description, schema::parameters(tool, request));
                 json!({"type": "function", "name": name, "description": description, "parameters": parameters, "strict": false})
             });
             let tools: Value = tools.collect();

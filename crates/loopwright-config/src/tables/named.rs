@@ -7,9 +7,8 @@ use serde_json::{Map, Value};
 
 use super::table::{Problem, Table};
 use crate::options::without_the_conversation;
-use crate::setting::Setting;
 
-pub(super) struct Named {
+pub struct Named {
     /// The built-in provider whose format, quirks and catalogue it has.
     pub format: &'static Provider,
     pub base_url: Option<String>,
@@ -23,8 +22,8 @@ pub(super) struct Named {
 }
 
 impl Named {
-    pub fn read(setting: &Setting) -> Result<Self, Problem> {
-        let (name, mut table) = (setting.name.trim_start_matches("providers."), Table::of(setting));
+    pub fn read(title: &str, json: &str) -> Result<Self, Problem> {
+        let (name, mut table) = (title.trim_start_matches("providers."), Table::of(title, json));
         let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         if !is_plain || ["", "local"].contains(&name) {
             return Err(format!("a provider cannot be named {name:?}; take another name, of letters, digits, - and _"));
@@ -47,11 +46,11 @@ impl Named {
         }
         table.finish()?;
         if [&named.key, &named.key_variable, &named.key_command].into_iter().flatten().count() > 1 {
-            return Err(format!("[{}] has more than one of key, key_variable and key_command; keep one", setting.name));
+            return Err(format!("[{}] has more than one of key, key_variable and key_command; keep one", title));
         }
         // Otherwise its key would go to OpenAI.
         if named.base_url.is_none() && format.is_none() && Provider::find(name).is_none() {
-            return Err(format!("[{}] has no address; add base_url", setting.name));
+            return Err(format!("[{}] has no address; add base_url", title));
         }
         Ok(named)
     }

@@ -5,18 +5,17 @@ use std::num::{NonZeroU32, NonZeroU64};
 use loopwright::model::{Effort, KnownModel, Price};
 
 use super::table::{Problem, Table};
-use crate::setting::Setting;
 
 const COUNT: &str = "a whole number, 1 or more";
 const PRICE: &str = "[IN, OUT], [IN, OUT, CACHED] or [IN, OUT, CACHED, CACHE_WRITE], in dollars for a million tokens";
 const LEVELS: &str =
     "a list of none, minimal, low, medium, high, xhigh and max, which is empty if the model does not reason";
 
-pub(super) fn read(setting: &Setting) -> Result<KnownModel, Problem> {
-    if !setting.name.contains(':') {
-        return Err(format!(r#"[{}] names no model; write [models."PROVIDER:NAME"], with the quotes"#, setting.name));
+pub fn read(title: &str, json: &str) -> Result<KnownModel, Problem> {
+    if !title.contains(':') {
+        return Err(format!(r#"[{}] names no model; write [models."PROVIDER:NAME"], with the quotes"#, title));
     }
-    let (mut table, mut known) = (Table::of(setting), KnownModel::default());
+    let (mut table, mut known) = (Table::of(title, json), KnownModel::default());
     let like = table.text("like")?.map(|like| {
         let listed = like.split_once(':').and_then(|(provider, name)| KnownModel::find(&provider.to_lowercase(), name));
         listed.ok_or_else(|| table.wrong("like", "a PROVIDER:NAME that `loopwright models` lists"))
