@@ -39,12 +39,14 @@ impl Work {
     pub fn of(journal: &Journal, outcome: &Outcome, until: Option<&String>) -> Self {
         let workspace = journal.run(&outcome.run).map(|run| run.workspace).unwrap_or_default();
         let shown = |path: PathBuf| path.strip_prefix(&workspace).unwrap_or(&path).display().to_string();
-        let changed = journal.changed_files(&outcome.run).ok().map(|paths| paths.into_iter().map(shown).collect());
+        let Ok(events) = journal.numbered(&outcome.run) else { return Self::default() };
+        let changed =
+            journal.changed_files_among(&outcome.run, &events).ok().map(|paths| paths.into_iter().map(shown).collect());
         if let Some(command) = until.filter(|_| outcome.ending == Ending::Answered).cloned() {
             let passed = LastCheck { command, ending: "exit code 0".to_owned(), passed: Some(true), outdated: false };
             return Self { changed, last_check: Some(passed), has_unchecked_code: false };
         }
-        let evidence = Evidence::of(journal, &outcome.run).unwrap_or_default();
+        let evidence = Evidence::among(journal, &outcome.run, &events).unwrap_or_default();
         Self { changed, last_check: evidence.last_check, has_unchecked_code: !evidence.unchecked.is_empty() }
     }
 

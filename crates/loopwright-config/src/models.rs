@@ -99,7 +99,7 @@ pub(crate) fn connect_beside(main: &str, name: &str, settings: &Settings, warn: 
     connection.known = entry(&full, settings);
     let is_distrusted = connection.environment.is_none() && connection.key.is_none();
     match (provider.connect(model, connection), withheld) {
-        (Err(error), None) if is_distrusted => Err(Error::usage(format!(
+        (Err(error), None) if is_distrusted && error.to_string().contains(" needs a") => Err(Error::usage(format!(
             "{error}; other credentials go to an address from a project's file only after `loopwright trust`"
         ))),
         (Err(_), Some(withheld)) => Err(Error::usage(withheld)),

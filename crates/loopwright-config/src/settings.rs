@@ -13,12 +13,12 @@ use crate::error::{Error, Result};
 use crate::home::Home;
 use crate::hooks;
 use crate::options::{CUMULATIVE, Options};
-use crate::tables;
 use crate::setting::{MCP_SERVERS, Setting, Source, checked};
 use crate::sources::dotenv;
 use crate::sources::{
     Admitted, AllowedRules, ProjectFile, Restrictions, SavedSettings, StoredKeys, environment, own_variable, toml_file,
 };
+use crate::tables;
 use crate::variables::{self, Service};
 
 /// The settings of all sources, merged.

@@ -1,5 +1,7 @@
 //! The folder where tools work, and where a path really leads.
 
+#[cfg(feature = "files")]
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Component, Path, PathBuf};
@@ -62,10 +64,31 @@ impl Workspace {
     ///
     /// The result can lie outside the workspace. Judging that is the gate's job.
     pub fn resolve(&self, path: impl AsRef<Path>) -> io::Result<PathBuf> {
-        let path = path.as_ref();
-        let from_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
-        let path = from_home.map_or_else(|| path.to_owned(), |(rest, home)| home.join(rest));
-        let mut resolved = follow(self.0.to_path_buf(), &path, &mut 0)?;
+        self.redirect(follow(self.0.to_path_buf(), &from_home(path.as_ref()), &mut 0)?)
+    }
+
+    /// The same for those of `paths` that lead anywhere. A folder that they share is looked at once.
+    #[cfg(feature = "files")]
+    pub(crate) fn resolve_all(&self, paths: &[PathBuf]) -> Vec<PathBuf> {
+        let mut seen = HashMap::new();
+        let followed = paths.iter().filter_map(|path| self.follow_once(&from_home(path), &mut seen).ok());
+        followed.filter_map(|path| self.redirect(path).ok()).collect()
+    }
+
+    #[cfg(feature = "files")]
+    fn follow_once(&self, path: &Path, seen: &mut HashMap<PathBuf, PathBuf>) -> io::Result<PathBuf> {
+        if let Some(followed) = seen.get(path) {
+            return Ok(followed.clone());
+        }
+        let followed = match path.parent().zip(path.file_name()) {
+            Some((folder, name)) => follow(self.follow_once(folder, seen)?, name.as_ref(), &mut 0)?,
+            None => follow(self.0.to_path_buf(), path, &mut 0)?,
+        };
+        seen.insert(path.to_owned(), followed.clone());
+        Ok(followed)
+    }
+
+    fn redirect(&self, mut resolved: PathBuf) -> io::Result<PathBuf> {
         if let Some(real) =
             self.1.as_ref().filter(|_| !resolved.starts_with(&self.0)).and_then(|redirect| redirect(&resolved))
         {
@@ -86,6 +109,11 @@ impl Workspace {
             Err(_) => path.display().to_string(),
         }
     }
+}
+
+fn from_home(path: &Path) -> PathBuf {
+    let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    in_home.unwrap_or_else(|| path.to_owned())
 }
 
 // `canonicalize` fails on what does not exist yet, and so says nothing of where a dangling link points.

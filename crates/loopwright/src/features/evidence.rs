@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use loopwright::journal::{CallRecord, Calls};
 use loopwright::sandbox::commands_in;
 use loopwright::text::is_among;
-use loopwright::{CallStatus, Event, Journal, Result};
+use loopwright::{CallStatus, Event, Journal, Record, Result};
 use serde::Serialize;
 
 const CODE: &str = "c cc cjs clj cpp cs css cxx dart erl ex exs go h hpp hs java jl js jsx kt lua m ml mjs php pl py pyi r rb rs \
@@ -50,8 +50,13 @@ pub struct LastCheck {
 impl Evidence {
     /// Reads it from the journal.
     pub fn of(journal: &Journal, run: &str) -> Result<Self> {
+        Self::among(journal, run, &journal.numbered(run)?)
+    }
+
+    /// The same, from the run's events as [`Journal::numbered`] has given them.
+    pub fn among(journal: &Journal, run: &str, events: &[(i64, Record)]) -> Result<Self> {
         let (mut evidence, mut calls) = (Self::default(), Vec::new());
-        finished_calls(journal, run, &mut evidence.task, &mut calls)?;
+        finished_calls(journal, run, events, &mut evidence.task, &mut calls)?;
         calls.sort_by_key(|(number, _)| *number);
         let workspace = journal.run(run)?.workspace;
 
@@ -81,8 +86,14 @@ impl Evidence {
 
 /// Gathers the calls that ran a command or could change something, with the numbers of their results' events. The
 /// first run that is looked at sets `task`, and only what follows that counts.
-fn finished_calls(journal: &Journal, run: &str, task: &mut i64, found: &mut Vec<(i64, CallRecord)>) -> Result<()> {
-    let (events, mut calls) = (journal.numbered(run)?, Calls::default());
+fn finished_calls(
+    journal: &Journal,
+    run: &str,
+    events: &[(i64, Record)],
+    task: &mut i64,
+    found: &mut Vec<(i64, CallRecord)>,
+) -> Result<()> {
+    let mut calls = Calls::default();
     if *task == 0 {
         let start = events.iter().rfind(|(_, record)| matches!(record.event, Event::TaskStarted { .. }));
         *task = start.map_or(i64::MAX, |(number, _)| *number);
@@ -94,7 +105,10 @@ fn finished_calls(journal: &Journal, run: &str, task: &mut i64, found: &mut Vec<
                 .map(|call| (*number, call.clone())),
         );
     }
-    journal.children(run)?.iter().try_for_each(|child| finished_calls(journal, &child.id, task, found))
+    journal
+        .children(run)?
+        .iter()
+        .try_for_each(|child| finished_calls(journal, &child.id, &journal.numbered(&child.id)?, task, found))
 }
 
 /// Whether a command does more than housekeeping or an install.

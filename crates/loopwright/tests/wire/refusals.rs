@@ -297,6 +297,9 @@ async fn the_cache_key_goes_where_each_host_reads_it() {
     {
         assert_eq!(sent(provider, "m", &request).await[field], "run");
     }
+    let server = Server::start([Answer::error(400, "Enough.")]).await;
+    ask(&*model("xai", &server), &request).await.unwrap_err();
+    assert_eq!(server.received()[0].headers["x-grok-conv-id"], "run");
     assert!(!sent("groq", "m", &request).await.to_string().contains("\"run\""));
 }
 

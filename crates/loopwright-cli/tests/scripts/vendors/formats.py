@@ -133,10 +133,18 @@ def check_but_for_stream_options(kind):
     return lambda body: fits_type({name: value for name, value in body.items() if name != "stream_options"}, kind)
 
 
+def check_together(body):
+    # Its SDK has one type for a call in a reply and in a request, and so demands an index, which OpenAI's clients omit.
+    for message in body["messages"]:
+        for index, call in enumerate(message.get("tool_calls", [])):
+            call["index"] = index
+    check_but_for_stream_options(TogetherParams)(body)
+
+
 DETAILS = [{"type": "reasoning.text", "text": THOUGHT, "signature": "signed", "index": 0}]
 openai_chat = chat(lambda body: fits_type(body, CompletionCreateParamsStreaming), {})
 groq = chat(check_but_for_stream_options(GroqParams), {"reasoning": THOUGHT})
-together = chat(check_but_for_stream_options(TogetherParams), {"reasoning": THOUGHT})
+together = chat(check_together, {"reasoning": THOUGHT})
 cerebras = chat(lambda body: fits_type(body, CerebrasParams), {"reasoning": THOUGHT})
 fireworks = chat(check_but_for_stream_options(FireworksParams), {"reasoning_content": THOUGHT})
 mistral = chat(check_mistral, {"content": [{"type": "thinking", "thinking": [{"type": "text", "text": THOUGHT}]}]})

@@ -204,6 +204,5 @@ def test_mozillas_roots_serve_where_the_system_has_none(desk):
     outcome(None, trusted=True, exits=0)
     assert "UnknownIssuer" in outcome(None, trusted=False, exits=1)
     # The test has no key of a real root. Only a client that knows the root gets as far as the signature.
-    with open(certifi.where(), "rb") as bundle:
-        names = [root.subject for root in x509.load_pem_x509_certificates(bundle.read())]
-    assert "BadSignature" in outcome(next(name for name in names if "ISRG Root X1" in str(name)), False, exits=1)
+    root = x509.load_pem_x509_certificate(certifi.contents().split('"ISRG Root X1"')[1].encode())
+    assert "BadSignature" in outcome(root.subject, trusted=False, exits=1)

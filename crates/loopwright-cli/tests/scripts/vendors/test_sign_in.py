@@ -16,7 +16,7 @@ import pytest
 from conformance import fits_model
 from cryptography.hazmat.primitives.asymmetric import rsa
 from formats import Turn
-from openrouter.operations import ExchangeAuthCodeForAPIKeyRequest
+from openrouter.operations import ExchangeAuthCodeForAPIKeyRequestBody
 
 KEY, OTHER_KEY = (rsa.generate_private_key(65537, 2048) for _ in range(2))
 SCOPES = "openid profile email offline_access resource.invoke chatgpt.tokens.use.direct"
@@ -179,7 +179,7 @@ def openrouter(desk):
         if request.path == "/auth":
             return redirect(request.query["callback_url"], code="c")
         if request.path == "/api/v1/auth/keys":
-            fits_model(request.json, ExchangeAuthCodeForAPIKeyRequest)
+            fits_model(request.json, ExchangeAuthCodeForAPIKeyRequestBody)
             check_proof(server.requests[0].query, request.json["code_verifier"])
             return {"key": "sk-or-of-the-test"} if request.json["code"] == "c" else (403, {})
         assert request.headers["authorization"] == "Bearer sk-or-of-the-test"

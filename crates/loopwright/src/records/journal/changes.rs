@@ -35,9 +35,13 @@ impl Journal {
 
     /// The files that the latest task of a run has changed, its sub-agents included.
     pub fn changed_files(&self, run: &str) -> Result<Vec<PathBuf>> {
-        let chain = self.numbered(run)?;
+        self.changed_files_among(run, &self.numbered(run)?)
+    }
+
+    /// The same, from the run's events as [`numbered`](Self::numbered) has given them.
+    pub fn changed_files_among(&self, run: &str, chain: &Chain) -> Result<Vec<PathBuf>> {
         let task = chain.iter().rposition(|(_, record)| matches!(record.event, Event::TaskStarted { .. }));
-        Ok(self.history(run, &chain, task.unwrap_or(chain.len()))?.files())
+        Ok(self.history(run, chain, task.unwrap_or(chain.len()))?.files())
     }
 
     /// All that a run and its sub-agents changed, as a patch for `git apply`, and a line on each thing that it lacks.

@@ -28,7 +28,6 @@ impl Policy {
     pub(crate) fn bounds(&self, workspace: Workspace, data: PathBuf) -> Bounds {
         let (root, home) = (workspace.root(), Home::find());
         let repository = Repository::around(root);
-        let resolved = |paths: Vec<PathBuf>| paths.iter().filter_map(|path| workspace.resolve(path).ok()).collect();
 
         let mut private: Vec<PathBuf> = home.iter().flat_map(Home::credentials).chain(self.private.clone()).collect();
         private.extend(["/run/secrets", "/etc/shadow"].map(PathBuf::from));
@@ -45,9 +44,9 @@ impl Policy {
         };
         Bounds {
             granted: self.folders.clone(),
-            shown: resolved(self.shown.clone()),
-            private: resolved(private),
-            guarded: resolved(guarded),
+            shown: workspace.resolve_all(&self.shown),
+            private: workspace.resolve_all(&private),
+            guarded: workspace.resolve_all(&guarded),
             guarded_variables: self.guarded_variables.iter().cloned().chain(["LOOPWRIGHT_*".to_owned()]).collect(),
             unreadable: patterns(&self.denied, CallPattern::is_about_reading, Restricts),
             unwritable: patterns(&self.denied, CallPattern::is_about_writing, Restricts),

@@ -9,8 +9,7 @@ mod frames;
 use std::time::Duration;
 
 use loopwright_core::{Failure, FailureKind};
-use reqwest::header::HeaderMap;
-use reqwest::header::LOCATION;
+use reqwest::header::{HeaderMap, HeaderValue, LOCATION};
 use reqwest::{Method, Response, StatusCode};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
@@ -63,6 +62,10 @@ impl Endpoint {
         let mut headers = self.headers.clone();
         headers
             .extend(sent.map(|sent| super::options::headers(&sent.request.options)).transpose()?.unwrap_or_default());
+        let cache_key = sent.and_then(|sent| HeaderValue::try_from(sent.request.cache_key.as_ref()?).ok());
+        if let Some(key) = cache_key.filter(|_| self.provider.name == "xai") {
+            headers.entry("x-grok-conv-id").or_insert(key);
+        }
         for _ in 0..=MOST_REDIRECTS {
             let response = self.send_with_a_fresh_key(&url, body.as_ref(), &headers).await?;
             match response.status() {

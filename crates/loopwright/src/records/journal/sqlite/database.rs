@@ -132,8 +132,10 @@ fn connect(folder: &Path, locking: &str) -> Result<Connection> {
 
 fn create(connection: &Connection) -> rusqlite::Result<()> {
     // With pages of the default size, a result of 2 KB would leave nearly half of each one empty.
+    // The switch to WAL is itself a write. An empty file has nothing to roll back to, so it need not sync a rollback journal.
     connection.execute_batch(&format!(
         "PRAGMA page_size = 8192;
+         PRAGMA journal_mode = MEMORY;
          PRAGMA journal_mode = WAL;
          PRAGMA synchronous = NORMAL;
          BEGIN;

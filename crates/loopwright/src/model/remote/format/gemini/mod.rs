@@ -70,7 +70,7 @@ impl Format for Gemini {
         Some(json!({"toolConfig": {"functionCallingConfig": match choice {
             ToolChoice::None => json!({"mode": "NONE"}),
             ToolChoice::Required => json!({"mode": "ANY"}),
-            ToolChoice::Tool(name) => json!({"mode": "ANY", "allowedFunctionNames": [name]}),
+            ToolChoice::Tool(name) => json!({"mode": "ANY", "allowedFunctionNames": [tool_name(name)]}),
         }}}))
     }
 
