@@ -17,10 +17,10 @@ pub(crate) fn draft(tokens: &[u32], room: usize) -> &[u32] {
     // Of equal matches, the latest wins.
     let Some(end) = (1..tokens.len()).max_by_key(matched) else { return &[] };
     let count = match matched(&end) {
-        0 => 0,
-        1 => 1,
-        2..=3 => 2,
-        4..=7 => 3,
+        0..=1 => 0,
+        2 => 1,
+        3..=4 => 2,
+        5..=7 => 3,
         8..=15 => 7,
         _ => MAX_GUESSES,
     };

@@ -11,10 +11,11 @@ use crate::error::{Result, proceed};
 use crate::files::Files;
 use crate::kernels::Kernels;
 use crate::model::{Config, KvCache, Transformer, Weights};
+use crate::options::DEFAULT_MODEL_GGUF;
 use crate::prefixes::{Prefixes, shared_len};
 use crate::reader::{Guesses, Reader};
 use crate::text::{Grammars, Template, Vocabulary, Writer};
-use crate::{Chat, Error, Message, Options, Progress, Reply, Source, Update, Usage};
+use crate::{Chat, Error, Message, Options, Precision, Progress, Reply, Source, Update, Usage};
 
 const DEFAULT_WINDOW: usize = 16_384;
 
@@ -34,8 +35,7 @@ pub struct Engine {
 impl Engine {
     /// Whether the model's weights are on this machine already. It only looks at a few file names.
     pub fn is_downloaded(source: &Source, options: &Options) -> bool {
-        Files::open_cached(source, &options.hub)
-            .is_some_and(|files| files.has_checkpoint() || Weights::are_quantised(&files, options.precision))
+        is_cached(source, options) || smaller_twin(source, options).is_some_and(|twin| is_cached(&twin, options))
     }
 
     /// Loads a model, first downloading and quantising it if need be.
@@ -48,13 +48,21 @@ impl Engine {
         on_progress: &mut dyn FnMut(Progress) -> ControlFlow<()>,
     ) -> Result<Self> {
         let kernels = kernels()?;
-        // The small files come first, so that a model that cannot run costs no big download.
+        if let Some(twin) = smaller_twin(source, options).filter(|_| !is_cached(source, options)) {
+            match Self::load(&twin, options, on_progress) {
+                // A mirror may carry only the original.
+                Err(Error::NotFound(_) | Error::Unsupported(_)) => {}
+                loaded => return loaded,
+            }
+        }
         let files = Files::open(source, &options.hub, on_progress)?;
-        let config = Config::load(&files, on_progress)?;
-        let template = Template::load(&files, on_progress)?;
-        let vocabulary = Vocabulary::load(&files, config.vocab_size, on_progress)?;
+        let gguf = files.gguf(on_progress)?;
+        // Where there are small files, they come first, so that a model that cannot run costs no big download.
+        let config = Config::load(&files, gguf.as_ref(), on_progress)?;
+        let template = Template::load(&files, gguf.as_ref(), on_progress)?;
+        let vocabulary = Vocabulary::load(&files, gguf.as_ref(), config.vocab_size, on_progress)?;
         let grammars = Grammars::new(&vocabulary);
-        let weights = Weights::load(&files, &config, options.precision, on_progress)?;
+        let weights = Weights::load(&files, gguf.as_ref(), &config, options.precision, on_progress)?;
 
         let folder = options.prefix_cache.folder.clone();
         let folder = folder.unwrap_or_else(|| files.derived_folder().join("prefixes"));
@@ -162,6 +170,17 @@ impl Engine {
         };
         shared_with("a").min(shared_with("b"))
     }
+}
+
+fn is_cached(source: &Source, options: &Options) -> bool {
+    Files::open_cached(source, &options.hub)
+        .is_some_and(|files| files.has_checkpoint() || Weights::are_quantised(&files, options.precision))
+}
+
+/// The default model is also published at about the precision that it would be quantised to.
+fn smaller_twin(source: &Source, options: &Options) -> Option<Source> {
+    let has_twin = *source == Source::default() && options.precision == Precision::Auto;
+    has_twin.then(|| Source::Hub(DEFAULT_MODEL_GGUF.to_owned()))
 }
 
 /// The fastest kernels, unless the environment names others.

@@ -1,5 +1,6 @@
 //! What can go wrong. Every message is one line that ends with the next step.
 
+use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -24,7 +25,7 @@ pub enum Error {
     #[error("{0}")]
     NotFound(String),
     /// The model is of a kind that this crate cannot run.
-    #[error("{0}; use a SmolLM3 or Llama chat model, such as HuggingFaceTB/SmolLM3-3B")]
+    #[error("{0}; use a SmolLM3, Qwen3 or Llama chat model, such as HuggingFaceTB/SmolLM3-3B")]
     Unsupported(String),
     /// The hub could not be reached, or the download broke. Trying again may help.
     #[error("{0}")]
@@ -65,6 +66,12 @@ impl Error {
         // In the hub's cache the path is a link, and deleting only the link would repair nothing.
         let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         Self::Damaged { path, reason: one_line(reason) }
+    }
+
+    pub(crate) fn quantisation(file: impl Display, kind: &str) -> Self {
+        Self::Request(format!(
+            "{file} is quantised as {kind}, which is not supported; take a file of the kind Q4_K_M, Q8_0 or the like"
+        ))
     }
 
     pub(crate) fn compute(reason: impl ToString) -> Self {

@@ -1,6 +1,6 @@
 //! Runs an open chat model on the CPU, inside your process.
 //!
-//! The engine downloads a model from the Hugging Face hub, quantises it once, and continues
+//! The engine downloads a model from the Hugging Face hub, as safetensors or GGUF, prepares it once, and continues
 //! conversations with text and with tool calls that fit their schemas. It blocks and never prints:
 //! progress goes to a callback, which can also cancel.
 //!

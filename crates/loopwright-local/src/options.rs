@@ -1,33 +1,52 @@
 //! Which model to load, and how.
 
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fmt, fs};
 
 /// The model that [`Source::default`] names.
+///
+/// Unless its own weights are on this machine already, a GGUF file of it is downloaded in their
+/// place, at a third of their size. That takes [`Precision::Auto`], and a hub that has the file.
 pub const DEFAULT_MODEL: &str = "HuggingFaceTB/SmolLM3-3B";
+
+pub(crate) const DEFAULT_MODEL_GGUF: &str = "ggml-org/SmolLM3-3B-GGUF:Q4_K_M";
+
+/// The families that can run. transformers and GGUF call them the same.
+pub(crate) const FAMILIES: [&str; 3] = ["llama", "qwen3", "smollm3"];
 
 /// Where a model's files are.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
-    /// A repository on the Hugging Face hub, as `owner/name`.
+    /// A repository on the Hugging Face hub, as `owner/name`. Of a repository of GGUF files,
+    /// `owner/name:Q8_0` takes one by its quantisation, and `owner/name:model.gguf` by its name.
     Hub(String),
-    /// A folder with the files of such a repository.
+    /// A folder with the files of a repository in the transformers format.
     Folder(PathBuf),
+    /// A GGUF file.
+    File(PathBuf),
 }
 
 impl Source {
-    /// Reads what a user typed. `owner/name` is a repository, unless such a folder exists;
-    /// anything else is a folder.
+    /// Reads what a user typed. `owner/name` and `hf.co/owner/name` are repositories, unless there
+    /// is such a path. Any other file, or any name that ends in `.gguf`, is a file; the rest are folders.
     pub fn parse(text: &str) -> Self {
-        if is_repo_name(text) && !Path::new(text).is_dir() {
-            return Self::Hub(text.to_owned());
-        }
         // The shell does not expand a tilde in the middle of a word, as in `local:~/model`.
-        match (text.strip_prefix("~/"), env::home_dir()) {
-            (Some(rest), Some(home)) => Self::Folder(home.join(rest)),
-            _ => Self::Folder(text.into()),
+        let path = match (text.strip_prefix("~/"), env::home_dir()) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => PathBuf::from(text),
+        };
+        let name = ["hf.co/", "huggingface.co/"].iter().find_map(|host| text.strip_prefix(host)).unwrap_or(text);
+        let (repo, tag) = split_tag(name);
+        let is_file = path.is_file() || (text.to_lowercase().ends_with(".gguf") && !path.is_dir());
+        if is_repo_name(repo) && !path.exists() && (tag.is_some() || !is_file) {
+            Self::Hub(name.to_owned())
+        } else if is_file {
+            // Absolute, so that its name still finds it from another folder.
+            Self::File(std::path::absolute(&path).unwrap_or(path))
+        } else {
+            Self::Folder(path)
         }
     }
 }
@@ -42,7 +61,7 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Hub(repo) => f.write_str(repo),
-            Self::Folder(path) => path.display().fmt(f),
+            Self::Folder(path) | Self::File(path) => path.display().fmt(f),
         }
     }
 }
@@ -62,9 +81,11 @@ pub struct Options {
 }
 
 /// How finely the weights are kept. Fewer bits are faster and smaller.
+/// Those that a GGUF file has quantised already are kept just as they are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Precision {
-    /// Four bits from a billion weights up. Eight below that, where four do too much harm.
+    /// Four bits from a billion weights up. Eight below that, where four do too much harm,
+    /// and for a GGUF file, which was chosen over smaller ones.
     #[default]
     Auto,
     /// Four bits for most weights, and eight for the few that matter most.
@@ -95,7 +116,7 @@ impl Default for PrefixCache {
 pub struct Hub {
     /// `HF_HUB_CACHE`, else `hub` in `HF_HOME`.
     pub cache: PathBuf,
-    /// `HF_ASSETS_CACHE`, else `assets` in `HF_HOME`. A folder's quantised weights go here.
+    /// `HF_ASSETS_CACHE`, else `assets` in `HF_HOME`. A folder's or a file's quantised weights go here.
     pub assets: PathBuf,
     /// `HF_ENDPOINT`.
     pub endpoint: String,
@@ -156,7 +177,7 @@ pub enum Progress<'a> {
         /// Its size, or zero while that is unknown.
         total: u64,
     },
-    /// The weights are being quantised.
+    /// The weights are being quantised, or those of a GGUF file rearranged.
     Quantising {
         /// Weights so far.
         done: u64,
@@ -173,6 +194,11 @@ pub(crate) type OnProgress<'a> = dyn FnMut(Progress) -> ControlFlow<()> + 'a;
 pub(crate) fn is_plain_name(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+}
+
+/// A repository's name, and what follows its colon.
+pub(crate) fn split_tag(name: &str) -> (&str, Option<&str>) {
+    name.split_once(':').map_or((name, None), |(repo, tag)| (repo, Some(tag)))
 }
 
 pub(crate) fn is_repo_name(text: &str) -> bool {

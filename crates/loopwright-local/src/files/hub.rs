@@ -13,17 +13,23 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use reqwest::blocking::Response;
 use reqwest::{Method, StatusCode};
 use sha2::{Digest, Sha256};
 
+use super::listing::{Listing, PREFERRED, with_tag};
 use super::lock::lock;
 use super::transfer::{read_chunk, request};
+use super::{CONFIG, read_json};
 use crate::error::{Result, proceed};
 use crate::options::{OnProgress, is_plain_name, is_repo_name};
 use crate::{Error, Hub, Progress};
 
 /// Requests for one file before a download that keeps breaking off is given up.
 const ATTEMPTS: usize = 4;
+
+const BRANCH: &str = "main";
+const MAX_LISTING: usize = 1 << 24;
 
 /// One commit of a repository. Once cached it stays in use, so that a start needs no network.
 pub(super) struct Snapshot {
@@ -42,28 +48,71 @@ struct Remote<'a> {
 }
 
 impl Snapshot {
-    pub fn open(repo: &str, hub: &Hub, on_progress: &mut OnProgress) -> Result<Self> {
+    /// Asks the hub nothing. Without a commit in the cache, one of the next two functions must find one.
+    pub fn open(repo: &str, hub: &Hub) -> Result<Self> {
         if !is_repo_name(repo) {
             return Err(Error::NotFound(format!("{repo:?} is no repository; name one as owner/name")));
         }
-        let mut snapshot = Self {
-            root: hub.cache.join(folder_name(repo)),
-            commit: "main".to_owned(),
-            repo: repo.to_owned(),
-            hub: hub.clone(),
+        let root = hub.cache.join(folder_name(repo));
+        let cached = fs::read_to_string(root.join("refs").join(BRANCH)).unwrap_or_default();
+        let commit = Some(cached.trim()).filter(|commit| is_plain_name(commit)).unwrap_or(BRANCH).to_owned();
+        Ok(Self { root, commit, repo: repo.to_owned(), hub: hub.clone() })
+    }
+
+    /// Whether the repository is in the transformers format.
+    pub fn has_config(&mut self, on_progress: &mut OnProgress) -> Result<bool> {
+        if self.commit == BRANCH {
+            let Some(config) = self.describe(CONFIG, on_progress)? else { return Ok(false) };
+            self.pin(config.commit)?;
+        }
+        Ok(self.folder().join(CONFIG).is_file() || self.download(CONFIG, on_progress)?.is_some())
+    }
+
+    /// The name of the GGUF file that `tag` asks for.
+    pub fn choose_gguf(&mut self, tag: Option<&str>, on_progress: &mut OnProgress) -> Result<String> {
+        let entries = fs::read_dir(self.folder()).into_iter().flatten().flatten();
+        let cached: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        match with_tag(&cached, tag.unwrap_or(PREFERRED[0])) {
+            Some(name) => Ok(name.to_owned()),
+            None => self.listing(on_progress)?.choose(&self.repo, tag),
+        }
+    }
+
+    /// Kept, so that later starts need no network.
+    fn listing(&mut self, on_progress: &mut OnProgress) -> Result<Listing> {
+        let saved = self.root.join("loopwright").join("listing.json");
+        if let Some(listing) = read_json::<Listing>(&saved).ok().filter(|listing| listing.sha == self.commit) {
+            return Ok(listing);
+        }
+        let (name, address) = ("the list of files", format!("api/models/{}/revision/{}", self.repo, self.commit));
+        let Some(reply) = self.ask(Method::GET, name, &address, on_progress)? else {
+            return Err(Error::NotFound(format!("the hub has no model {}; check the name", self.repo)));
         };
-        let reference = snapshot.root.join("refs/main");
-        snapshot.commit = match fs::read_to_string(&reference) {
-            Ok(commit) if is_plain_name(commit.trim()) => commit.trim().to_owned(),
-            _ => {
-                let config = snapshot.describe("config.json", on_progress)?.ok_or_else(|| {
-                    Error::NotFound(format!("the hub has no model {repo} with a config.json; check the name"))
-                })?;
-                write_atomically(&reference, &config.commit).map_err(Error::io(&reference))?;
-                config.commit
-            }
-        };
-        Ok(snapshot)
+        let (mut bytes, mut body) = (Vec::new(), Some(reply));
+        while let Some(response) = body.filter(|_| bytes.len() < MAX_LISTING) {
+            let more;
+            (more, body) = read_chunk(response, &mut || waiting_for(name, on_progress))?;
+            bytes.extend(more);
+        }
+        let listing = serde_json::from_slice::<Listing>(&bytes).ok().filter(|listing| is_plain_name(&listing.sha));
+        let listing = listing.ok_or_else(|| self.no_hub())?;
+        write_atomically(&saved, &String::from_utf8_lossy(&bytes)).map_err(Error::io(&saved))?;
+        self.pin(listing.sha.clone())?;
+        if !listing.has(CONFIG) {
+            write_atomically(&self.absence(CONFIG), "").map_err(Error::io(&self.root))?;
+        }
+        Ok(listing)
+    }
+
+    /// Where the note lies that there is no such file.
+    fn absence(&self, name: &str) -> PathBuf {
+        self.root.join(".no_exist").join(&self.commit).join(name)
+    }
+
+    fn pin(&mut self, commit: String) -> Result<()> {
+        let reference = self.root.join("refs").join(BRANCH);
+        self.commit = commit;
+        write_atomically(&reference, &self.commit).map_err(Error::io(&reference))
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -72,7 +121,7 @@ impl Snapshot {
 
     /// Returns `None` if the repository has no such file.
     pub fn download(&self, name: &str, on_progress: &mut OnProgress) -> Result<Option<PathBuf>> {
-        let absent = self.root.join(".no_exist").join(&self.commit).join(name);
+        let absent = self.absence(name);
         if absent.exists() {
             return Ok(None);
         }
@@ -97,19 +146,23 @@ impl Snapshot {
         Ok(Some(path))
     }
 
-    fn describe<'a>(&self, name: &'a str, on_progress: &mut OnProgress) -> Result<Option<Remote<'a>>> {
+    /// Returns `None` if the hub has nothing at `address`. `name` is what the user is told of.
+    fn ask(&self, method: Method, name: &str, address: &str, on_progress: &mut OnProgress) -> Result<Option<Response>> {
         if self.hub.offline {
             return Err(Error::NotFound(format!(
                 "{name} of {} is not cached and HF_HUB_OFFLINE is set; unset it to download the model",
                 self.repo
             )));
         }
-        let tick = &mut || proceed(on_progress(Progress::Downloading { file: name, done: 0, total: 0 }));
-        let reply = request(&self.hub, Method::HEAD, &self.address(name), 0, tick)?;
+        let reply = request(&self.hub, method, address, 0, &mut || waiting_for(name, on_progress))?;
         if reply.status() == StatusCode::NOT_FOUND {
             return Ok(None);
         }
-        self.check(reply.status())?;
+        self.check(reply.status()).map(|()| Some(reply))
+    }
+
+    fn describe<'a>(&self, name: &'a str, on_progress: &mut OnProgress) -> Result<Option<Remote<'a>>> {
+        let Some(reply) = self.ask(Method::HEAD, name, &self.address(name), on_progress)? else { return Ok(None) };
         let header = |name: &str| reply.headers().get(name)?.to_str().ok();
         let describe = || {
             let etag = header("x-linked-etag").or(header("etag"))?.trim_start_matches("W/").trim_matches('"');
@@ -117,10 +170,12 @@ impl Snapshot {
             Some(Remote { name, commit: header("x-repo-commit")?.to_owned(), etag: etag.to_owned(), size })
         };
         let remote = describe().filter(|remote| is_plain_name(&remote.etag) && is_plain_name(&remote.commit));
-        let advice = "check HF_ENDPOINT and any proxy";
-        remote
-            .map(Some)
-            .ok_or(Error::Network(format!("{} does not answer like a model hub; {advice}", self.hub.endpoint)))
+        remote.map(Some).ok_or_else(|| self.no_hub())
+    }
+
+    fn no_hub(&self) -> Error {
+        let endpoint = &self.hub.endpoint;
+        Error::Network(format!("{endpoint} does not answer like a model hub; check HF_ENDPOINT and any proxy"))
     }
 
     /// Completes the file at `partial`, keeping what an earlier attempt left there.
@@ -180,6 +235,10 @@ impl Snapshot {
             _ => Err(Error::Network(format!("{} answered {status}; try again later", self.hub.endpoint))),
         }
     }
+}
+
+fn waiting_for(file: &str, on_progress: &mut OnProgress) -> Result<()> {
+    proceed(on_progress(Progress::Downloading { file, done: 0, total: 0 }))
 }
 
 fn folder_name(repo: &str) -> String {

@@ -1,6 +1,8 @@
-//! Finds a model's files, in a folder or through the hub's cache.
+//! Finds a model's files, on this machine or through the hub's cache.
 
+mod gguf;
 mod hub;
+mod listing;
 mod lock;
 mod transfer;
 
@@ -14,11 +16,13 @@ use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
 use crate::error::Result;
-use crate::options::{OnProgress, is_plain_name};
+use crate::options::{OnProgress, is_plain_name, split_tag};
 use crate::{Error, Hub, Source};
+pub(crate) use gguf::Gguf;
 use hub::Snapshot;
 pub(crate) use lock::lock;
 
+pub(crate) const CONFIG: &str = "config.json";
 const WHOLE_CHECKPOINT: &str = "model.safetensors";
 const SHARD_INDEX: &str = "model.safetensors.index.json";
 
@@ -26,30 +30,54 @@ const SHARD_INDEX: &str = "model.safetensors.index.json";
 pub(crate) struct Files {
     pub source: Source,
     place: Place,
+    /// Which of a repository's GGUF files it is.
+    gguf: Option<String>,
 }
 
 enum Place {
     Hub(Snapshot),
     Folder { path: PathBuf, derived: PathBuf },
+    File { path: PathBuf, derived: PathBuf },
 }
 
 impl Files {
     pub fn open(source: &Source, hub: &Hub, on_progress: &mut OnProgress) -> Result<Self> {
-        let place = match source {
-            Source::Hub(repo) => Place::Hub(Snapshot::open(repo, hub, on_progress)?),
-            Source::Folder(path) => {
-                let found = path.canonicalize().ok().filter(|path| path.is_dir());
+        let (place, gguf) = match source {
+            Source::Hub(name) => {
+                let (repo, tag) = split_tag(name);
+                let mut snapshot = Snapshot::open(repo, hub)?;
+                // Some repositories of GGUF files also have the config.json of their original.
+                let is_gguf =
+                    tag.is_some() || repo.to_lowercase().contains("gguf") || !snapshot.has_config(on_progress)?;
+                let tag = tag.filter(|tag| *tag != "latest");
+                let gguf = is_gguf.then(|| snapshot.choose_gguf(tag, on_progress)).transpose()?;
+                (Place::Hub(snapshot), gguf)
+            }
+            Source::Folder(path) | Source::File(path) => {
+                let is_file = matches!(source, Source::File(_));
+                let found =
+                    path.canonicalize().ok().filter(|path| if is_file { path.is_file() } else { path.is_dir() });
                 let path = found.ok_or_else(|| {
                     Error::NotFound(format!(
-                        "there is no folder {path:?}; name a model's folder, or a hub repository as owner/name"
+                        "there is no {} {path:?}; name a GGUF file, a model's folder, or a hub repository as owner/name",
+                        if is_file { "file" } else { "folder" }
                     ))
                 })?;
                 let name = Sha256::digest(path.as_os_str().as_encoded_bytes());
                 let derived = hub.assets.join("loopwright").join(format!("{name:.16x}"));
-                Place::Folder { path, derived }
+                (if is_file { Place::File { path, derived } } else { Place::Folder { path, derived } }, None)
             }
         };
-        Ok(Self { source: source.clone(), place })
+        Ok(Self { source: source.clone(), place, gguf })
+    }
+
+    /// The header of the model's GGUF file, if it is in that format. The file is downloaded if need be.
+    pub fn gguf(&self, on_progress: &mut OnProgress) -> Result<Option<Gguf>> {
+        match (&self.place, &self.gguf) {
+            (Place::File { path, .. }, _) => Gguf::open(path).map(Some),
+            (_, Some(name)) => Gguf::open(&self.require(name, on_progress)?).map(Some),
+            _ => Ok(None),
+        }
     }
 
     /// Opens only what is on this machine.
@@ -63,6 +91,7 @@ impl Files {
         let folder = match &self.place {
             Place::Hub(snapshot) => &snapshot.folder(),
             Place::Folder { path, .. } => path,
+            Place::File { .. } => return None,
         };
         Some(folder.join(name)).filter(|path| path.is_file())
     }
@@ -78,7 +107,7 @@ impl Files {
     pub fn require(&self, name: &str, on_progress: &mut OnProgress) -> Result<PathBuf> {
         self.find(name, on_progress)?.ok_or_else(|| {
             Error::NotFound(format!(
-                "{} has no {name}; name a model in the transformers format, with safetensors weights",
+                "{} has no {name}; name a GGUF file, or a model in the transformers format with safetensors weights",
                 self.source
             ))
         })
@@ -97,28 +126,33 @@ impl Files {
     }
 
     pub fn has_checkpoint(&self) -> bool {
+        if let Some(name) = &self.gguf {
+            return self.cached(name).is_some();
+        }
         let shards = self.cached(SHARD_INDEX).and_then(|index| shard_names(&index).ok());
-        self.cached(WHOLE_CHECKPOINT).is_some()
+        matches!(self.place, Place::File { .. })
+            || self.cached(WHOLE_CHECKPOINT).is_some()
             || shards.is_some_and(|names| names.iter().all(|name| self.cached(name).is_some()))
     }
 
     /// A text that changes whenever the weights do.
     pub fn version(&self, on_progress: &mut OnProgress) -> Result<String> {
-        if let Place::Hub(snapshot) = &self.place {
-            return Ok(snapshot.commit.clone());
-        }
         let stamp = |path: &PathBuf| {
             let file = path.metadata().map_err(Error::io(path))?;
             Ok(format!("{} {:?}\n", file.len(), file.modified().ok()))
         };
-        self.checkpoint(on_progress)?.iter().map(stamp).collect()
+        match &self.place {
+            Place::Hub(snapshot) => Ok(snapshot.commit.clone() + self.gguf.as_deref().unwrap_or_default()),
+            Place::Folder { .. } => self.checkpoint(on_progress)?.iter().map(stamp).collect(),
+            Place::File { path, .. } => stamp(path),
+        }
     }
 
     /// Where to keep what we make from these files. A user's own folder is never written to.
     pub fn derived_folder(&self) -> PathBuf {
         match &self.place {
-            Place::Hub(snapshot) => snapshot.root.join("loopwright"),
-            Place::Folder { derived, .. } => derived.clone(),
+            Place::Hub(snapshot) => snapshot.root.join("loopwright").join(self.gguf.as_deref().unwrap_or_default()),
+            Place::Folder { derived, .. } | Place::File { derived, .. } => derived.clone(),
         }
     }
 }

@@ -14,7 +14,7 @@ use super::layout::{Factors, Layout, Line, STEPS, TILE, widen_units};
 use super::simd::{Simd, load, prefetch, store};
 
 /// How many lines ahead to ask for. The CPU's own prefetcher stops at the end of each page.
-const PREFETCH: usize = 64;
+const PREFETCH: usize = 192;
 
 /// One token's results for the rows of a band.
 #[derive(Clone, Copy, Default)]

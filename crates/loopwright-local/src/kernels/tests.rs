@@ -71,8 +71,10 @@ fn products_follow_their_formula_in_any_batch() {
         let (band, rows) = band(layout, 512);
         let multiply = |tokens: &[Vec<f32>]| {
             let tiles = (0..512 / TILE).flat_map(|tile| tokens.iter().map(move |token| &token.as_chunks().0[tile]));
-            let mut sums = vec![Sums::default(); tokens.len()];
-            kernels.multiply(layout, &band, &tiles.map(Inputs::quantise).collect::<Vec<_>>(), &mut sums);
+            let tiles: Vec<_> = tiles.map(|numbers| Sums(*numbers)).collect();
+            let (mut inputs, mut sums) = (vec![Inputs::default(); tiles.len()], vec![Sums::default(); tokens.len()]);
+            kernels.quantise(&tiles, &mut inputs);
+            kernels.multiply(layout, &band, &inputs, &mut sums);
             sums
         };
         for (token, sums) in tokens.iter().zip(multiply(&tokens)) {
@@ -125,6 +127,18 @@ fn attention_follows_its_formula_in_any_batch() {
 }
 
 #[test]
+fn a_gate_is_a_silu() {
+    let gates: [f32; TILE] = from_fn(|index| (index as f32 - 15.5).powi(3) / 30.0);
+    for kernels in Kernels::available() {
+        let mut numbers = [Sums([2.0; TILE])];
+        kernels.gate(&mut numbers, &[Sums(gates)]);
+        for (actual, gate) in numbers[0].0.into_iter().zip(gates) {
+            assert!((actual - 2.0 * gate / (1.0 + (-gate).exp())).abs() < 1e-4, "{} at {gate}", kernels.name);
+        }
+    }
+}
+
+#[test]
 fn exp_is_close_to_the_real_one() {
     for x in (-600..=600).map(|step| step as f32 / 10.0) {
         assert!((exp(x) / x.exp() - 1.0).abs() < 1e-5, "at {x}");
@@ -132,9 +146,10 @@ fn exp_is_close_to_the_real_one() {
     assert_eq!(exp(f32::NEG_INFINITY), 0.0);
 }
 
-/// Under an emulator, the other tests must not pass on the portable kernels alone.
+/// Otherwise the other tests could pass on the portable kernels alone.
 #[test]
 #[cfg(target_arch = "aarch64")]
-fn a_cpu_with_dot_products_gets_the_neon_kernels() {
-    assert_eq!(Kernels::available()[0].name == "neon", std::arch::is_aarch64_feature_detected!("dotprod"));
+#[ignore = "needs a CPU with dot products"]
+fn the_neon_kernels_are_chosen() {
+    assert_eq!(Kernels::available()[0].name, "neon");
 }

@@ -81,6 +81,11 @@ pub(super) fn unpack(kind: Kind, bytes: &[u8]) -> Block {
     block
 }
 
+/// Whether a block's units are numbers. Nothing else in it could make a weight that is none.
+pub(super) fn is_finite(kind: Kind, bytes: &[u8]) -> bool {
+    unpack(kind, bytes).units.into_iter().all(|unit| half::f16::from_le_bytes(unit).is_finite())
+}
+
 struct Fields<'a>(&'a [u8]);
 
 impl Fields<'_> {

@@ -1,14 +1,14 @@
-//! Reads `config.json`, and refuses what the transformer would get wrong.
+//! Reads a model's settings, and refuses what the transformer would get wrong.
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Error;
 use crate::error::Result;
-use crate::files::{Files, read_json};
-use crate::options::OnProgress;
+use crate::files::{CONFIG, Files, Gguf, read_json};
+use crate::options::{FAMILIES, OnProgress};
 
-/// A model's shape, under the names that the file uses.
+/// A model's shape, under the names that `config.json` uses.
 #[derive(Debug, Deserialize)]
 pub(crate) struct Config {
     pub vocab_size: usize,
@@ -18,6 +18,9 @@ pub(crate) struct Config {
     pub num_attention_heads: usize,
     pub max_position_embeddings: usize,
     pub rms_norm_eps: f32,
+    /// Whether a head's numbers turn with their neighbours, and not with those half a head further.
+    #[serde(default)]
+    pub rope_interleaved: bool,
     model_type: String,
     num_key_value_heads: Option<usize>,
     head_dim: Option<usize>,
@@ -48,15 +51,21 @@ pub(super) struct Stretch {
 }
 
 impl Config {
-    pub fn load(files: &Files, on_progress: &mut OnProgress) -> Result<Self> {
-        let path = files.require("config.json", on_progress)?;
-        let json: Value = read_json(&path)?;
+    pub fn load(files: &Files, gguf: Option<&Gguf>, on_progress: &mut OnProgress) -> Result<Self> {
+        let (path, json) = match gguf {
+            Some(gguf) => (gguf.path.clone(), super::gguf::config(gguf)?),
+            None => files.require(CONFIG, on_progress).and_then(|path| Ok((path.clone(), read_json(&path)?)))?,
+        };
+        let refuse = |reason| Err(Error::Unsupported(format!("{} {reason}, which is not supported", files.source)));
         if let Some(reason) = unsupported(&json) {
-            return Err(Error::Unsupported(format!("{} {reason}, which is not supported", files.source)));
+            return refuse(reason);
         }
-        let config: Self = serde_json::from_value(json).map_err(|error| Error::damaged(&path, error))?;
+        let config = Self::deserialize(&json).map_err(|error| Error::damaged(&path, error))?;
         if !config.is_sound() {
             return Err(Error::damaged(&path, "its sizes do not fit together"));
+        }
+        if json["rotary_dim"].as_u64().is_some_and(|size| size != config.head_size() as u64) {
+            return refuse("turns only a part of each head".into());
         }
         Ok(config)
     }
@@ -117,7 +126,7 @@ impl Config {
 /// Looks at the raw JSON, because other families lack the fields that [`Config`] needs.
 fn unsupported(json: &Value) -> Option<String> {
     let family = json["model_type"].as_str().unwrap_or("unknown");
-    if !matches!(family, "llama" | "smollm3" | "qwen3") {
+    if !FAMILIES.contains(&family) {
         return Some(format!("is of the family {family:?}"));
     }
     for rope in [&json["rope_scaling"], &json["rope_parameters"]] {

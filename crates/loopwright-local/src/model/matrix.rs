@@ -49,9 +49,6 @@ impl Format {
 
     /// Quantises a band of at most [`TILE`] rows.
     pub fn encode(self, band: &[f32], columns: usize) -> Result<Vec<u8>> {
-        if !band.iter().fold(true, |finite, weight| finite & weight.is_finite()) {
-            return Err(Error::compute("some of its weights are not numbers"));
-        }
         let quantise = || {
             let band = Tensor::from_slice(band, (band.len() / columns, columns), &Device::Cpu)?;
             QTensor::quantize(&band, self.0)?.data().map(|bytes| self.arrange(&bytes, columns))

@@ -5,6 +5,7 @@ mod batch;
 mod blocks;
 mod checkpoint;
 mod config;
+mod gguf;
 mod kv;
 mod matrix;
 mod rope;

@@ -10,24 +10,29 @@ use super::config::Stretch;
 pub(super) struct Rope {
     /// Radians per position, for each pair of a head's numbers.
     speeds: Vec<f32>,
+    is_interleaved: bool,
 }
 
 /// Each token's sines and cosines, worked out once for all layers.
-pub(super) struct Angles(Vec<Vec<(f32, f32)>>);
+pub(super) struct Angles {
+    by_token: Vec<Vec<(f32, f32)>>,
+    is_interleaved: bool,
+}
 
 impl Rope {
-    pub fn new(config: &Config) -> Self {
+    /// `divisors` slow each pair down, where the model has them.
+    pub fn new(config: &Config, divisors: &[f32]) -> Self {
         let pairs = config.head_size() / 2;
-        let speed = |pair| {
-            let speed = 1.0 / config.rope_base().powf(pair as f32 / pairs as f32);
+        let speed = |pair: usize| {
+            let speed = 1.0 / config.rope_base().powf(pair as f32 / pairs as f32) / divisors.get(pair).unwrap_or(&1.0);
             config.rope_stretch().map_or(speed, |stretch| slow_down(speed, stretch))
         };
-        Self { speeds: (0..pairs).map(speed).collect() }
+        Self { speeds: (0..pairs).map(speed).collect(), is_interleaved: config.rope_interleaved }
     }
 
     pub fn angles(&self, positions: Range<usize>) -> Angles {
         let at = |position| self.speeds.iter().map(|speed| (position as f32 * speed).sin_cos()).collect();
-        Angles(positions.map(at).collect())
+        Angles { by_token: positions.map(at).collect(), is_interleaved: self.is_interleaved }
     }
 }
 
@@ -40,14 +45,18 @@ fn slow_down(speed: f32, stretch: Stretch) -> f32 {
 }
 
 impl Angles {
-    /// Turns every head of every token. A pair is one number from each half of the head.
+    /// Turns every head of every token.
     pub fn rotate(&self, tokens: &mut [f32]) {
-        let width = tokens.len() / self.0.len();
-        for (token, angles) in tokens.chunks_mut(width).zip(&self.0) {
+        let turn =
+            |x: &mut f32, y: &mut f32, (sin, cos): (f32, f32)| (*x, *y) = (*x * cos - *y * sin, *y * cos + *x * sin);
+        let width = tokens.len() / self.by_token.len();
+        for (token, angles) in tokens.chunks_mut(width).zip(&self.by_token) {
             for head in token.chunks_mut(2 * angles.len()) {
-                let (xs, ys) = head.split_at_mut(angles.len());
-                for ((x, y), (sin, cos)) in xs.iter_mut().zip(ys).zip(angles) {
-                    (*x, *y) = (*x * cos - *y * sin, *y * cos + *x * sin);
+                if self.is_interleaved {
+                    head.as_chunks_mut().0.iter_mut().zip(angles).for_each(|([x, y], &angle)| turn(x, y, angle));
+                } else {
+                    let (xs, ys) = head.split_at_mut(angles.len());
+                    xs.iter_mut().zip(ys).zip(angles).for_each(|((x, y), &angle)| turn(x, y, angle));
                 }
             }
         }

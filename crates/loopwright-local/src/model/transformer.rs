@@ -64,7 +64,7 @@ impl Transformer {
         };
         Self {
             embedding: matrix("model.embed_tokens"),
-            rope: Rope::new(config),
+            rope: Rope::new(config, &weights.rope_divisors(kernels)),
             layers: (0..config.num_hidden_layers).map(layer).collect(),
             norm: norm("model.norm"),
             output: (!config.is_tied()).then(|| matrix("lm_head")),

@@ -1,11 +1,11 @@
-//! Quantises a model once, into a file that later starts only have to map.
+//! Quantises a model once and lays it out for the kernels, in a file that later starts only have to map.
 //!
 //! The file is a fingerprint, the matrices in the order of [`plan`], and a checksum. The plan
 //! follows from the model's shape, so the file needs no index.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,10 +14,11 @@ use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use super::Config;
-use super::checkpoint::Checkpoint;
+use super::checkpoint::{Checkpoint, Rows};
+use super::gguf::ROPE_DIVISORS;
 use super::matrix::{Format, Matrix, Shape};
 use crate::error::{Result, proceed};
-use crate::files::{Files, lock};
+use crate::files::{Files, Gguf, lock};
 use crate::kernels::{Kernels, TILE};
 use crate::options::OnProgress;
 use crate::{Error, Precision, Progress};
@@ -59,8 +60,19 @@ impl Weights {
         path(files, precision).is_file()
     }
 
-    pub fn load(files: &Files, config: &Config, precision: Precision, on_progress: &mut OnProgress) -> Result<Self> {
-        let entries = plan(config, precision);
+    pub fn load(
+        files: &Files,
+        gguf: Option<&Gguf>,
+        config: &Config,
+        precision: Precision,
+        on_progress: &mut OnProgress,
+    ) -> Result<Self> {
+        // Safetensors are opened only to be quantised, as they may have been deleted since.
+        let in_gguf = gguf.map(Checkpoint::from_gguf).transpose()?;
+        let entries = plan(config, precision, in_gguf.as_ref());
+        if let Some(gguf) = gguf.filter(|gguf| gguf.tensors.len() != entries.len()) {
+            return Err(Error::damaged(&gguf.path, "its tensors are not those that its settings call for"));
+        }
         let version = files.version(on_progress)?;
         let identity = format!("{FORMAT_VERSION} {version} {config:?} {entries:?}");
         let fingerprint: Fingerprint = Sha256::digest(identity).into();
@@ -69,7 +81,8 @@ impl Weights {
 
         let mut file = open();
         if file.is_none() {
-            let checkpoint = Checkpoint::open(&files.checkpoint(on_progress)?)?;
+            let checkpoint =
+                in_gguf.map_or_else(|| Checkpoint::from_safetensors(&files.checkpoint(on_progress)?), Ok)?;
             let _lock = lock(&path.with_extension("lock"), on_progress)?;
             // Whoever held the lock may have done the work.
             file = open();
@@ -91,6 +104,11 @@ impl Weights {
         let entry = &self.entries[&format!("{name}.weight")];
         Matrix::new(&self.file, entry.start, entry.shape, entry.format, kernels)
     }
+
+    pub(super) fn rope_divisors(&self, kernels: Kernels) -> Vec<f32> {
+        let is_there = self.entries.contains_key(&format!("{ROPE_DIVISORS}.weight"));
+        if is_there { self.matrix(ROPE_DIVISORS, kernels).row(0) } else { Vec::new() }
+    }
 }
 
 /// Versions have a file each, so that two of them in use by turns do not undo each other's work.
@@ -99,7 +117,7 @@ fn path(files: &Files, precision: Precision) -> PathBuf {
 }
 
 /// Lists the model's tensors, and gives each its format and its place in the file.
-fn plan(config: &Config, precision: Precision) -> Vec<Entry> {
+fn plan(config: &Config, precision: Precision, gguf: Option<&Checkpoint>) -> Vec<Entry> {
     use Precision::{Auto, Eight, Four, Full};
     let (hidden, inner) = (config.hidden_size, config.intermediate_size);
     let queries = config.num_attention_heads * config.head_size();
@@ -112,6 +130,9 @@ fn plan(config: &Config, precision: Precision) -> Vec<Entry> {
     ];
     if !config.is_tied() {
         tensors.push(("lm_head".to_owned(), config.vocab_size, hidden, Eight));
+    }
+    if gguf.is_some_and(|gguf| gguf.has(&format!("{ROPE_DIVISORS}.weight"))) {
+        tensors.push((ROPE_DIVISORS.to_owned(), 1, config.head_size() / 2, Full));
     }
     for layer in 0..config.num_hidden_layers {
         let parts = [
@@ -138,15 +159,13 @@ fn plan(config: &Config, precision: Precision) -> Vec<Entry> {
         let precision = match (precision, fewest) {
             (Full, _) | (_, Full) => Full,
             (Eight, _) | (_, Eight) => Eight,
-            (Auto, _) if count < 1_000_000_000 => Eight,
+            (Auto, _) if count < 1_000_000_000 || gguf.is_some() => Eight,
             _ => Four,
         };
-        entries.push(Entry {
-            name: format!("{name}.weight"),
-            shape: Shape { rows, columns },
-            format: Format::choose(precision, columns),
-            start: entries.last().map_or(ALIGN, Entry::end),
-        });
+        let name = format!("{name}.weight");
+        let format = gguf.and_then(|gguf| gguf.blocks(&name)).map_or(Format::choose(precision, columns), Format);
+        let start = entries.last().map_or(ALIGN, Entry::end);
+        entries.push(Entry { name, shape: Shape { rows, columns }, format, start });
     }
     entries
 }
@@ -157,7 +176,7 @@ fn open_if_intact(path: &Path, fingerprint: &Fingerprint, size: usize) -> Option
     // only ever replaced by a rename, which leaves existing maps with the old content.
     #[allow(unsafe_code)]
     let map = unsafe { Mmap::map(&file) }.ok()?;
-    // With small pages, a tenth of the time to write a token goes to looking up addresses.
+    // Each token passes over all of it, and with small pages the CPU would look up half a million addresses.
     #[cfg(target_os = "linux")]
     let _ = map.advise(memmap2::Advice::HugePage);
     let (body, expected) = map.split_at_checked(size)?;
@@ -185,7 +204,8 @@ fn quantise(
     path: &Path,
     on_progress: &mut OnProgress,
 ) -> Result<()> {
-    let mut file = File::create(path).map_err(Error::io(path))?;
+    // Linux caches a file in pages no bigger than the writes that made it.
+    let mut file = BufWriter::with_capacity(1 << 26, File::create(path).map_err(Error::io(path))?);
     let mut sum = crc32fast::Hasher::new();
     let mut write = |bytes: &[u8]| {
         sum.update(bytes);
@@ -199,14 +219,23 @@ fn quantise(
     for entry in entries {
         let Shape { rows, columns } = entry.shape;
         for first in (0..rows).step_by(SLAB) {
-            let values = checkpoint.read(&entry.name, entry.shape, first..rows.min(first + SLAB))?;
-            let bands = values.par_chunks(TILE * columns).map(|band| entry.format.encode(band, columns));
-            write(&bands.collect::<Result<Vec<_>>>()?.concat())?;
-            done += values.len() as u64;
+            let slab = first..rows.min(first + SLAB);
+            let bands: Vec<_> = match checkpoint.read(&entry.name, entry.shape, slab.clone())? {
+                Rows::Floats(floats) => {
+                    let bands = floats.par_chunks(TILE * columns).map(|band| entry.format.encode(band, columns));
+                    bands.collect::<Result<_>>()?
+                }
+                Rows::Blocks(bytes) => {
+                    let bands = bytes.par_chunks(bytes.len() / slab.len() * TILE);
+                    bands.map(|band| entry.format.arrange(band, columns)).collect()
+                }
+            };
+            write(&bands.concat())?;
+            done += (slab.len() * columns) as u64;
             proceed(on_progress(Progress::Quantising { done, total }))?;
         }
         write(&vec![0; entry.end() - entry.start - entry.format.size(entry.shape)])?;
     }
     // No sync: after a power cut the checksum fails, and the file is made again.
-    file.write_all(&sum.finalize().to_le_bytes()).map_err(Error::io(path))
+    file.write_all(&sum.finalize().to_le_bytes()).and_then(|()| file.flush()).map_err(Error::io(path))
 }

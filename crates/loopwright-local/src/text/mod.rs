@@ -1,5 +1,6 @@
 //! From a conversation to tokens, and from tokens to a reply.
 
+mod bpe;
 mod grammar;
 mod hermes;
 mod sampler;

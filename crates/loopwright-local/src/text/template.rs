@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::Vocabulary;
 use super::hermes::{self, CALL_CLOSE, CALL_OPEN, RESULT_CLOSE, RESULT_OPEN};
 use crate::error::{Result, one_line};
-use crate::files::{Files, read_json};
+use crate::files::{Files, Gguf, read_json};
 use crate::options::OnProgress;
 use crate::{Chat, Error, Message};
 
@@ -43,21 +43,12 @@ struct Turn {
 }
 
 impl Template {
-    pub fn load(files: &Files, on_progress: &mut OnProgress) -> Result<Self> {
-        let settings: Value = read_json(&files.require("tokenizer_config.json", on_progress)?)?;
-        // Older models keep the template in the settings, alone or in a list.
-        let inline = &settings["chat_template"];
-        let listed = inline.as_array().and_then(|all| all.iter().find(|one| one["name"] == "default"));
-        let inline = listed.map_or(inline, |one| &one["template"]).as_str();
-        let file = match inline {
-            Some(_) => files.cached(TEMPLATE_FILE),
-            None => files.find(TEMPLATE_FILE, on_progress)?,
+    pub fn load(files: &Files, gguf: Option<&Gguf>, on_progress: &mut OnProgress) -> Result<Self> {
+        let (source, settings) = match gguf {
+            Some(gguf) => in_gguf(gguf),
+            None => in_files(files, on_progress)?,
         };
-        let source = match (file, inline) {
-            (Some(path), _) => fs::read_to_string(&path).map_err(Error::io(&path))?,
-            (None, Some(source)) => source.to_owned(),
-            (None, None) => return Err(Error::Unsupported(format!("{} has no chat template", files.source))),
-        };
+        let source = source.ok_or_else(|| Error::Unsupported(format!("{} has no chat template", files.source)))?;
         let tools = if source.contains("xml_tools") {
             ToolPlacement::XmlTools
         } else if source.contains(CALL_OPEN) && source.contains("<tools>") {
@@ -113,6 +104,30 @@ impl Template {
             ))
         })
     }
+}
+
+/// The template, and the tokenizer's settings.
+fn in_files(files: &Files, on_progress: &mut OnProgress) -> Result<(Option<String>, Value)> {
+    let settings: Value = read_json(&files.require("tokenizer_config.json", on_progress)?)?;
+    // Older models keep the template in the settings, alone or in a list.
+    let inline = &settings["chat_template"];
+    let listed = inline.as_array().and_then(|all| all.iter().find(|one| one["name"] == "default"));
+    let inline = listed.map_or(inline, |one| &one["template"]).as_str().map(str::to_owned);
+    let file = match inline {
+        Some(_) => files.cached(TEMPLATE_FILE),
+        None => files.find(TEMPLATE_FILE, on_progress)?,
+    };
+    let in_file = file.map(|path| fs::read_to_string(&path).map_err(Error::io(&path))).transpose()?;
+    Ok((in_file.or(inline), settings))
+}
+
+fn in_gguf(gguf: &Gguf) -> (Option<String>, Value) {
+    let token = |name: &str| {
+        let id = gguf.get(&format!("tokenizer.ggml.{name}_token_id")).as_u64()?;
+        gguf.get("tokenizer.ggml.tokens").get(id as usize)
+    };
+    let source = gguf.get("tokenizer.chat_template").as_str().map(str::to_owned);
+    (source, json!({"bos_token": token("bos"), "eos_token": token("eos")}))
 }
 
 fn turns(system: String, messages: &[Message], vocabulary: &Vocabulary) -> Vec<Turn> {

@@ -9,7 +9,7 @@ use tokenizers::{DecoderWrapper, Tokenizer};
 use super::hermes::TAGS;
 use crate::Error;
 use crate::error::Result;
-use crate::files::Files;
+use crate::files::{Files, Gguf};
 use crate::options::OnProgress;
 
 /// Starts the bytes of a control token. No UTF-8 text has this byte.
@@ -33,9 +33,14 @@ struct Tables {
 }
 
 impl Vocabulary {
-    pub fn load(files: &Files, size: usize, on_progress: &mut OnProgress) -> Result<Self> {
-        let path = files.require("tokenizer.json", on_progress)?;
-        let mut tokenizer = Tokenizer::from_file(&path).map_err(|error| Error::damaged(&path, error))?;
+    pub fn load(files: &Files, gguf: Option<&Gguf>, size: usize, on_progress: &mut OnProgress) -> Result<Self> {
+        let mut tokenizer = match gguf {
+            Some(gguf) => super::bpe::from_gguf(gguf)?,
+            None => {
+                let path = files.require("tokenizer.json", on_progress)?;
+                Tokenizer::from_file(&path).map_err(|error| Error::damaged(&path, error))?
+            }
+        };
         // Some files are saved with the settings of a training run, which would cut prompts.
         tokenizer.with_padding(None).with_truncation(None).map_err(Error::compute)?;
         if !matches!(tokenizer.get_decoder(), Some(DecoderWrapper::ByteLevel(_))) {

@@ -88,11 +88,11 @@ impl<'a> Writer<'a> {
             pending: Vec::new(),
             reply: Reply::default(),
         };
-        // Some templates open the reasoning themselves.
+        // Some templates open the reasoning themselves, and those of models that always reason do so unasked.
         let tail = prompt[prompt.len().saturating_sub(8)..].iter();
         let tail: Vec<_> = tail.flat_map(|&token| vocabulary.bytes(token)).copied().collect();
         writer.enter(match thinking {
-            true if tail.trim_ascii_end().ends_with(THINK_OPEN.as_bytes()) => Part::Thinking,
+            _ if tail.trim_ascii_end().ends_with(THINK_OPEN.as_bytes()) => Part::Thinking,
             true => Part::Prelude,
             false => Part::Text,
         })?;

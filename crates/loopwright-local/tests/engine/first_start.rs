@@ -14,7 +14,7 @@ use crate::tiny::{Tiny, ask, flip_a_bit, load, refusal, reply};
 
 fn on_hub() -> (Tiny, MockHub, Source) {
     let mut tiny = Tiny::scripted(&[b"Hello"]);
-    let hub = MockHub::start(tiny.folder());
+    let hub = MockHub::start(tiny.folder(), &[REPO]);
     tiny.options.hub.endpoint = hub.endpoint.clone();
     (tiny, hub, Source::Hub(REPO.into()))
 }
@@ -219,12 +219,16 @@ fn a_damaged_model_file_is_named() {
     }
     let tiny = Tiny::scripted(&[]);
     tiny.configure("intermediate_size", json!(512));
-    assert!(refusal(&tiny.source(), &tiny.options).contains("does not fit config.json"));
+    assert!(refusal(&tiny.source(), &tiny.options).contains("does not fit the model's settings"));
 }
 
 #[test]
-fn what_a_user_types_is_a_repository_or_a_folder() {
+fn what_a_user_types_is_a_repository_a_file_or_a_folder() {
     assert_eq!(Source::parse("owner/model-1.5"), Source::Hub("owner/model-1.5".into()));
+    assert_eq!(Source::parse("hf.co/owner/model:one.gguf"), Source::Hub("owner/model:one.gguf".into()));
+    for file in ["model.gguf", "models/one.GGUF", "src/lib.rs"] {
+        assert_eq!(Source::parse(file), Source::File(std::path::absolute(file).unwrap()));
+    }
     // The last one exists, seen from where tests run.
     for folder in ["./owner/model", "/models/one", "../one", "model", "a/b/c", "tests/engine"] {
         assert_eq!(Source::parse(folder), Source::Folder(folder.into()));

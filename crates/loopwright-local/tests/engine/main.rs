@@ -3,6 +3,7 @@
 
 mod caches;
 mod first_start;
+mod gguf;
 mod mock_hub;
 mod real;
 mod replies;

@@ -165,6 +165,9 @@ fn reasoning_comes_apart_from_the_text_and_before_any_constraint() {
     let free = reply(&mut tiny.load(), &Chat { thinking: true, ..ask("Well?") });
     assert_eq!((&*free.thinking, &*free.text), ("Hmm", "Yes"));
 
+    tiny.write("chat_template.jinja", "{{ messages[0].content }}<think>");
+    assert_eq!(reply(&mut tiny.load(), &ask("Well?")).text, "Yes");
+
     let gives_up = Tiny::scripted(&[b"<think>", b"Hmm"]);
     let required = reply(&mut gives_up.load(), &Chat { thinking: true, ..with_tool(Constraint::Required) });
     assert_eq!(required.thinking, "Hmm");

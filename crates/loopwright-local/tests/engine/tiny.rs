@@ -24,7 +24,7 @@ const INNER: usize = 256;
 const LAYERS: usize = 2;
 
 /// The prompt ends in a colon, which is where a script starts.
-const TEMPLATE: &str = "{% if enable_thinking %}Think.{% endif %}{% for message in messages %}\
+pub const TEMPLATE: &str = "{% if enable_thinking %}Think.{% endif %}{% for message in messages %}\
     <|im_start|>{{ message.role }}:{% generation %}{{ message.content }}{% endgeneration %}<|im_end|>\
     {% endfor %}<|im_start|>assistant:";
 
