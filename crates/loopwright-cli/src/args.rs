@@ -110,6 +110,9 @@ pub enum Command {
         /// Print it as one web page, to share
         #[arg(long, conflicts_with = "json")]
         html: bool,
+        /// Print it as an ATIF trajectory, which Harbor reads
+        #[arg(long, conflicts_with_all = ["json", "html"])]
+        atif: bool,
     },
     /// Delete stored runs, with all that they hold
     Delete {

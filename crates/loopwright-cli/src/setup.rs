@@ -30,7 +30,7 @@ pub fn short_id() -> String {
 pub async fn choose_model(settings: &Settings) -> Result<Choice> {
     let choice = models::choose(settings).await;
     if choice.is_err() && question::has_terminal() {
-        let download = if Local::new("")?.is_downloaded() { "" } else { " It is a download of 6 GB, once." };
+        let download = if Local::new("")?.is_downloaded() { "" } else { " It is a download of 2 GB, once." };
         let offer = format!("No model is set up. Run SmolLM3-3B on this machine?{download} [y/N] ");
         if question::ask(&offer).await.is_some_and(|answer| ["y", "yes"].contains(&&*answer.to_lowercase())) {
             return Ok(Choice {

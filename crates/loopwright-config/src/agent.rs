@@ -62,11 +62,15 @@ pub async fn agent(
         builder = builder.surroundings(move |_| memory.index());
     }
     if !tools.is_empty() {
-        builder = profile.orient(builder.tools(tools), policy);
+        builder = profile.orient(builder.tools(tools), policy, options);
     }
     builder = match options.plain {
         Some(true) => builder.plain(),
-        _ => profile.remind(builder.check(JobReminder), options, resources.project.is_some()),
+        _ => profile.remind(
+            profile.guide(builder, name, options).check(JobReminder),
+            options,
+            resources.project.is_some(),
+        ),
     };
     if options.team == Some(true) {
         builder = builder.team(staff);

@@ -10,7 +10,7 @@ use crate::providers::{self, Host};
 use crate::settings::Settings;
 use crate::sources::{StoredKeys, share_a_provider};
 
-const NONE_SET_UP: &str = "no model is set up; use --model local (no key; downloads 6 GB once), set ANTHROPIC_API_KEY or \
+const NONE_SET_UP: &str = "no model is set up; use --model local (no key; downloads 2 GB once), set ANTHROPIC_API_KEY or \
                            OPENAI_API_KEY, run `loopwright login`, start Ollama, or name one with --model PROVIDER:NAME";
 
 /// A model's name, and why it is the one.

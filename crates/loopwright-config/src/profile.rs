@@ -1,9 +1,11 @@
 //! What differs by the model's class: the prompt, the tools and the reminders.
 
+use std::sync::Arc;
+
 use loopwright::checks::{Claims, MaskWhenCheaper, NearLimit, Verify, idle_talk, repetition_warning};
-use loopwright::model::Model;
+use loopwright::model::{Model, Name, Repair};
 use loopwright::prompt::{self, ModelClass, News};
-use loopwright::{AgentBuilder, Check, Policy, Scope, Tool, Transcript, Verdict, async_trait};
+use loopwright::{AgentBuilder, Check, Guided, Policy, Scope, Tool, Transcript, Verdict, async_trait};
 
 use crate::options::Options;
 
@@ -59,12 +61,35 @@ impl Profile {
     }
 
     /// Tells a model that has tools where it works.
-    pub(crate) fn orient(self, builder: AgentBuilder, policy: Policy) -> AgentBuilder {
+    pub(crate) fn orient(self, builder: AgentBuilder, policy: Policy, options: &Options) -> AgentBuilder {
         let builder = builder.surroundings(prompt::surroundings);
         match self.class {
             ModelClass::Strong => builder.surroundings(move |workspace| prompt::environment(workspace, &policy)),
-            ModelClass::Small => builder,
+            ModelClass::Small if options.plain == Some(true) => builder,
+            ModelClass::Small => match options.until.clone() {
+                Some(command) => builder.surroundings(move |_| prompt::goal(&command)),
+                None => builder.surroundings(prompt::tests),
+            },
         }
+    }
+
+    /// Guides each model that has few parameters. A small window alone, which a strong model may be given, is no sign
+    /// of that, except on a server of one's own.
+    pub(crate) fn guide(self, builder: AgentBuilder, main: &str, options: &Options) -> AgentBuilder {
+        let is_self_hosted = matches!(Name::parse(main), Ok(Name::Remote(provider, _)) if !provider.needs_key);
+        let (chosen, main) = (options.profile, (is_self_hosted && !self.is_strong()).then(|| main.to_owned()));
+        let temperature = options.temperature.unwrap_or_default();
+        builder.wrap_models(move |model| -> Arc<dyn Model> {
+            let class = chosen.unwrap_or_else(|| match main.as_deref() == Some(model.name()) {
+                true => ModelClass::Small,
+                false => ModelClass::of(model.name(), u64::MAX),
+            });
+            if class == ModelClass::Small {
+                Arc::new(Repair::new(Guided::new(model).temperature(temperature)))
+            } else {
+                model
+            }
+        })
     }
 
     /// Adds the checks that speak to the model. `can_verify` is false where a command cannot check its work.

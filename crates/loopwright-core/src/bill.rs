@@ -29,8 +29,8 @@ impl Tokens {
         self.input.saturating_add(self.output)
     }
 
-    // Saturating, because the counts come from a server.
-    fn plus(self, other: Self) -> Self {
+    /// The sum. It saturates, because the counts come from a server.
+    pub fn plus(self, other: Self) -> Self {
         Self {
             input: self.input.saturating_add(other.input),
             output: self.output.saturating_add(other.output),

@@ -1,4 +1,4 @@
-//! A model that runs in the process: no key and no server. The first start downloads 6 GB.
+//! A model that runs in the process: no key and no server. The first start downloads 2 GB.
 //!
 //! `cargo run --release --features local --example local_model`
 

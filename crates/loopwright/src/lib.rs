@@ -62,6 +62,8 @@ pub use base::workspace::Workspace;
 pub use base::{dotenv, image, net, report, secrets, storage, text, xattr};
 #[cfg(feature = "shell")]
 pub use features::goal::Until;
+#[cfg(feature = "shell")]
+pub use features::guided::Guided;
 #[cfg(feature = "files")]
 pub use features::knowledge;
 #[cfg(feature = "files")]
@@ -79,7 +81,7 @@ pub use outlets::mcp;
 pub use outlets::replay::Replay;
 #[cfg(feature = "otel")]
 pub use outlets::telemetry;
-pub use outlets::{replay, replica, testing};
+pub use outlets::{atif, replay, replica, testing};
 pub use records::journal::Journal;
 pub use records::questions::Pending;
 pub use records::transcript::Transcript;
@@ -102,7 +104,7 @@ pub use tokio_util::sync::CancellationToken;
 pub mod context {
     pub use crate::model::estimate::{LOWEST_RATE, message_weight, result_weight, text_weight, tokens};
     pub use crate::records::spill::SpillStore;
-    pub use crate::records::transcript::{History, Pin, Window, is_worth_masking};
+    pub use crate::records::transcript::{History, MASK, Pin, Window, is_worth_masking};
 }
 
 /// Where a repository lies, and what it tracks.
@@ -141,7 +143,7 @@ pub mod sandbox {
     pub use crate::seams::shell::{Console, Output, Running};
     pub use crate::system::hosts::INTERNET;
     pub use crate::system::sandbox::{BRIEF, Tier, problem, tier};
-    pub use crate::system::shell::{commands_in, editor_in};
+    pub use crate::system::shell::{commands_in, editor_in, only_reads};
 }
 
 /// What goes with a [`Spawner`], which starts sub-agents.

@@ -8,7 +8,7 @@ use crate::{question, terminal};
 const MENU: &str = "\
 Welcome to loopwright. Which model should it use?
 
-  1  SmolLM3-3B on this machine: free and private, but small. It is a download of 6 GB, once.
+  1  SmolLM3-3B on this machine: free and private, but small. It is a download of 2 GB, once.
   2  Claude, with an Anthropic key
   3  GPT, with an OpenAI key
 

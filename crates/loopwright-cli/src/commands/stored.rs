@@ -94,6 +94,10 @@ pub fn show(id: &str, json: bool, html: bool) -> Result<()> {
     terminal::print(text.trim_end())
 }
 
+pub fn show_trajectory(id: &str) -> Result<()> {
+    terminal::print_json(&loopwright::atif::trajectory(&Home::find()?.journal()?, id)?)
+}
+
 pub fn delete(ids: &[String]) -> Result<()> {
     let journal = Home::find()?.journal()?;
     for id in ids {

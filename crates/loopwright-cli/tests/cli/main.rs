@@ -3,6 +3,7 @@
 mod acp;
 mod approvals;
 mod asking;
+mod atif;
 mod bad_input;
 mod big_jobs;
 mod bill;
@@ -16,6 +17,7 @@ mod eval;
 #[cfg(target_os = "linux")]
 mod format_1;
 mod gate;
+mod guided;
 mod hooks;
 #[cfg(target_os = "linux")]
 mod jobs;

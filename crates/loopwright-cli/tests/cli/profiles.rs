@@ -53,7 +53,7 @@ fn only_a_small_model_is_reminded_to_act_and_in_our_own_voice() {
     desk.run(&["run", "Go"]).exits(0);
     assert_eq!(desk.server.last().said_by("user"), ["Go"]);
     desk.run(&["run", "Go", "--profile", "small"]).exits(0);
-    assert!(desk.server.last().said_by("user")[1].starts_with("<loopwright>"));
+    assert!(desk.server.last().said_by("user").last().unwrap().starts_with("<loopwright>"));
 
     let desk = Desk::new([error(401, "expired"), say(TALK)]);
     desk.run(&["run", "Go", "--model", "openai-chat:tiny-1b", "--fallback", "openai-chat:gpt-5"]).exits(0);

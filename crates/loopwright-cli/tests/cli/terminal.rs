@@ -71,7 +71,7 @@ fn with_nothing_set_up_a_terminal_is_offered_the_local_model() {
         let mut command = desk.bare(&["run", "Go"]);
         command.env("HF_HUB_OFFLINE", "1");
         let mut terminal = Terminal::start(command);
-        terminal.answer("download of 6 GB", keys);
+        terminal.answer("download of 2 GB", keys);
         terminal.answer(if code == 2 { "--model local" } else { "HF_HUB_OFFLINE" }, "");
         terminal.finish().exits(code);
     }

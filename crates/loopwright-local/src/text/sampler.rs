@@ -7,6 +7,9 @@ use rand::{Rng, SeedableRng};
 use crate::Error;
 use crate::error::Result;
 
+/// Beside the likeliest token's, as llama.cpp's `min_p`. The long tail below it is noise, and one such token derails a reply.
+const LEAST_LIKELIHOOD: f32 = 0.05;
+
 pub(super) struct Sampler {
     temperature: f32,
     random: StdRng,
@@ -28,7 +31,10 @@ impl Sampler {
         if self.temperature == 0.0 {
             return Ok(best);
         }
-        let weights = logits.iter().map(|logit| f64::from((logit - highest) / self.temperature).exp());
+        let lowest = highest + LEAST_LIKELIHOOD.ln();
+        let weight =
+            |logit: &f32| if *logit < lowest { 0.0 } else { f64::from((logit - highest) / self.temperature).exp() };
+        let weights = logits.iter().map(weight);
         let choices = WeightedIndex::new(weights).map_err(Error::compute)?;
         Ok(self.random.sample(choices) as u32)
     }

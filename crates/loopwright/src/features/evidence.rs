@@ -112,12 +112,12 @@ fn finished_calls(
 }
 
 /// Whether a command does more than housekeeping or an install.
-fn runs_code(words: &[String]) -> bool {
+pub(crate) fn runs_code(words: &[String]) -> bool {
     let installs = words.iter().take(4).any(|word| is_among(word, "install add venv"));
     words.first().is_some_and(|program| !is_among(program, HOUSEKEEPING)) && !installs
 }
 
-fn is_a_check(words: &[String]) -> bool {
+pub(crate) fn is_a_check(words: &[String]) -> bool {
     let mut parts = words.iter().flat_map(|word| word.split(['/', ':', '_', '-', '.']));
     runs_code(words) && parts.any(|part| is_among(part, CHECKS))
 }
@@ -151,7 +151,14 @@ fn changed_by(call: &CallRecord, journal: &Journal) -> Result<Vec<PathBuf>> {
     })
 }
 
-fn is_source(path: &Path) -> bool {
+/// Whether `path` is a test's code, by its name.
+pub(crate) fn is_a_test(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase();
+    is_source(path) && name.split(['_', '.', '-']).any(|word| is_among(word, "check conftest spec test tests"))
+}
+
+pub(crate) fn is_source(path: impl AsRef<Path>) -> bool {
+    let path = path.as_ref();
     path.extension().is_some_and(|extension| is_among(&extension.to_string_lossy().to_lowercase(), CODE))
         && !path.iter().any(|folder| is_among(&folder.to_string_lossy(), NOT_SOURCE))
 }

@@ -23,7 +23,7 @@ pub use price::{LongPrompt, Price};
 pub use prompted::PromptedTools;
 pub use remote::*;
 pub use repair::Repair;
-pub use request::{Effort, Request, RequestOptions, Scratch, ToolChoice};
+pub use request::{Effort, Form, Request, RequestOptions, Scratch, ToolChoice};
 
 /// Something that replies to a conversation. Wrap one in another to change what goes in or comes out.
 #[async_trait]

@@ -44,6 +44,10 @@ pub struct Request {
     pub answer_schema: Option<Value>,
     /// What the program has set for this task.
     pub options: RequestOptions,
+    /// What this one reply must look like. A server that cannot enforce it ignores it.
+    pub form: Option<Form>,
+    /// How many of the first messages are the same in every run, as worked examples are. An adapter may cache them.
+    pub fixed_messages: usize,
     /// Where an adapter can keep work for the next request of the same conversation.
     pub scratch: Scratch,
 }
@@ -108,6 +112,15 @@ pub enum ToolChoice {
     Required,
     /// It begins with a call of this one.
     Tool(String),
+}
+
+/// A constraint on a reply's text, which is enforced token by token.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Form {
+    /// A regular expression, with no anchors, that all of the text matches.
+    Pattern(String),
+    /// A JSON Schema.
+    Json(Value),
 }
 
 /// Holds values from one request of a conversation to the next, such as its messages as bytes.

@@ -1,5 +1,6 @@
 //! Floor 7: other ways in and out. MCP, replay, telemetry, and effects for a driver elsewhere.
 
+pub mod atif;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 mod rejudge;

@@ -14,6 +14,8 @@ use loopwright::sandbox::{INTERNET, editor_in};
 use loopwright::{Access, Policy, Schema, Scope, Tool, ToolError, Workspace};
 
 const DEFAULT_SECONDS: u64 = 120;
+/// A small model takes in little of an output, and a few runs of a failing test would fill its window.
+const PLAIN_REPORT: usize = 3_000;
 /// How long a program in a terminal has to show something before the model gets its job's number.
 const FIRST_LOOK: Duration = Duration::from_secs(10);
 
@@ -53,7 +55,8 @@ struct PlainArguments {
     /// For servers and very long jobs
     background: Option<bool>,
     /// Only after the sandbox blocked a download
-    network: Option<bool>,
+    #[schemars(with = "Option<String>")]
+    network: Option<Value>,
     /// Only after the sandbox blocked a write there
     folder: Option<String>,
 }
@@ -83,8 +86,13 @@ pub fn bash() -> Tool {
 pub(super) fn plain() -> Tool {
     let description = "Run a shell command in the workspace, such as mv, rm, sort, wc, git or python3. Each call is a new shell, with no input.";
     let schema = Schema::of_arguments::<PlainArguments>();
-    let bash = Tool::with_schema("bash", description, schema, |arguments, scope| run(arguments, scope, false));
+    let bash = Tool::with_schema("bash", description, schema, run_plainly);
     bash.access(declare).sandboxed().companion(jobs::tool::plain())
+}
+
+async fn run_plainly(arguments: Arguments, scope: Scope) -> Result<String, ToolError> {
+    let bound = |report: String| scope.bound(report, PLAIN_REPORT);
+    run(arguments, scope.clone(), false).await.map(bound).map_err(|error| ToolError::new(bound(error.to_string())))
 }
 
 fn declare(arguments: Arguments, workspace: &Workspace) -> Result<Access, ToolError> {

@@ -1,7 +1,6 @@
 //! The adapter for a model that runs in the process.
 
 mod chat;
-mod examples;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -14,10 +13,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Delta, Deltas, Model, Price, Profile, Reply, Request};
 use crate::base::error::{Error, Result};
-use chat::Framing;
 
 /// On a CPU, reading a fuller window again after a compaction would take many minutes.
-const WINDOW: u64 = 8_192;
+const WINDOW: u64 = 16_384;
 const MAX_OUTPUT: u64 = 2_048;
 
 /// An open model on the CPU, with no server and no key. It is downloaded and loaded at its first reply.
@@ -61,7 +59,7 @@ impl Local {
         self
     }
 
-    /// Leaves the model free, with no constraint and no examples. It is a baseline to measure by.
+    /// Leaves the model free, with no constraint. With a plain agent, it is a baseline to measure by.
     pub fn plain(self) -> Self {
         Self { is_plain: true, ..self }
     }
@@ -85,8 +83,8 @@ impl Local {
                 engine.insert(Engine::load(&self.source, &options, &mut |progress| report(Some(loading(progress))))?)
             }
         };
-        let chat = Framing::new(request, self.is_plain);
-        Ok(chat.reply(engine.reply(&chat.chat(), &mut |update| report(writing(update)))?))
+        let chat = chat::chat(request, self.is_plain);
+        Ok(chat::reply(engine.reply(&chat, &mut |update| report(writing(update)))?))
     }
 }
 

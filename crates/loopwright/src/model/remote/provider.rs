@@ -3,7 +3,7 @@
 use url::Url;
 
 use super::Alias;
-use super::format::{EffortField, Quirks, ReasoningEcho};
+use super::format::{EffortField, PatternField, Quirks, ReasoningEcho};
 use super::transport::address;
 
 /// A service, or a kind of server, that models can be reached through.
@@ -149,7 +149,9 @@ static PROVIDERS: &[Provider] = &[
         .speaks(Api::Responses)
         .model("gpt-6.2-sol"),
     Provider::new("openai-chat", &["OPENAI_API_KEY"], "OPENAI_BASE_URL", "https://api.openai.com/v1")
-        .model("gpt-6.1-terra"),
+        .model("gpt-6.1-terra")
+        // Only a small model is held to a pattern, and OpenAI has none: behind this name it is most often on llama-server.
+        .quirks(Quirks { pattern: PatternField::Grammar, ..Quirks::NONE }),
     Provider::new("chatgpt", &["CHATGPT_ACCESS_TOKEN"], "CHATGPT_BASE_URL", "https://api.openai.com/v1")
         .speaks(Api::ChatGptPlan)
         .model("gpt-6.2-sol"),
@@ -247,9 +249,12 @@ static PROVIDERS: &[Provider] = &[
     Provider::new("huggingface", &["HF_TOKEN"], "HUGGINGFACE_BASE_URL", "https://router.huggingface.co/v1"),
     Provider::new("vercel", &["AI_GATEWAY_API_KEY"], "AI_GATEWAY_BASE_URL", "https://ai-gateway.vercel.sh/v1")
         .quirks(Quirks { effort: EffortField::Nested, ..Quirks::NONE }),
-    Provider::new("vllm", &["VLLM_API_KEY"], "VLLM_BASE_URL", "http://localhost:8000/v1").self_hosted(Server::Vllm),
+    Provider::new("vllm", &["VLLM_API_KEY"], "VLLM_BASE_URL", "http://localhost:8000/v1")
+        .self_hosted(Server::Vllm)
+        .quirks(Quirks { pattern: PatternField::StructuredOutputs, ..Quirks::NONE }),
     Provider::new("llamacpp", &["LLAMA_API_KEY"], "LLAMACPP_BASE_URL", "http://localhost:8080/v1")
-        .self_hosted(Server::LlamaCpp),
+        .self_hosted(Server::LlamaCpp)
+        .quirks(Quirks { pattern: PatternField::Grammar, ..Quirks::NONE }),
     Provider::new("lmstudio", &["LMSTUDIO_API_KEY"], "LMSTUDIO_BASE_URL", "http://localhost:1234/v1")
         .self_hosted(Server::LmStudio),
 ];

@@ -9,7 +9,8 @@ use super::estimate::{head_weight, message_weight};
 use crate::base::text::{fingerprint, notice};
 use crate::records::calls::Calls;
 
-const MASK: &str = "[Old result removed to save room.]";
+/// What stands in the place of a result that a compaction has masked.
+pub const MASK: &str = "[Old result removed to save room.]";
 const NO_IMAGE: &str = "\n[An image was left out here, because the model could not take it.]";
 
 const DEFERRED: &str = "This call waits for a person's approval, and has not run yet. You will be told its result. \

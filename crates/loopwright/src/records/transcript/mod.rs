@@ -17,7 +17,7 @@ use loopwright_core::{
 use serde_json::Value;
 
 pub(crate) use history::calls_in;
-pub use history::{History, is_worth_masking};
+pub use history::{History, MASK, is_worth_masking};
 pub(crate) use pins::PINNED;
 pub use pins::Pin;
 use pins::Pins;

@@ -34,7 +34,9 @@ pub struct Window {
 
 impl Window {
     pub(super) fn measured(&mut self, tokens: Tokens, history: &History) {
-        self.counted = (!tokens.estimated).then_some((history.weight(), tokens.input));
+        if !tokens.estimated && tokens.input > 0 {
+            self.counted = Some((history.weight(), tokens.input));
+        }
     }
 
     pub(super) fn apply(&mut self, event: &Event, model: Option<&ModelInfo>, history: &History) {

@@ -66,7 +66,9 @@ impl Executor {
         };
         let millis = self.clock.now() - began;
 
-        let tokens = reply.tokens.filter(|tokens| tokens.total() > 0).unwrap_or_else(|| estimated(weight(), &reply));
+        // Counts of zero are missing ones, unless the reply is said to be free: a wrapper may make it without the model.
+        let is_counted = |tokens: &Tokens| tokens.total() > 0 || reply.cost_usd == Some(0.0);
+        let tokens = reply.tokens.filter(is_counted).unwrap_or_else(|| estimated(weight(), &reply));
         let charge = spend(tokens, reply.cost_usd);
         tracing::debug!(
             input_tokens = tokens.input,

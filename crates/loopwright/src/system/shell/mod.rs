@@ -142,6 +142,11 @@ impl<'a> Invocation<'a> {
     }
 }
 
+/// Whether `script` is known to only read.
+pub fn only_reads(script: &str) -> bool {
+    Script::parse(script).is_some_and(|script| script.only_reads())
+}
+
 /// The words of each simple command in `script`, however deep in lists and pipelines. `None` if it cannot be parsed.
 pub fn commands_in(script: &str) -> Option<Vec<Vec<String>>> {
     Some(Script::parse(script)?.commands.into_iter().map(|command| command.words).collect())

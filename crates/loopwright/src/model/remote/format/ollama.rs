@@ -52,6 +52,7 @@ impl Format for Ollama {
             });
             fields["tools"] = tools.collect();
         }
+        super::form::for_ollama(&mut fields, request);
         Head::with_system_item(fields, "messages", request)
     }
 

@@ -3,47 +3,58 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use tree_sitter::{Language, Node, ParseOptions, ParseState, Parser};
-
-use super::Fault;
+use tree_sitter::{Language, Node, ParseOptions, ParseState, Parser, Tree};
 
 /// Recovery from errors can be very slow. A file that takes longer counts as sound.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 /// The language of the files with this extension.
-pub(super) fn language(extension: &str) -> Option<(&'static str, Fault)> {
+fn language(extension: &str) -> Option<(&'static str, Language)> {
     Some(match extension {
-        "py" | "pyi" => ("Python", |text| fault(tree_sitter_python::LANGUAGE.into(), text, python_fault)),
-        "js" | "jsx" | "mjs" | "cjs" => ("JavaScript", |text| plain(tree_sitter_javascript::LANGUAGE.into(), text)),
-        "ts" | "mts" | "cts" => ("TypeScript", |text| plain(tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(), text)),
-        "tsx" => ("TypeScript", |text| plain(tree_sitter_typescript::LANGUAGE_TSX.into(), text)),
-        "rs" => ("Rust", |text| plain(tree_sitter_rust::LANGUAGE.into(), text)),
-        "go" => ("Go", |text| plain(tree_sitter_go::LANGUAGE.into(), &format!("{text}\n"))),
+        "py" | "pyi" => ("Python", tree_sitter_python::LANGUAGE.into()),
+        "js" | "jsx" | "mjs" | "cjs" => ("JavaScript", tree_sitter_javascript::LANGUAGE.into()),
+        "ts" | "mts" | "cts" => ("TypeScript", tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into()),
+        "tsx" => ("TypeScript", tree_sitter_typescript::LANGUAGE_TSX.into()),
+        "rs" => ("Rust", tree_sitter_rust::LANGUAGE.into()),
+        "go" => ("Go", tree_sitter_go::LANGUAGE.into()),
         _ => return None,
     })
+}
+
+/// The syntax tree of `text`, if there is a grammar for the file at `path`.
+#[cfg(feature = "shell")]
+pub(crate) fn tree(path: &str, text: &str) -> Option<Tree> {
+    parse(&language(&path.rsplit_once('.')?.1.to_ascii_lowercase())?.1, text)
+}
+
+fn parse(language: &Language, text: &str) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser.set_language(language).ok()?;
+    let deadline = Instant::now() + PATIENCE;
+    let mut in_time =
+        |_: &ParseState| if Instant::now() < deadline { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+    let options = ParseOptions::new().progress_callback(&mut in_time);
+    parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options))
 }
 
 /// What is wrong, and where.
 type Finding<'tree> = (String, Node<'tree>);
 
-fn plain(language: Language, text: &str) -> Option<String> {
-    fault(language, text, |_| None)
-}
-
-/// `stricter` finds what the grammar lets pass and the language does not.
-fn fault(language: Language, text: &str, stricter: fn(Node<'_>) -> Option<Finding<'_>>) -> Option<String> {
-    let mut parser = Parser::new();
-    parser.set_language(&language).ok()?;
-    let deadline = Instant::now() + PATIENCE;
-    let mut in_time =
-        |_: &ParseState| if Instant::now() < deadline { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
-    let options = ParseOptions::new().progress_callback(&mut in_time);
-    let tree =
-        parser.parse_with_options(&mut |at, _| text.as_bytes().get(at..).unwrap_or_default(), None, Some(options))?;
-
-    let root = tree.root_node();
-    let (what, node) = if root.has_error() { first_error(root) } else { descendants(root).find_map(stricter)? };
-    Some(format!("{what} near line {}", node.start_position().row + 1))
+/// The language and the fault in `new`, if `old` had none.
+pub(super) fn newly_broken(extension: &str, old: &str, new: &str) -> Option<(&'static str, String)> {
+    let (name, language) = language(extension)?;
+    let fault = |text: &str| {
+        // Go's grammar wants a line's end after the last statement.
+        let tree = parse(&language, &format!("{text}{}", if name == "Go" { "\n" } else { "" }))?;
+        let (what, node) = match tree.root_node() {
+            root if root.has_error() => first_error(root),
+            root if name == "Python" => descendants(root).find_map(python_fault)?,
+            _ => return None,
+        };
+        Some(format!("{what} near line {}", node.start_position().row + 1))
+    };
+    let found = fault(new)?;
+    fault(old).is_none().then_some((name, found))
 }
 
 /// The innermost, since an error node can span the whole file.

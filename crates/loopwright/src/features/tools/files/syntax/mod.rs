@@ -5,6 +5,8 @@ mod code;
 
 use std::path::Path;
 
+#[cfg(all(feature = "shell", feature = "syntax"))]
+pub(crate) use code::tree;
 use serde::de::IgnoredAny;
 
 /// A bigger file is data that a program wrote, and would be slow to parse at each edit.
@@ -21,7 +23,9 @@ pub(super) fn newly_broken(path: &Path, old: &[u8], new: &[u8]) -> Option<(&'sta
         "toml" => ("TOML", toml),
         "yaml" | "yml" => ("YAML", yaml),
         #[cfg(feature = "syntax")]
-        extension => code::language(extension)?,
+        extension => {
+            return code::newly_broken(extension, &String::from_utf8_lossy(old), &String::from_utf8_lossy(new));
+        }
         #[cfg(not(feature = "syntax"))]
         _ => return None,
     };

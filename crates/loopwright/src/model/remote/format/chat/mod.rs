@@ -69,6 +69,7 @@ impl Format for Chat {
                 |tool: &ToolSpec| schema::function(&self.name(&tool.name), tool, schema::parameters(tool, request));
             fields["tools"] = request.tools.iter().map(function).collect();
         }
+        super::form::for_chat(&mut fields, request, self.quirks.pattern);
         Head::with_system_item(fields, "messages", request)
     }
 

@@ -1,5 +1,7 @@
 //! The ways in which services that speak Chat Completions differ.
 
+use crate::model::remote::format::PatternField;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Quirks {
     /// Whether it takes `stream_options`. One that does not sends its counts unasked.
@@ -20,6 +22,7 @@ pub struct Quirks {
     pub takes_answer_schema: bool,
     pub echo: ReasoningEcho,
     pub effort: EffortField,
+    pub pattern: PatternField,
 }
 
 impl Quirks {
@@ -34,6 +37,7 @@ impl Quirks {
         takes_answer_schema: false,
         echo: ReasoningEcho::AsReceived,
         effort: EffortField::Level,
+        pattern: PatternField::None,
     };
 }
 
