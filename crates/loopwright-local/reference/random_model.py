@@ -124,7 +124,7 @@ class Model:
                 # For Llamas, llama.cpp's converter puts the rows that turn together side by side.
                 halves = weight.reshape(-1, 2, family.head_size // 2, HIDDEN)
                 weight = halves.swapaxes(1, 2).reshape(weight.shape)
-            out.add_tensor(names.get_name(name, try_suffixes=(".weight",)), weight)
+            out.add_tensor(names[name.removesuffix(".weight")] + ".weight", weight)
         out.write_header_to_file()
         out.write_kv_data_to_file()
         out.write_tensors_to_file()
