@@ -51,6 +51,7 @@ pub fn goal(command: &str) -> String {
 }
 
 /// For a [`Guided`](loopwright::Guided) model: the project's likely test command, if it has one.
+#[cfg(feature = "files")]
 pub fn tests(workspace: &Workspace) -> String {
     let likely = test_command::likely(workspace.root());
     likely.map(|all| format!("Its tests run with `{}`.", all.split(", or ").next().unwrap_or(&all))).unwrap_or_default()
