@@ -3,13 +3,14 @@
 
 use loopwright::CallStatus;
 use loopwright::model::ToolChoice;
+use loopwright::text::is_among;
 
-use super::intent::Intent;
+use super::intent::{self, Intent};
 use super::looks::Looks;
 use super::moves::Frame;
 use super::step::{command_of, has_effect};
 use super::task::Task;
-use super::{excerpt, named};
+use super::{excerpt, language, named};
 
 /// One way to have the model change code that fails its check.
 #[derive(Debug, Clone, Copy)]
@@ -60,7 +61,12 @@ impl Plan {
     pub fn concluding(&self, hint: &str) -> Self {
         Self {
             attempt: None,
-            frame: Frame { may_answer: true, lines: LINES_BEFORE_CODE, ..Frame::default() },
+            frame: Frame {
+                may_answer: true,
+                is_foreign: self.frame.is_foreign,
+                lines: LINES_BEFORE_CODE,
+                ..Frame::default()
+            },
             ..self.hinting(hint)
         }
     }
@@ -69,13 +75,17 @@ impl Plan {
 /// The plan that leaves the model every move that makes sense.
 pub(super) fn open(task: &Task) -> Plan {
     let may_answer = !task.tools.has("bash") || task.was_steered() || !must_act(task);
+    let has_yet_to_look = !may_answer && task.now.steps.is_empty();
+    // One word that a tool's name shares with the task, such as "current", is enough to lure a small model to it.
+    let is_beside_the_point = |tool: &str| has_yet_to_look && is_among(tool, "calculate get_current_date get_weather");
     let frame = Frame {
         may_run: task.tools.has("bash"),
         may_write: task.tools.has("write_file") && !task.only_asks(),
         paths: Vec::new(),
-        tools: task.tools.others().map(|tool| tool.name.clone()).collect(),
+        tools: task.tools.others().map(|tool| tool.name.clone()).filter(|tool| !is_beside_the_point(tool)).collect(),
         may_answer,
-        opening: if !task.now.steps.is_empty() && task.now.steps.iter().all(|step| step.is_a_chore()) {
+        is_foreign: language::of(task.now.text).is_some_and(language::has_its_own_script),
+        opening: if has_yet_to_look || (!task.now.steps.is_empty() && task.now.split().1.is_empty()) {
             OPENING
         } else {
             ""
@@ -149,6 +159,7 @@ fn must_act(task: &Task) -> bool {
             let is_mistaken = result.status == CallStatus::Failed && result.text.lines().count() > 1;
             is_mistaken && command_of(call).is_some_and(|command| Some(command) != task.check.as_deref())
         }
+        None if task.now.steps.is_empty() => task.earlier.is_empty() && intent::is_about_this_machine(&task.words()),
         None => task.calls().any(|(call, result)| call.name == "list_files" && result.status == CallStatus::Ok),
     }
 }

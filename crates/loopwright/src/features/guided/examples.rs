@@ -7,7 +7,7 @@ use super::toolset::Toolset;
 pub(super) const NEW_TASK: &str = "A new task, unrelated to the last.";
 
 /// Each has the tools that it needs, and its turns.
-const EXAMPLES: [(&[&str], &[&str]); 6] = [
+const EXAMPLES: [(&[&str], &[&str]); 7] = [
     (&[], &["The folder . is empty.\n\nTask: What does DNS stand for?", "I know this.\nAnswer: Domain Name System."]),
     (
         &["calculate"],
@@ -28,6 +28,15 @@ const EXAMPLES: [(&[&str], &[&str]); 6] = [
             "Second: the version.\n```bash\nnode --version\n```",
             "Output:\nv22.1.0",
             "Answer: The scripts under site, apart from old.sh, are executable now. The version of node is v22.1.0.",
+        ],
+    ),
+    (
+        &["bash"],
+        &[
+            "The folder . holds: app.ini\n\nTask: What is the kernel's release?",
+            "The task asks for the release of the kernel that runs here.\n```bash\nuname -r\n```",
+            "Output:\n6.1.0",
+            "Answer: It is 6.1.0.",
         ],
     ),
     (

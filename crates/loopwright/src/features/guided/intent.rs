@@ -51,3 +51,9 @@ impl Intent {
         }
     }
 }
+
+/// Whether only a look at the machine can answer `task`.
+pub(super) fn is_about_this_machine(task: &str) -> bool {
+    let things = "branch branches commit commits directory disk files folder machine processes repo repository";
+    has_any(task, things) && has_any(task, "current here last latest my this")
+}

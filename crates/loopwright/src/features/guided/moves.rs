@@ -99,6 +99,8 @@ pub(super) struct Frame {
     pub paths: Vec<String>,
     pub tools: Vec<String>,
     pub may_answer: bool,
+    /// The answer must start with a letter that English lacks, which sets its language.
+    pub is_foreign: bool,
     /// The reasoning must start with these words, if there are any.
     pub opening: &'static str,
     /// The most lines of reasoning.
@@ -125,12 +127,13 @@ impl Frame {
             moves.push(format!(r"{heading}{FENCE}[a-z+]*\n({line}|{inner_block})*{FENCE}{END}"));
         }
         if !self.tools.is_empty() {
-            moves.push(format!(r"{CALL} ({}) \{{[^\n]*\}}{END}", any_of(&self.tools)));
+            moves.push(format!(r#"{CALL} ({}) \{{("[^"\n]+": [^\n]+)?\}}{END}"#, any_of(&self.tools)));
         }
         if self.may_answer {
-            moves.push(format!(r"{ANSWER} [^\n]*(\n[^\n]*)*"));
+            let first = if self.is_foreign { r"[^\x00-\x7f]" } else { "" };
+            moves.push(format!(r"{ANSWER} {first}[^\n]*(\n[^\n]*)*"));
             // A model that is kept from stopping rambles, so words with no label are an answer too.
-            moves.push(prose());
+            moves.push(if self.is_foreign { format!(r"{first}[^\n]*") } else { prose() });
         }
         let opening = if self.opening.is_empty() { String::new() } else { format!(r"{} [^\n]+\n", self.opening) };
         format!(r"{opening}(({})?\n){{0,{}}}({})", prose(), self.lines, moves.join("|"))

@@ -112,9 +112,8 @@ impl Page<'_> {
             }
         }
         turns.user(&format!("Task: {}", self.exchange.text));
-        if let Some(language) = language::of(self.exchange.text) {
-            turns.user(&format!("Write the answer in {language}."));
-        }
+        let reminder = language::of(self.exchange.text).map(language::reminder).unwrap_or_default();
+        turns.user(&reminder);
         briefing.iter().for_each(|step| turns.user(step.said));
 
         let looks = Looks::among(rest);
@@ -128,6 +127,9 @@ impl Page<'_> {
                 turns.user(&if is_told { self.fact(call, result) } else { self.outcome(call, result) });
             }
             turns.user(step.said);
+            if !step.calls.is_empty() {
+                turns.user(&reminder);
+            }
         }
     }
 

@@ -95,6 +95,11 @@ fn run(task: &Task, plan: &Plan, command: &str) -> Calls {
     {
         return rejected(plan, format!("{} checks the work, and must stay as it is. Change the code.", test.path));
     }
+    if let Some(tool) = task.tools.others().find(|tool| commands.iter().any(|words| words.first() == Some(&tool.name)))
+    {
+        let hint = format!("{0} is no shell command. Do one thing at a time, and start with `Call: {0}`.", tool.name);
+        return rejected(plan, hint);
+    }
     if task.only_asks() && commands.iter().any(|words| destroys(words)) {
         return rejected(plan, "The task is a question. Change no file.".to_owned());
     }

@@ -41,7 +41,7 @@ impl<'a> Toolset<'a> {
     pub fn instructions(self) -> String {
         let mut lines = vec!["In each reply, think briefly and then make exactly one move:".to_owned()];
         if self.has("bash") {
-            lines.push("- A ```bash block. It is run in the current folder, and you get its output.".to_owned());
+            lines.push("- A ```bash block. It is run in the current folder, and you get its output. Use it for files, git and the system.".to_owned());
         }
         if self.has("write_file") {
             let what = "the file's new content, or only the functions in it that change";
@@ -66,7 +66,7 @@ impl<'a> Toolset<'a> {
     }
 }
 
-/// A schema in a few tokens, as in `{"city": string, "days"?: integer}`.
+/// A schema in a few tokens, as in `{"city": string}`. A small model copies it, so what is optional stands apart.
 fn shape(schema: &Value) -> String {
     let is_required = |name: &str| schema["required"].as_array().is_some_and(|all| all.iter().any(|one| one == name));
     match (&schema["enum"], &schema["properties"], &schema["type"]) {
@@ -74,10 +74,16 @@ fn shape(schema: &Value) -> String {
         (_, Value::Object(fields), _) => {
             let field = |(name, field): (&String, &Value)| {
                 let about = field["description"].as_str().map(|about| format!(" ({})", one_line(about, 100)));
-                let mark = if is_required(name) { "" } else { "?" };
-                format!("\"{name}\"{mark}: {}{}", shape(field), about.unwrap_or_default())
+                format!("\"{name}\": {}{}", shape(field), about.unwrap_or_default())
             };
-            format!("{{{}}}", fields.iter().map(field).collect::<Vec<_>>().join(", "))
+            let (required, optional): (Vec<_>, Vec<_>) = fields.iter().partition(|(name, _)| is_required(name));
+            let [required, optional] =
+                [required, optional].map(|all| all.into_iter().map(field).collect::<Vec<_>>().join(", "));
+            if optional.is_empty() {
+                format!("{{{required}}}")
+            } else {
+                format!("{{{required}}} (only if needed, add {optional})")
+            }
         }
         _ if schema["items"].is_object() => format!("[{}]", shape(&schema["items"])),
         (.., Value::String(kind)) if kind == "object" => "{}".to_owned(),
