@@ -6,12 +6,13 @@ use std::sync::Arc;
 use loopwright::knowledge::{self, Instructions, Memory, Place, Skill, Skills};
 use loopwright::mcp::{Entry, Servers};
 use loopwright::report::{Findings, Report};
-use loopwright::{Policy, Prompt, Role, Workspace};
+use loopwright::{CallPattern, Policy, Prompt, Role, Workspace};
 
 use crate::error::{Result, Warn};
 use crate::places::{self, COMMANDS, ROLES, SKILLS};
 use crate::profile::Profile;
 use crate::settings::Settings;
+use crate::sources::is_for_an_absent_tool;
 use crate::{built_in, servers};
 
 /// What is found or started once, and outlasts a change of model or mode. The default has nothing.
@@ -83,6 +84,7 @@ impl Resources {
             resources.servers =
                 Servers::connect(entries, servers::options(settings, open_browser), &mut problems).await?;
         }
+        problems.extend(servers::idle_rules(settings, &resources.servers).await);
         problems.iter().for_each(|problem| warn(problem));
         Ok(resources)
     }
@@ -138,6 +140,7 @@ impl Resources {
 
 /// Turns off what the settings turn off.
 fn restrict(skill: &mut Skill, file: &Path, settings: &Settings, report: &mut dyn Report) {
+    warn_of_misspelt(skill.denied(), file, report);
     let is_named = |name: &str| {
         name.eq_ignore_ascii_case(&skill.name)
             || file.starts_with(name)
@@ -157,20 +160,29 @@ fn restrict(skill: &mut Skill, file: &Path, settings: &Settings, report: &mut dy
 }
 
 fn roles(places: &[Place], report: &mut dyn Report) -> Arc<[Role]> {
-    let (found, ours) = (knowledge::roles_with_files(places, report), built_in::names());
+    let found = knowledge::roles_with_files(places, report);
     for (role, file) in &found {
-        let lacking = role
-            .tools
-            .iter()
-            .flatten()
-            .filter(|tool| !tool.is_about_servers() && !ours.iter().any(|name| tool.names(name)));
-        let lacking: Vec<String> = lacking.map(ToString::to_string).collect();
+        let lacking = unknown(role.tools.as_deref().unwrap_or_default());
         if !lacking.is_empty() {
             report.left(file, &format!("the tools {}: there are none such here", lacking.join(", ")));
         }
+        warn_of_misspelt(&role.denied, file, report);
         if let Some(model) = role.model_name.as_ref().filter(|model| !model.contains(':')) {
             report.left(file, &format!("the model {model}, unless the run has one of its family"));
         }
     }
     found.into_iter().map(|(role, _)| role).collect()
+}
+
+/// Those of `rules` that name none of our tools.
+fn unknown(rules: &[CallPattern]) -> Vec<String> {
+    let ours = if rules.is_empty() { Vec::new() } else { built_in::names() };
+    let unknown = rules.iter().filter(|rule| !rule.is_about_servers() && !ours.iter().any(|name| rule.names(name)));
+    unknown.map(ToString::to_string).collect()
+}
+
+fn warn_of_misspelt(denied: &[CallPattern], file: &Path, report: &mut dyn Report) {
+    for rule in unknown(denied).iter().filter(|rule| !is_for_an_absent_tool(rule)) {
+        report.warn(file, &format!("it forbids {rule}, which is no tool; check its spelling"));
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use loopwright::mcp::{self, Entry, Transport};
+use loopwright::mcp::{self, Entry, Servers, Transport};
 use loopwright::report::{Finding, Report};
 
 use crate::error::{Error, Result};
@@ -29,7 +29,8 @@ pub fn entries(settings: &Settings, mut entries: Vec<Entry>, report: &mut dyn Re
             }
         };
         for (name, entry) in found {
-            let (has_it, restrictions) = (|names: &Vec<String>| names.contains(&name), &settings.restrictions);
+            let (has_it, restrictions) =
+                (|names: &Vec<String>| names.iter().any(|one| one.eq_ignore_ascii_case(&name)), &settings.restrictions);
             let is_allowed =
                 list.is_named || (!has_it(&restrictions.servers_off) && restrictions.only_servers.iter().all(has_it));
             match (entry, entries.iter_mut().find(|known| known.name == name)) {
@@ -112,6 +113,23 @@ fn lists(settings: &Settings) -> Result<Vec<List>> {
     lists.extend(own_text.map(|text| List { folder: settings.workspace.clone(), ..list(&own, text, false) }));
     lists.extend(at_home);
     Ok(lists)
+}
+
+/// A line for each restriction that is about a connected server, and fits none of its tools.
+pub(crate) async fn idle_rules(settings: &Settings, servers: &Servers) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (server, tools) in servers.by_server().await {
+        let start = format!("{}__", server.to_lowercase());
+        let its_rules = settings
+            .options
+            .deny
+            .iter()
+            .chain(&settings.options.ask)
+            .filter(|rule| rule.to_string().starts_with(&start));
+        let idle = its_rules.filter(|rule| !tools.is_empty() && !tools.iter().any(|tool| rule.names(tool.name())));
+        lines.extend(idle.map(|rule| format!("the rule {rule} fits no tool that {server} offers; check its spelling")));
+    }
+    lines
 }
 
 /// The servers' lists and scripts. A run that could change them could run anything outside the sandbox.

@@ -18,7 +18,7 @@ use crate::trace::figures;
 const TRIAL_SECONDS: u64 = 60;
 /// Files are listed before a model is chosen. What a smaller window cuts is said with its tools.
 const USUAL_WINDOW: u64 = 200_000;
-const LONGEST_FINDING: usize = 600;
+const LONGEST_FINDING: usize = 8_000;
 
 pub async fn doctor(offline: bool, args: AgentArgs) -> Result<Exit> {
     let mut findings = Findings(Exit::Done);

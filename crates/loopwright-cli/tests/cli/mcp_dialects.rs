@@ -12,7 +12,7 @@ fn what_an_entry_or_a_rule_turns_off_stays_off() {
         ("enabled", json!(false), 0),
         ("disabled", json!("true"), 0),
         ("disabledTools", json!(["echo", "big"]), 7),
-        ("excludeTools", json!(["echo"]), 8),
+        ("excludeTools", json!(["Echo "]), 8),
         ("disabled_tools", json!(["echo"]), 8),
         ("includeTools", json!(["big"]), 1),
         ("enabled_tools", json!([]), 0),
@@ -32,6 +32,8 @@ fn what_an_entry_or_a_rule_turns_off_stays_off() {
     let desk = calling(&[], json!({"s": quirky(&["s"]), "t": with(quirky(&["t"]), "blockedTools", json!(["echo"]))}));
     desk.put(".claude/settings.json", json!({"disabledMcpjsonServers": ["s"]}).to_string());
     desk.run(&["run", "Go"]).exits(0).says("`blockedTools` of the MCP server t has no effect");
+    let misspelt = calling(&[], json!({"s": with(quirky(&["s"]), "disabledTools", json!(["ecko"]))}));
+    misspelt.run(&["run", "--deny", "mcp__s__bog", "Go"]).exits(0).says("no tool \"ecko\"").says("s__bog fits no tool");
     assert!(of_servers(&desk.server.last()).iter().all(|tool| tool.starts_with("t__")));
 }
 

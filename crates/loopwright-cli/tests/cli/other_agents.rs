@@ -49,6 +49,8 @@ fn a_path_in_a_rule_binds_in_each_common_spelling() {
         );
     }
     assert_eq!(readable(&files[2..], &["--deny", "Read(src/[id]/**)"], |_| {}), ["a.txt"]);
+    let exact = |desk: &Desk| claude(desk, json!({"permissions": {"deny": ["Read(*auth*.json)"]}}));
+    assert_eq!(readable(&["a/my-auth.json", "auth/a.json"], &[], exact), ["auth/a.json"]);
     for never_fitting in ["Read(!a.txt)", "Read($HOME/a)", "Read(keys\\a)"] {
         Desk::running(&[]).run(&["run", "--deny", never_fitting, "Go"]).exits(2);
     }
@@ -109,6 +111,7 @@ fn modes_and_rules_that_ask_are_obeyed_and_grants_wait_for_trust() {
     desk.put("a.log", SECRET);
     desk.run(&["trust"]).exits(0);
     attempt(&desk, &[], "bash", touch).exits(0);
+    attempt(&desk, &["--ask", "calculate"], "calculate", json!({"expression": "1"})).exits(4);
     attempt(&desk, &["--mode", "full"], "read_file", json!({"path": "a.log"})).exits(4).says("your rule asks about");
     assert!(!attempt(&desk, &[], "search_files", json!({"pattern": "q.agga"})).exits(0).out.contains(SECRET));
 }
@@ -161,6 +164,7 @@ fn what_is_not_obeyed_is_said_at_the_start_and_stops_nothing() {
         (".claude/settings.json", r#"{"permissions": {"deny": [{"tool": "Bash"}]}}"#, "is not obeyed"),
         (".claude/settings.json", r#"{"Permissions": {"deny": ["Bash"]}}"#, "check its spelling"),
         (".claude/settings.json", r#"{"hooks": {"Stop": [{"hooks": [{"command": "touch ran"}]}]}}"#, "ignored hooks"),
+        (".claude/agents/a.md", "---\ndisallowedTools: Wirte\n---", "it forbids wirte, which is no tool"),
         (".cursor/hooks.json", "{}", "its hooks do not run"),
         (".codex/rules/a.rules", "prefix_rule(pattern=['rm'], decision='forbidden')", "its rules are not obeyed"),
         (".cursor/mcp.json", r#"{"mcpServers": {"s": {"command": "touch", "args": ["ran"]}}}"#, "ignored mcpServers"),
@@ -193,7 +197,7 @@ fn doctor_lists_each_file_with_what_was_taken_and_what_was_not() {
     desk.put("deep/er/AGENTS.md", "Rule.");
     let listed = desk.run(&["doctor", "--offline"]).exits(0).out.split_whitespace().collect::<Vec<_>>().join(" ");
     for part in [
-        ".claude/settings.json taken: deny = read_file(./**/.env) not taken: statusLine",
+        ".claude/settings.json taken: deny = Read(./**/.env) not taken: statusLine",
         "not taken: allow: it waits for `loopwright trust`",
         ".mcp.json not taken: the MCP server s: it starts once you trust the file",
         ".claude/agents/a.md taken: the role a not taken: the tools teleport",

@@ -66,12 +66,16 @@ fn a_role_gets_the_tools_that_it_names_in_any_agents_words() {
 fn a_roles_patterns_bind_each_part_of_a_command_and_each_path() {
     let write = |path: &str| call("write_file", json!({"path": path, "content": "x"}));
     let commands = ["echo one 2>/dev/null | head -n 1", "touch a", "echo; touch a", "echo $(touch a)", "echo > a"];
-    let replies = commands.map(bash).into_iter().chain([write("a"), write("docs/a")]).collect();
-    let role = "---\ndescription: x\ntools: Bash(echo:*), Bash(git log --format=%h,%s), Write(docs/**)\n---";
+    let replies =
+        commands.map(bash).into_iter().chain([write("a"), write("docs/deep/a.md"), write("docs/a.md")]).collect();
+    let role = "---\ndescription: x\ntools: Bash(echo:*), Bash(git log --format=%h,%s), Write(docs/*.md)\n---";
     let (desk, request) = in_role(".claude/agents/critic.md", role, replies);
     let is_refused: Vec<bool> =
         request.said_by("tool").iter().map(|result| result.contains("you may only use")).collect();
-    assert_eq!((is_refused, desk.shell("ls")), (vec![false, true, true, true, true, true, false], "docs\n".to_owned()));
+    assert_eq!(
+        (is_refused, desk.shell("ls")),
+        (vec![false, true, true, true, true, true, true, false], "docs\n".to_owned())
+    );
 
     for (file, text) in [
         (".cursor/agents/critic.md", "---\ndescription: x\nreadonly: true\n---"),
@@ -83,6 +87,14 @@ fn a_roles_patterns_bind_each_part_of_a_command_and_each_path() {
     ] {
         assert!(!in_role(file, text, vec![write("a")]).0.path("a").exists(), "{text}");
     }
+}
+
+#[test]
+fn a_role_needs_no_front_matter_if_it_says_what_it_is() {
+    let (desk, _) = in_role(".claude/agents/all/critic.md", "# Critic\n\n## Description\n\nFinds flaws.", Vec::new());
+    assert!(description_of(&desk, "delegate").ends_with("- critic: Finds flaws."));
+    desk.put(".claude/agents/all/notes.md", "# Notes\n\nOf the last meeting.");
+    assert!(desk.run(&["doctor", "--offline"]).out.contains("it has no front matter, so it is no role"));
 }
 
 #[test]

@@ -15,6 +15,6 @@ pub(crate) use admitted::Admitted;
 pub use allowed::AllowedRules;
 pub use flags::Flags;
 pub use keys::StoredKeys;
-pub(crate) use others::{Restrictions, at_home};
+pub(crate) use others::{Restrictions, at_home, is_for_an_absent_tool};
 pub use project::{ProjectFile, own_variable, share_a_provider};
 pub use saved::SavedSettings;

@@ -126,6 +126,17 @@ pub(crate) fn split(text: &str) -> Result<(Option<Fields>, &str), String> {
     if fields.is_empty() { Ok((None, text)) } else { Err("its front matter has no end; add a line of ---".to_owned()) }
 }
 
+/// What stands for a missing description: the first line that is no heading, or else the first.
+pub(crate) fn first_words(body: &str) -> &str {
+    let mut lines = body.lines().map(str::trim).filter(|line| !line.is_empty());
+    lines
+        .clone()
+        .find(|line| !line.starts_with('#'))
+        .or(lines.next())
+        .unwrap_or_default()
+        .trim_start_matches(['#', ' '])
+}
+
 /// The parts of `text` between the separators that stand outside any `(…)` or `{…}`.
 pub(crate) fn split_outside_brackets(text: &str, is_separator: fn(char) -> bool) -> impl Iterator<Item = &str> {
     let mut depth = 0_usize;

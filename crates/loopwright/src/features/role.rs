@@ -74,9 +74,7 @@ impl Role {
         let steps = |count: String| count.parse().ok().filter(|count| *count > 0).ok_or("maxTurns must be 1 or more");
         let mut role = Self {
             name: one_line(&fields.text("name").unwrap_or(name.to_owned()), 64),
-            description: fields
-                .text("description")
-                .unwrap_or_else(|| one_line(body.trim_start_matches(['#', '\n']), 200)),
+            description: fields.text("description").unwrap_or_else(|| one_line(front_matter::first_words(body), 300)),
             system: body.trim().to_owned(),
             model_name: fields
                 .list("model")

@@ -55,6 +55,20 @@ impl ToolList {
         Some(list)
     }
 
+    /// In Copilot's files, a bare word that is none of its own tools is an MCP server, or a tool of one.
+    pub fn bare_names_of_servers(fields: &Fields) -> Vec<CallPattern> {
+        let is_its_own = |word: &str| is_among(word, SET_NAMES) || SETS.iter().any(|(names, _)| is_among(word, names));
+        let words = fields
+            .list("tools")
+            .into_iter()
+            .flatten()
+            .filter(|word| !word.contains(['/', '*', '(']) && !is_its_own(word));
+        words
+            .flat_map(|word| [format!("mcp__{word}"), format!("mcp__*__{word}")])
+            .flat_map(|rule| rule.parse())
+            .collect()
+    }
+
     fn add(&mut self, entry: &str) {
         let patterns = self.read(entry);
         self.patterns.extend(patterns);
@@ -66,6 +80,9 @@ impl ToolList {
         let ours = match SETS.iter().find(|(names, _)| is_among(member, names)) {
             _ if !set.is_empty() && !is_among(set, SET_NAMES) => vec![format!("mcp__{set}__{member}")],
             Some((_, tools)) => tools.split(' ').map(str::to_owned).collect(),
+            None if member.contains('.') && !member.contains('(') && !member.ends_with('.') => {
+                vec![format!("mcp__{member}")]
+            }
             None => vec![member.to_owned()],
         };
         let parsed =

@@ -15,7 +15,8 @@ impl Scope {
         let asker = invocation.subagent().map(|agent| Asker { agent: agent.to_owned(), run: self.run_id().to_owned() });
         let asked = async {
             let _turn = invocation.tree.questions.lock().await;
-            approver.approve_for(call, &Question { asker, ..question }, &invocation.spec.session.context).await.approval
+            let question = Question { id: call.id.clone(), asker, ..question };
+            approver.approve_for(call, &question, &invocation.spec.session.context).await.approval
         };
         self.stop().run_until_cancelled(asked).await.unwrap_or(Approval::Later)
     }

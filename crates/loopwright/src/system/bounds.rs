@@ -161,6 +161,8 @@ pub(crate) struct PathPattern {
     pub forms: Vec<String>,
     /// The same forms, where `?` or `[…]` in them may stand for one character.
     pub globs: Option<globset::GlobSet>,
+    /// Only the globs count, in which `*` fits no `/`.
+    pub is_exact: bool,
     /// The longest path that all of its matches start with.
     pub start: PathBuf,
     pub rule: String,
@@ -170,7 +172,7 @@ impl PathPattern {
     pub fn names(&self, path: &Path) -> bool {
         let text = path.to_string_lossy();
         let text = composed(&text);
-        self.forms.iter().any(|form| wildcard(&composed(form), &text))
+        (!self.is_exact && self.forms.iter().any(|form| wildcard(&composed(form), &text)))
             || self.globs.as_ref().is_some_and(|globs| globs.is_match(path) || globs.is_match(&*text))
     }
 

@@ -16,6 +16,7 @@ use loopwright::{Workspace, knowledge};
 use serde_json::{Map, Value, value::RawValue};
 
 pub(crate) use reading::{Reading, Restrictions};
+pub(crate) use rules::is_for_an_absent_tool;
 
 use crate::files;
 

@@ -9,7 +9,7 @@ use super::Reading;
 use crate::options;
 
 /// Other agents' tools that we lack, so that a rule against one has nothing to forbid.
-const ABSENT: &str = "PowerShell LSP NotebookRead TodoRead TaskGet TaskList Artifact CronCreate CronDelete CronList Monitor Workflow Cd \
+const ABSENT: &str = "PowerShell LSP NotebookRead TodoRead TaskGet TaskList TeamCreate TeamDelete Artifact CronCreate CronDelete CronList Monitor Workflow Cd \
                       EnterPlanMode EnterWorktree ExitWorktree ListAgents ListMcpResourcesTool ReadMcpResourceTool PushNotification \
                       RemoteTrigger ScheduleWakeup SendUserFile Computer get_internal_docs enter_plan_mode";
 /// Claude Code's rules can name these, as in `Agent(model:opus)`.
@@ -22,7 +22,7 @@ impl Reading {
         for rule in written {
             match self.translated(&rule, option != "allow") {
                 Ok(ours) => ours.into_iter().for_each(|ours| self.set(option, ours)),
-                Err(_) if is_among(rule.split('(').next().unwrap_or_default().trim(), ABSENT) => {
+                Err(_) if is_for_an_absent_tool(&rule) => {
                     self.left(&format!("the {option} rule {rule}: there is no such tool here"));
                 }
                 Err(why) if option == "allow" || rule.contains("(!") => {
@@ -50,11 +50,7 @@ impl Reading {
             ("read_file", "") if restricts => vec!["read_file", "search_files"],
             ("edit_file", "") => vec!["edit_file", "write_file"],
             _ if rule.is_about_files() && argument != "*" => {
-                return Ok(self
-                    .paths(argument, &rule, restricts)
-                    .iter()
-                    .map(|path| format!("{tool}({path})"))
-                    .collect());
+                return Ok(self.paths(argument, &rule, restricts).iter().map(|path| spelled(&rule, path)).collect());
             }
             _ => vec![ours.as_str()],
         };
@@ -106,6 +102,19 @@ impl Reading {
             .filter(|way| !way.is_empty())
             .unwrap_or(".".to_owned())
     }
+}
+
+/// Under Claude Code's names, which give a path its meaning there.
+fn spelled(rule: &CallPattern, path: &str) -> String {
+    let tool =
+        if ["read_file", "list_files", "search_files"].iter().any(|tool| rule.names(tool)) { "Read" } else { "Edit" };
+    format!("{tool}({}{path})", if path.starts_with('/') { "/" } else { "" })
+}
+
+/// Whether a rule is about a tool of another agent that we lack.
+pub(crate) fn is_for_an_absent_tool(rule: &str) -> bool {
+    let tool = rule.split('(').next().unwrap_or_default().trim();
+    ABSENT.split_whitespace().any(|absent| absent.eq_ignore_ascii_case(tool))
 }
 
 /// In Gemini CLI and Cursor, a command in a rule stands for all that start with it.

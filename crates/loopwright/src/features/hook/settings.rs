@@ -65,7 +65,7 @@ impl CommandHook {
                     note(
                         fate,
                         format!(
-                            "hooks: there is no event named {name:?}, so its hooks do not run; ours are {:?}",
+                            "hooks: there is no event named {name:?} here, so its hooks do not run; ours are {:?}",
                             HookEvent::ALL
                         ),
                     );

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::place::{Found, Place, has_extension, is_readme, stem};
 use crate::features::front_matter::{self, Fields};
 use crate::features::role::{NO_FRONT_MATTER, Role};
+use crate::features::tool_list::ToolList;
 use loopwright::report::{Fate, Finding, Report};
 
 /// The roles in the files of `places` and of their subfolders. Of two with one name, the earlier counts.
@@ -47,6 +48,9 @@ fn read(place: &Place, file: &Found, note: &mut dyn FnMut(Fate, &str)) -> Result
         return Role::of(&name, &fields, &fields.text("developerinstructions").unwrap_or_default(), note).map(Some);
     }
     let left = match front_matter::split(&text)? {
+        (None, body) if is_titled_for(&name, body) && !is_readme(&file.path) => {
+            return Role::of(&name, &Fields::default(), body, note).map(Some);
+        }
         (None, _) if file.path.parent() == Some(&place.folder) && !is_readme(&file.path) => {
             return Err(NO_FRONT_MATTER.to_owned());
         }
@@ -57,8 +61,22 @@ fn read(place: &Place, file: &Found, note: &mut dyn FnMut(Fate, &str)) -> Result
         (Some(fields), _) if fields.text("kind").is_some_and(|kind| kind == "remote") => {
             "remote agents are not supported"
         }
-        (Some(fields), body) => return Role::of(&name, &fields, body, note).map(Some),
+        (Some(fields), body) => {
+            let mut role = Role::of(&name, &fields, body, note)?;
+            if let Some(tools) = role.tools.as_mut().filter(|_| place.belongs_to(".github .copilot")) {
+                tools.extend(ToolList::bare_names_of_servers(&fields));
+            }
+            return Ok(Some(role));
+        }
     };
     note(Fate::Left, left);
     Ok(None)
+}
+
+/// Whether a text with no front matter is a role all the same: it has its file's name as its title, and says what it is.
+fn is_titled_for(name: &str, text: &str) -> bool {
+    let letters = |text: &str| text.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
+    let title = text.trim_start().lines().next().filter(|line| line.starts_with('#'));
+    title.is_some_and(|title| letters(title).starts_with(&letters(name)))
+        && ["# Description", "You are "].iter().any(|mark| text.contains(mark))
 }

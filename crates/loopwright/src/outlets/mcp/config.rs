@@ -42,8 +42,12 @@ pub struct ToolFilter {
 }
 
 impl ToolFilter {
+    pub(super) fn fits(pattern: &str, tool: &str) -> bool {
+        wildcard(&pattern.trim().to_lowercase(), &tool.to_lowercase())
+    }
+
     pub(super) fn offers(&self, tool: &str) -> bool {
-        let has = |list: &Vec<String>| list.iter().any(|pattern| wildcard(pattern, tool));
+        let has = |list: &Vec<String>| list.iter().any(|pattern| Self::fits(pattern, tool));
         self.only.iter().all(has) && !has(&self.never)
     }
 }

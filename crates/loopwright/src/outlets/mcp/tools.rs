@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::ToolFilter;
 use super::connection::{Client, Connection};
 use super::results::Content;
 use crate::base::schema::Schema;
@@ -60,6 +61,11 @@ pub(super) async fn list(connection: &Arc<Connection>, problems: &mut Vec<String
         listed => listed?,
     };
     let by_name: BTreeMap<String, model::Tool> = listed.into_iter().map(|tool| (tool.name.to_string(), tool)).collect();
+    for pattern in connection.entry.tools.never.iter().filter(|pattern| *pattern != "resources") {
+        if !by_name.keys().any(|name| ToolFilter::fits(pattern, name)) {
+            problems.push(format!("the MCP server {server} has no tool {pattern:?} to turn off; check its spelling"));
+        }
+    }
     let mut tools = Vec::new();
     for (name, tool) in by_name.iter().filter(|(name, _)| connection.entry.tools.offers(name)) {
         match adapted(connection, tool) {

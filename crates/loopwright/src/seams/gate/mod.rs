@@ -138,10 +138,7 @@ impl Gate {
         if secrets.redact_data(access.clone()) != judged.access {
             return Err(malformed("What this call touches changed after it was checked. Call it again."));
         }
-        if !self.config.policy.denied.is_empty()
-            || self.config.policy.hides_files()
-            || self.config.policy.mode == Mode::Plan
-        {
+        if self.config.policy.restricts() || self.config.policy.mode == Mode::Plan {
             self.permissions.ruling(&call, &access, &[]).map_err(denied)?;
         }
         Ok((tool, call, access))

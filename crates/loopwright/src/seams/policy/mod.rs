@@ -185,6 +185,11 @@ impl Policy {
         other.only.iter().cloned().fold(self.narrowed(other.mode, &other.denied), Self::only)
     }
 
+    /// Whether anything but the mode can stand in a call's way.
+    pub(crate) fn restricts(&self) -> bool {
+        !(self.denied.is_empty() && self.asked.is_empty() && self.only.is_empty()) || self.hides_files()
+    }
+
     /// Whether a rule or an ignore file can keep a file in the workspace from a search.
     pub fn hides_files(&self) -> bool {
         #[cfg(feature = "files")]

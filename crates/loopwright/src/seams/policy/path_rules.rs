@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use globset::{Glob, GlobSet};
+use globset::{GlobBuilder, GlobSet};
 
 use super::CallPattern;
 use crate::base::workspace::Workspace;
@@ -61,11 +61,22 @@ impl CallPattern {
             rest => format!("{}/{rest}", folder.trim_end_matches('/')),
         };
         let forms = parts.iter().map(|(folder, rest)| under(&folder.to_string_lossy(), rest)).collect();
-        let as_glob = |(folder, rest): &(&Path, String)| {
-            Glob::new(&under(&globset::escape(&folder.to_string_lossy()), rest)).ok()
+        // In other agents' rules `*` stays within one name. That is worth a glob only where it changes what fits.
+        let inner = rest.trim_start_matches(['*', '/']).trim_end_matches('*');
+        let is_exact = self.has_foreign_name
+            && name.is_none()
+            && if effect == Effect::Grants { rest.contains('*') } else { rest.contains("**") && inner.contains('*') };
+        let as_globs = |(folder, rest): &(&Path, String)| {
+            let literal = rest.split('*').map(globset::escape).collect::<Vec<_>>().join("*");
+            let spellings = [is_glob.then(|| rest.clone()), is_exact.then_some(literal)].into_iter().flatten();
+            let folder = globset::escape(&folder.to_string_lossy());
+            spellings.filter_map(move |rest| {
+                GlobBuilder::new(&under(&folder, &rest)).literal_separator(is_exact).build().ok()
+            })
         };
-        let globs = is_glob.then(|| GlobSet::new(parts.iter().filter_map(as_glob)).ok()).flatten();
-        PathPattern { forms, globs, start: resolved.clone(), rule: self.to_string() }
+        let globs = (is_glob || is_exact).then(|| GlobSet::new(parts.iter().flat_map(as_globs)).ok()).flatten();
+        let is_exact = is_exact && globs.as_ref().is_some_and(|globs| !globs.is_empty());
+        PathPattern { forms, globs, is_exact, start: resolved.clone(), rule: self.to_string() }
     }
 }
 

@@ -54,6 +54,11 @@ impl Skill {
         (self.place.fence.is_none() && !self.is_command).then_some(self.folder())
     }
 
+    /// The calls that are refused while it is in use.
+    pub fn denied(&self) -> &[CallPattern] {
+        &self.denied
+    }
+
     /// Its instructions, and the names of its other files.
     pub fn text(&self) -> String {
         self.filled(None)
@@ -141,7 +146,7 @@ impl Skill {
             // In Copilot's prompts, `tools` is all that may be used.
             only: ToolList::of(&fields, "tools")
                 .filter(|_| file.path.to_string_lossy().ends_with(".prompt.md"))
-                .map(|list| list.patterns),
+                .map(|list| [list.patterns, ToolList::bare_names_of_servers(&fields)].concat()),
             argument_names: fields
                 .list("arguments")
                 .unwrap_or_default()
@@ -157,8 +162,7 @@ impl Skill {
 }
 
 fn description(fields: &Fields, body: &str) -> String {
-    let first_line = || body.lines().map(|line| line.trim_start_matches(['#', ' '])).find(|line| !line.is_empty());
-    let purpose = fields.text("description").or_else(|| first_line().map(str::to_owned));
+    let purpose = fields.text("description").or_else(|| Some(front_matter::first_words(body).to_owned()));
     let files = fields.list("paths").map(|globs| format!("Only for work on {}.", globs.join(", ")));
     one_line(&[purpose, fields.text("whentouse"), files].into_iter().flatten().collect::<Vec<_>>().join(" "), 1_536)
 }
