@@ -1,7 +1,8 @@
 //! What a project brings to an agent beside its settings: instructions, skills, roles, memory and MCP servers.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use loopwright::knowledge::{self, Instructions, Memory, Place, Skill, Skills};
 use loopwright::mcp::{Entry, Servers};
@@ -176,9 +177,14 @@ fn roles(places: &[Place], report: &mut dyn Report) -> Arc<[Role]> {
 
 /// Those of `rules` that name none of our tools.
 fn unknown(rules: &[CallPattern]) -> Vec<String> {
-    let ours = if rules.is_empty() { Vec::new() } else { built_in::names() };
-    let unknown = rules.iter().filter(|rule| !rule.is_about_servers() && !ours.iter().any(|name| rule.names(name)));
-    unknown.map(ToString::to_string).collect()
+    static OURS: LazyLock<HashSet<&str>> = LazyLock::new(|| built_in::names().into_iter().collect());
+    let is_ours = |rule: &str| rule.split('(').next().is_some_and(|tool| OURS.contains(tool) || tool.contains('*'));
+    rules
+        .iter()
+        .filter(|rule| !rule.is_about_servers())
+        .map(ToString::to_string)
+        .filter(|rule| !is_ours(rule))
+        .collect()
 }
 
 fn warn_of_misspelt(denied: &[CallPattern], file: &Path, report: &mut dyn Report) {

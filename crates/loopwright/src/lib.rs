@@ -110,7 +110,7 @@ pub mod context {
 /// Where a repository lies, and what it tracks.
 #[cfg(feature = "files")]
 pub mod git {
-    pub use crate::system::git::{main_work_tree, shared_folder, top_of, tracked_but_ignored};
+    pub use crate::system::git::{main_work_tree, shared_folder, top_of, tracked_files};
 }
 
 /// Reading stored runs.

@@ -62,10 +62,9 @@ pub fn main_work_tree(top: &Path) -> Option<PathBuf> {
     Some(shared.parent().filter(|_| shared.ends_with(".git")).unwrap_or(&shared).to_owned())
 }
 
-/// The files under `folder` that git tracks although an ignore rule fits them, counted from there.
-pub fn tracked_but_ignored(folder: &Path) -> Vec<PathBuf> {
-    let listed = run(folder, ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"], "");
-    listed.unwrap_or_default().split_terminator('\0').map(PathBuf::from).collect()
+/// The files under `folder` that git tracks, counted from there and sorted.
+pub fn tracked_files(folder: &Path) -> Vec<String> {
+    run(folder, ["ls-files", "-z"], "").unwrap_or_default().split_terminator('\0').map(str::to_owned).collect()
 }
 
 /// The git folder that a `.git` entry is, or points to.

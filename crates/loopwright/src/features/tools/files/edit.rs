@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::document::{Document, first_line_end, with_line_ends_of};
-use super::write::refuse_stand_ins;
+use super::write::{THROUGH_ICONV, refuse_stand_ins};
 use super::{advice, changed, counted, disk, numbering, preview, redacted, resolve, seen};
 use crate::features::tools::blocking;
 use loopwright::{Scope, Tool, ToolError, text};
@@ -89,7 +89,7 @@ fn choose_places(scope: &Scope, document: &Document, arguments: &Arguments) -> R
         if may_split || !arguments.old.is_ascii() || !arguments.new.is_ascii() {
             let risk =
                 if may_split { "`old` may be part of a letter there" } else { "Only ASCII can be changed in it" };
-            return Err(ToolError::new(format!("Nothing was changed: the file {}. {risk}.", text::NOT_UTF8)));
+            return Err(ToolError::new(format!("Nothing was changed: the file is not UTF-8. {risk}. {THROUGH_ICONV}")));
         }
     }
     match places.len() {

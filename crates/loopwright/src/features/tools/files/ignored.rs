@@ -1,6 +1,6 @@
 //! What git leaves out of a folder. Unlike a plain reading of `.gitignore`, that is never a file that it tracks.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -28,7 +28,7 @@ struct Rules {
 struct Repository {
     top: PathBuf,
     /// Git is asked only once a rule fits something.
-    tracked: OnceLock<BTreeSet<PathBuf>>,
+    tracked: OnceLock<Vec<String>>,
 }
 
 impl Ignored {
@@ -103,9 +103,12 @@ impl Rules {
 impl Repository {
     /// Whether git tracks `path`, or something in it.
     fn tracks(&self, path: &Path) -> bool {
-        let Ok(within) = path.strip_prefix(&self.top) else { return false };
-        let tracked = self.tracked.get_or_init(|| git::tracked_but_ignored(&self.top).into_iter().collect());
-        tracked.range(within.to_owned()..).next().is_some_and(|next| next.starts_with(within))
+        let Some(within) = path.strip_prefix(&self.top).ok().and_then(Path::to_str) else { return false };
+        let tracked = self.tracked.get_or_init(|| git::tracked_files(&self.top));
+        let (first_from, inside) =
+            (|start: &str| tracked.get(tracked.partition_point(|file| **file < *start)), format!("{within}/"));
+        first_from(within).is_some_and(|file| file == within)
+            || first_from(&inside).is_some_and(|file| file.starts_with(&inside))
     }
 }
 

@@ -114,8 +114,8 @@ fn with_notes(Page { mut text, lossy, next }: Page, start: Place, lines: Option<
             "[Line {line}{of_all} is cut here. For more, call read_file with offset={line} and column={column}.]"
         ),
     });
-    let encoding =
-        lossy.then(|| format!("[The file {}. Only its ASCII is shown rightly.]", loopwright::text::NOT_UTF8));
+    let encoding = lossy
+        .then(|| "[The file is not UTF-8, so only its ASCII is shown rightly. Read the rest with iconv.]".to_owned());
     for note in encoding.into_iter().chain(way_on) {
         if !text.ends_with('\n') {
             text.push('\n');

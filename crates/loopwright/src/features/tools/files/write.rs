@@ -11,7 +11,10 @@ use super::document::{Document, first_line_end, with_line_ends_of};
 use super::{changed, counted, disk, preview, resolve, seen};
 use crate::features::tools::blocking;
 use loopwright::secrets::MARK;
-use loopwright::{Scope, Tool, ToolError, text};
+use loopwright::{Scope, Tool, ToolError};
+
+/// Other programs may count on a file's encoding, so the model is not told to convert it for good.
+pub(super) const THROUGH_ICONV: &str = "For other changes, convert a copy with iconv, edit that, and convert it back.";
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -67,8 +70,7 @@ fn rewrite(scope: &Scope, path: &Path, old: &[u8], content: &str) -> Result<Vec<
     let shown = scope.workspace().show(path);
     if document.as_ref().is_some_and(|document| !document.is_exact) {
         return Err(ToolError::new(format!(
-            "Not written, because that would change its encoding: {shown} {}. Or change its ASCII with edit_file.",
-            text::NOT_UTF8
+            "Not written: {shown} is not UTF-8, and would lose its encoding. Change its ASCII with edit_file. {THROUGH_ICONV}"
         )));
     }
     match seen::is_current(scope, path, old) {
