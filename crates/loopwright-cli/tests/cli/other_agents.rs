@@ -117,6 +117,15 @@ fn modes_and_rules_that_ask_are_obeyed_and_grants_wait_for_trust() {
 }
 
 #[test]
+fn wide_rules_leave_ordinary_work_alone() {
+    let desk = Desk::running(&["for f in *.txt; do git add -A; echo $f; done; git status --short"]);
+    desk.shell("git init -q; touch a.txt k.quagga");
+    claude(&desk, json!({"permissions": {"deny": ["Read(//**/*.quagga)"], "ask": ["Bash(* publish *)"]}}));
+    let result = desk.results(&[]).remove(0);
+    assert!(result.contains("A  a.txt") && !result.contains("fatal"), "{result}");
+}
+
+#[test]
 fn a_run_cannot_lift_a_restriction() {
     let desk = Desk::at(Server::obedient());
     let settings =

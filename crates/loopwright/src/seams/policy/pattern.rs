@@ -141,7 +141,12 @@ impl CallPattern {
         let network = url.and_then(|url| Some(format!("{}:{}", url.host_str()?, url.port_or_known_default()?)));
         self.names(&call.name)
             && match (command, Self::subject_of(call)) {
-                (Some(command), _) => self.fit_of_script(command, Script::parse(command).as_ref()) != Fit::No,
+                (Some(command), _) => {
+                    let script = Script::parse(command);
+                    // A pattern that starts with `*` may fit any command that has a variable in it.
+                    let names_no_program = script.is_some() && self.argument().is_some_and(|it| it.starts_with('*'));
+                    self.fit_of_script(command, script.as_ref()) >= if names_no_program { Fit::Yes } else { Fit::Maybe }
+                }
                 (_, Some(name)) => self.fits_name(&call.name, name),
                 _ => self.fits_texts(call, &Access { network, ..Access::default() }).contains(&true),
             }

@@ -74,7 +74,7 @@ impl Guard {
             let within = form.strip_prefix(&*top.to_string_lossy()).filter(|rest| rest.starts_with('/'));
             // In a rule, `*` also fits a slash.
             let pattern = within
-                .or(form.starts_with("/*/").then_some(form))
+                .or((form.starts_with("/*/") || form.starts_with("/**/")).then_some(form))
                 .map(|pattern| escaped(pattern).replace("/*", "/**/*"));
             added.extend(pattern.map(|pattern| format!("\n{}", pattern.replace("/**/*/", "/**/"))));
         }
