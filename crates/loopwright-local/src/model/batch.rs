@@ -1,20 +1,12 @@
-//! Some tokens' vectors, made ready to be multiplied by weights.
+//! Making some tokens' vectors ready to be multiplied by weights.
 
 use rayon::prelude::*;
 
-use super::matrix::Matrix;
+use super::matrix::{Batch, Matrix};
 use crate::kernels::{Inputs, Sums, TILE};
 
 /// About how many numbers one thread should quantise, to be worth calling on.
 const GRAIN: usize = 1 << 14;
-
-/// Every token's first 32 numbers, then every token's next, and so on.
-pub(super) struct Batch {
-    pub tokens: usize,
-    pub inputs: Vec<Inputs>,
-    /// The same numbers, kept only for a matrix that is not quantised.
-    pub exact: Vec<Sums>,
-}
 
 impl Batch {
     /// From vectors that lie end to end. `matrices` are those that it is for.

@@ -8,11 +8,18 @@ use candle_core::{Device, Tensor};
 use memmap2::Mmap;
 use rayon::prelude::*;
 
-use super::batch::Batch;
 use super::blocks;
 use crate::error::Result;
-use crate::kernels::{Kernels, Layout, Line, Sums, TILE};
+use crate::kernels::{Inputs, Kernels, Layout, Line, Sums, TILE};
 use crate::{Error, Precision};
+
+/// What a matrix is applied to: every token's first 32 numbers, then every token's next, and so on.
+pub(super) struct Batch {
+    pub tokens: usize,
+    pub inputs: Vec<Inputs>,
+    /// The same numbers, kept only for a matrix that is not quantised.
+    pub exact: Vec<Sums>,
+}
 
 /// Bands that a thread takes at a time. More would leave the others waiting at the end,
 /// and fewer would break up its stream from memory.

@@ -6,8 +6,8 @@ use candle_core::utils::with_threadpool;
 use rayon::prelude::*;
 
 use super::attention::attend;
-use super::batch::Batch;
 use super::kv::Head;
+use super::matrix::Batch;
 use super::matrix::{Matrix, RUN};
 use super::rope::{Angles, Rope};
 use super::{Config, KvCache, Weights};
