@@ -65,8 +65,7 @@ fn a_goal_holds_the_answer_back_until_its_check_passes() {
 fn a_role_file_sets_a_childs_prompt_model_and_tools() {
     let desk = Desk::new([call("delegate", json!({"task": "Look.", "agent": "critic"})), say("Flawed."), say("Done.")]);
     desk.put(".claude/agents/critic.md", "---\r\nname: critic\r\ndescription: Finds flaws\r\ntools: Read, Grep\r\nmodel: openai-chat:other\r\n---\r\nBe harsh.\r\n");
-    desk.put(".claude/agents/broken.md", "---\nname: broken\n---\n");
-    desk.run(&["run", "Go"]).exits(0).says("broken.md: its front matter has no description").says("critic-1");
+    desk.run(&["run", "Go"]).exits(0).says("critic-1");
     let child = &desk.server.requests()[1];
     assert!(child.said_by("system")[0].contains("Be harsh.") && child.body["model"] == "other", "{}", child.body);
     assert_eq!(

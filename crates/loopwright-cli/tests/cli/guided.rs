@@ -107,7 +107,7 @@ fn when_no_attempt_passes_the_file_is_put_back_and_the_answer_says_so() {
 
 #[test]
 fn the_goals_command_is_the_check() {
-    let desk = with_a_bug([grow("0"), grow("3"), say("Answer: Done.")]);
+    let desk = with_a_bug([grow("0"), grow("1 + 2"), say("Answer: Done.")]);
     desk.run(&["run", "See to sums.py", "--profile", "small", "--until", "python3 test_sums.py"]).exits(0);
     assert_eq!(desk.server.requests().len(), 3);
 }

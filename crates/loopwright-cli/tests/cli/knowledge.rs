@@ -108,7 +108,7 @@ fn images_reach_the_model_from_the_prompt_and_from_read_file() {
 #[test]
 fn instructions_and_tools_are_sized_again_for_each_model() {
     let desk = Desk::new([say("Done.")]);
-    desk.put("AGENTS.md", "Be careful.\n".repeat(1_000) + "The last rule.");
+    desk.put("AGENTS.md", "Be careful.\n".repeat(2_000) + "The last rule.");
     // The local model is never asked here, so it is never loaded.
     let chat = |model: &str, lines: &str| {
         desk.command(&["--model", model]).env("HF_HUB_OFFLINE", "1").fed(lines.as_bytes()).exits(0).out
@@ -119,7 +119,7 @@ fn instructions_and_tools_are_sized_again_for_each_model() {
 
     let shown = chat("openai-chat:scripted", "/model local\n/tools\n");
     assert!(
-        shown.contains("only the first 8192 bytes") && shown.contains("bash(") && !shown.contains("delegate("),
+        shown.contains("only the first 16384 bytes") && shown.contains("bash(") && !shown.contains("delegate("),
         "{shown}"
     );
 }

@@ -9,6 +9,8 @@ pub(crate) mod evidence;
 mod front_matter;
 #[cfg(feature = "shell")]
 pub(crate) mod goal;
+#[cfg(feature = "syntax")]
+mod grammars;
 #[cfg(feature = "shell")]
 pub(crate) mod guided;
 pub(crate) mod handoff;

@@ -51,10 +51,10 @@ mod parsed {
     use tree_sitter::Node;
 
     use super::{Item, Kind};
-    use crate::features::tools::syntax_tree;
+    use crate::features::grammars;
 
     pub fn of(path: &str, code: &str) -> Vec<Item> {
-        syntax_tree(path, code).map_or_else(Vec::new, |tree| children(tree.root_node(), code, true))
+        grammars::tree(path, code).map_or_else(Vec::new, |tree| children(tree.root_node(), code, true))
     }
 
     fn children(parent: Node, code: &str, is_top: bool) -> Vec<Item> {

@@ -23,8 +23,6 @@ pub use bash::bash;
 pub use calculate::calculate;
 pub use date::get_current_date;
 pub use expert::ask_cloud_expert;
-#[cfg(all(feature = "shell", feature = "syntax"))]
-pub(crate) use files::syntax_tree;
 #[cfg(feature = "files")]
 pub use files::{edit_file, list_files, read_file, search_files, write_file};
 #[cfg(feature = "shell")]

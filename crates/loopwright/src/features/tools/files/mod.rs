@@ -27,8 +27,6 @@ pub use edit::edit_file;
 pub use list::list_files;
 pub use read::read_file;
 pub use search::search_files;
-#[cfg(all(feature = "shell", feature = "syntax"))]
-pub(crate) use syntax::tree as syntax_tree;
 pub use write::write_file;
 
 use loopwright::{Scope, Tool, ToolError, Workspace};

@@ -5,8 +5,6 @@ mod code;
 
 use std::path::Path;
 
-#[cfg(all(feature = "shell", feature = "syntax"))]
-pub(crate) use code::tree;
 use serde::de::IgnoredAny;
 
 /// A bigger file is data that a program wrote, and would be slow to parse at each edit.
