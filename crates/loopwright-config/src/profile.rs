@@ -73,21 +73,19 @@ impl Profile {
         }
     }
 
-    /// Guides each model that has few parameters. A small window alone, which a strong model may be given, is no sign
-    /// of that, except on a server of one's own.
+    /// Guides each small model that the user may be serving. A cloud's own calls are checked by the cloud, and a small
+    /// window, which a strong model may be given, is a sign of a small model only on a server that is known to be one's own.
     pub(crate) fn guide(self, builder: AgentBuilder, main: &str, options: &Options) -> AgentBuilder {
         let is_self_hosted = matches!(Name::parse(main), Ok(Name::Remote(provider, _)) if !provider.needs_key);
         let (chosen, main) = (options.profile, (is_self_hosted && !self.is_strong()).then(|| main.to_owned()));
         let temperature = options.temperature.unwrap_or_default();
         builder.wrap_models(move |model| -> Arc<dyn Model> {
-            let class = chosen.unwrap_or_else(|| match main.as_deref() == Some(model.name()) {
-                true => ModelClass::Small,
-                false => ModelClass::of(model.name(), u64::MAX),
-            });
-            if class == ModelClass::Small {
-                Arc::new(Repair::new(Guided::new(model).temperature(temperature)))
-            } else {
-                model
+            let name = model.name();
+            let is_in_a_cloud = matches!(Name::parse(name), Ok(Name::Remote(provider, _)) if provider.needs_key && provider.name != "openai-chat");
+            let is_small = main.as_deref() == Some(name) || ModelClass::of(name, u64::MAX) == ModelClass::Small;
+            match chosen.map_or(is_small && !is_in_a_cloud, |class| class == ModelClass::Small) {
+                true => Arc::new(Repair::new(Guided::new(model).temperature(temperature))),
+                false => model,
             }
         })
     }

@@ -25,7 +25,7 @@ MODELS = {
     "vertex:claude-sonnet-5-6": formats.anthropic,
     "openai-chat:gpt-6.1-terra": formats.openai_chat,
     "bedrock:us.meta.llama4-scout-17b-instruct-v1:0": formats.converse,
-    "ollama:qwen3-vl": formats.ollama_chat,
+    "ollama:qwen3-vl:32b": formats.ollama_chat,
     "chatgpt:gpt-6.1-terra": formats.responses,
     "google:gemini-2.5-pro": formats.gemini,
     "openrouter:google/gemini-3.5-flash": formats.openrouter,
