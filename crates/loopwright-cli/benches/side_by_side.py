@@ -1,6 +1,6 @@
 """Start time, a step's time, memory and disk of several builds of the command, taken in turns.
 
-    python3 compare.py OLD/loopwright NEW/loopwright
+    python3 side_by_side.py OLD/loopwright NEW/loopwright
 
 A scripted model asks for reads of 2 KB files, over Chat Completions on loopback. Each run has a new home.
 """
