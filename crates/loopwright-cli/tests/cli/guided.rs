@@ -21,6 +21,7 @@ fn writes(path: &str, code: &str) -> Reply {
     say(&format!("File: {path}\n```\n{code}\n```"))
 }
 
+/// Python takes its cached code for a file of the same size and second, so each result needs another length than the last.
 fn grow(result: &str) -> Reply {
     writes("sums.py", &format!("def grow(x):\n    return {result}"))
 }
@@ -237,4 +238,14 @@ fn a_goal_that_runs_no_code_and_a_file_to_be_made_force_no_edit() {
     desk.put("test_more.py", "import more\n");
     run(&desk, "Implement more.py like sums.py, so that `python3 test_more.py` passes").exits(0);
     assert!(shown(&desk.server.requests()[0]).contains("Task: ") && desk.get("sums.py") == BUGGY);
+}
+
+#[test]
+fn a_finished_repair_is_left_alone_unless_the_task_has_more_parts() {
+    let replies = [grow("x + 2"), writes("sums.py", "def extra():\n    pass"), say("Answer: Done.")];
+    for (task, goes_on) in [("Fix sums.py", false), ("Fix sums.py, then add a function", true)] {
+        let desk = with_a_bug(replies.clone());
+        run(&desk, task).exits(0);
+        assert_eq!(desk.get("sums.py").contains("extra"), goes_on, "{task}");
+    }
 }

@@ -113,8 +113,19 @@ pub(super) fn plan(task: &Task) -> Plan {
         Some(ToolChoice::Required) => {
             Plan { frame: Frame { may_answer: false, lines: LINES_BEFORE_CODE, ..open.frame }, ..open }
         }
+        _ if is_repaired(task) => open.concluding("Now give your answer."),
         _ => repair(task, &open).or_else(|| another_look(task, &open)).unwrap_or(open),
     }
+}
+
+/// Left to go on, a small model spoils the code that it has just mended.
+fn is_repaired(task: &Task) -> bool {
+    let has_passed = task.checked().is_some_and(|result| result.status == CallStatus::Ok);
+    let had_failed =
+        task.check.as_ref().and_then(|check| task.now.split().0.iter().find_map(|step| step.result_of(check)));
+    let is_unopposed = task.now.steps.iter().all(|step| step.said.is_empty() || step.is_a_chore());
+    let was_mended = has_passed && had_failed.is_some_and(|result| result.status == CallStatus::Failed);
+    task.wants_a_repair() && was_mended && is_unopposed && !intent::orders_more(&task.words())
 }
 
 /// While the check fails, the only move is to change the code.

@@ -57,3 +57,9 @@ pub(super) fn is_about_this_machine(task: &str) -> bool {
     let things = "branch branches commit commits directory disk files folder machine processes repo repository";
     has_any(task, things) && has_any(task, "current here last latest my this")
 }
+
+/// Whether a task that is a repair orders some other change as well.
+pub(super) fn orders_more(task: &str) -> bool {
+    let mut orders = CHANGES.split_whitespace().filter(|verb| !is_among(verb, "change edit make"));
+    !task.is_ascii() || has_any(task, "afterwards also then") || orders.any(|verb| has_any(task, verb))
+}

@@ -108,6 +108,10 @@ pub(super) struct Frame {
 }
 
 impl Frame {
+    pub fn allows_only_an_answer(&self) -> bool {
+        !self.may_run && !self.may_write && self.tools.is_empty()
+    }
+
     /// The regular expression that a reply must match.
     pub fn pattern(&self) -> String {
         let any_of = |names: &[String]| names.iter().map(|name| regex::escape(name)).collect::<Vec<_>>().join("|");

@@ -35,6 +35,12 @@ pub(super) fn of(task: &Task, plan: &Plan, written: &Written, may_ask_again: boo
     }
     let (tool, calls) = match &written.found {
         _ if !written.calls.is_empty() => return Verdict::Calls(written.calls.clone()),
+        // Not every server holds the model to its frame.
+        Some(Move::Run(_) | Move::Write { path: Some(_), .. })
+            if plan.frame.allows_only_an_answer() && task.tools.has("bash") =>
+        {
+            ("bash", reject("Do nothing more. Now give your answer."))
+        }
         // The model takes the fence of a shell script that it is to mend for that of a command.
         Some(Move::Run(code)) if plan.frame.paths.first().is_some_and(|path| path.ends_with(".sh")) => {
             ("write_file", write(task, plan, &plan.frame.paths[0], &format!("{code}\n")))
