@@ -1,6 +1,7 @@
 //! Following a task to its end, with its trace and its questions.
 
-use loopwright::{Outcome, Task};
+use loopwright::model::Delta;
+use loopwright::{Outcome, Task, Update};
 use loopwright_config::Result;
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -8,6 +9,14 @@ use crate::question::PendingQuestion;
 use crate::signals::on_interrupt;
 use crate::terminal;
 use crate::trace::{Live, Trace};
+
+/// It is for a screen. In a log it would repeat the call's result many times over.
+fn is_output_tail(update: &Update) -> bool {
+    match update {
+        Update::Child(child) => is_output_tail(&child.update),
+        update => matches!(update, Update::Delta(Delta::Output { .. })),
+    }
+}
 
 /// Shows the task that `start` starts, and gives its outcome and whether that is JSON. `trace` has seen the run's earlier events.
 pub async fn follow(
@@ -25,7 +34,7 @@ pub async fn follow(
             update = task.update() => {
                 let Some(update) = update else { break };
                 live.show(&update);
-                if json && written.is_ok() {
+                if json && written.is_ok() && !is_output_tail(&update) {
                     written = terminal::print_json(&update).inspect_err(|_| task.cancel());
                 }
             }

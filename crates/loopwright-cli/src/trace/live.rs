@@ -20,7 +20,7 @@ const LOG_EVERY: Duration = Duration::from_secs(10);
 pub struct Live {
     trace: Trace,
     children: HashMap<String, Trace>,
-    /// The progress, or the latest words, of the reply under way.
+    /// The progress or the latest words of the reply under way, or a command's last line.
     doing: String,
     is_progress: bool,
     since: Instant,
@@ -53,6 +53,9 @@ impl Live {
                     self.doing.clear();
                 }
                 self.doing = tail(&format!("{}{text}", self.doing), self.trace.columns - 15).to_owned();
+            }
+            Update::Delta(Delta::Output { tail, .. }) => {
+                self.doing = tail.trim_end().lines().next_back().unwrap_or_default().to_owned();
             }
             Update::Child(child) => {
                 let Update::Event(record) = &child.update else { return self.show(&child.update) };

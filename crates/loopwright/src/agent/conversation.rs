@@ -81,7 +81,18 @@ impl Conversation {
 
     /// Has the model summarise the conversation now, which frees the window. Its outcome is the last task's again.
     pub fn compact(&self) -> Task {
-        Task::spawn(self.0.clone(), Opening::Compact)
+        self.compact_with("")
+    }
+
+    /// As [`compact`](Self::compact), with the user's words on what the summary must keep.
+    pub fn compact_with(&self, wishes: &str) -> Task {
+        Task::spawn(self.0.clone(), Opening::Compact(wishes.trim().to_owned()))
+    }
+
+    /// As [`Inbox::steer`], for a message with attachments or images. An attachment is given whole.
+    pub fn interject(&self, prompt: Prompt) {
+        let (text, images) = prompt.whole();
+        self.inbox().steer_with(self.0.agent.config.gate.secrets.redact(text), images);
     }
 
     /// Stores the agent's [`settings`](crate::AgentBuilder::settings) with the run now, not at its next task.

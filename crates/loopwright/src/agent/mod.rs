@@ -1,6 +1,7 @@
 //! Floor 5, the front door: an [`Agent`], its [`Conversation`]s, and the [`Task`]s that they run.
 
 pub(crate) mod answering;
+mod aside;
 mod builder;
 mod conversation;
 mod direct;

@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::model::ToolChoice;
 use crate::records::journal::{FORMAT, RunLog};
 use crate::records::questions::Questions;
-use crate::records::transcript::{task_text, too_big};
+use crate::records::transcript::{SUMMARY_WISHES, task_text, too_big};
 use crate::run::executor::Executor;
 use crate::run::held::Run;
 use crate::run::invocation::RunSpec;
@@ -26,7 +26,8 @@ pub(crate) enum Opening {
     Answer(Answer, Option<String>),
     /// Follows the latest task, and resumes it if nobody drives it.
     Join,
-    Compact,
+    /// With what the user wants of the summary.
+    Compact(String),
 }
 
 impl Opening {
@@ -84,7 +85,7 @@ pub(crate) fn preamble(
 ) -> Result<Vec<Event>> {
     let mut events = Vec::new();
     match (opening, records.first().map(|record| &record.event)) {
-        (Opening::Resume | Opening::Answer(..) | Opening::Compact, None) => {
+        (Opening::Resume | Opening::Answer(..) | Opening::Compact(_), None) => {
             return Err(Error::NoSuchRun(id.to_owned()));
         }
         (Opening::First(_), Some(_)) => {
@@ -141,15 +142,17 @@ pub(crate) async fn open(opening: Opening, executor: &mut Executor, run: &mut Ru
             return Err(Error::usage(format!("run {id} has no task to go on with; give it a prompt")));
         }
         Opening::Resume | Opening::Join => vec![resumed],
-        Opening::Compact if run.state.has_open_calls() => {
+        Opening::Compact(_) if run.state.has_open_calls() => {
             return Err(Error::usage(format!("run {id} is in the middle of a step; let it finish that first")));
         }
-        Opening::Compact => {
+        Opening::Compact(wishes) => {
             let transcript = &run.transcript;
             executor.ends_as = Some(transcript.ending().map_or(Ending::Interrupted, |(ending, _)| ending.clone()));
             let summarize_before = Some(transcript.messages().len() - usize::from(transcript.answer().is_some()));
             let verdict = Verdict::Compact(Compaction { summarize_before, ..Compaction::default() });
-            vec![resumed, Event::Checked { verdict, by_program: true, shared_budget: None, memo: Memo::new() }]
+            let wishes = invocation.config().gate.secrets.redact(wishes);
+            let memo = Memo::from_iter((!wishes.is_empty()).then(|| (SUMMARY_WISHES.to_owned(), wishes.into())));
+            vec![resumed, Event::Checked { verdict, by_program: true, shared_budget: None, memo }]
         }
         Opening::Answer(answer, shown) => {
             answering::event(answer, &shown, executor, run).await?.into_iter().chain([resumed]).collect()

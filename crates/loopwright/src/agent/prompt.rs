@@ -88,13 +88,19 @@ impl Prompt {
                 // `bound` would go on without the file, and an attachment must never be lost.
                 permissions.spill.put(&text)?;
             }
-            rendered += &format!(
-                "\n\n<attachment name={name:?}>\n{}\n</attachment>",
-                permissions.bound(text, limit).trim_end()
-            );
+            rendered += &attachment(&name, &permissions.bound(text, limit));
         }
         Ok(rendered)
     }
+
+    /// The text with nothing cut or redacted, and the images.
+    pub(super) fn whole(self) -> (String, Vec<Image>) {
+        (self.attachments.iter().fold(self.text, |all, (name, text)| all + &attachment(name, text)), self.images)
+    }
+}
+
+fn attachment(name: &str, text: &str) -> String {
+    format!("\n\n<attachment name={name:?}>\n{}\n</attachment>", text.trim_end())
 }
 
 impl<T: Into<String>> From<T> for Prompt {

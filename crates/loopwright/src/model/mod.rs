@@ -142,6 +142,16 @@ pub enum Delta {
         /// Out of how much.
         total: u64,
     },
+    /// The end of what a running command has printed. It replaces the one before, and comes at most ten times a second.
+    #[serde(rename = "output_tail")]
+    Output {
+        /// The id of the call that waits for the command. It is empty for a check's command.
+        call: String,
+        /// The last 4 KB, as plain text and redacted.
+        tail: String,
+        /// How much it has printed in all.
+        bytes: u64,
+    },
     /// What a wrapper has mended in the reply. Unlike other deltas, it is not streamed but stored with the reply.
     Repair {
         /// A few words for the trace.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use loopwright_core::Memo;
+use loopwright_core::{Image, Memo};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -11,6 +11,7 @@ use crate::base::blocking::wait;
 use crate::base::extensions::Extensions;
 use crate::base::secrets::Secrets;
 use crate::records::journal::{Journal, MAIL, Mail};
+use crate::records::transcript::IMAGES_SAID;
 
 /// A conversation's inbox, which all of its handles share. A message reaches the model at the next step, even if it
 /// has just answered. One that comes between two tasks waits for the next.
@@ -81,6 +82,15 @@ impl Inbox {
         if is_read_here || !self.messages.home.get().is_some_and(is_driven) || !self.messages.store(&text) {
             self.send(Self::FROM_THE_USER, text);
         }
+    }
+
+    /// The journal's mail holds only text, so a message with images stays in memory.
+    pub(crate) fn steer_with(&self, text: String, images: Vec<Image>) {
+        if images.is_empty() {
+            return self.steer(text);
+        }
+        let receipt = [(IMAGES_SAID.into(), serde_json::json!(images))].into();
+        self.add(Message { about: Self::FROM_THE_USER.into(), text, receipt });
     }
 
     /// Adds a message that stays in the journal's mail until the event that delivers it.

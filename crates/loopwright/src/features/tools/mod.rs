@@ -26,7 +26,7 @@ pub use expert::ask_cloud_expert;
 #[cfg(feature = "files")]
 pub use files::{edit_file, list_files, read_file, search_files, write_file};
 #[cfg(feature = "shell")]
-pub use jobs::{JobReminder, Jobs};
+pub use jobs::{JobInfo, JobReminder, Jobs};
 pub use plan::update_plan;
 #[cfg(feature = "web")]
 pub use web::{SearchService, WeatherService, get_weather, web_fetch, web_search};

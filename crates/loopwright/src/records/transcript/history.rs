@@ -63,12 +63,16 @@ impl History {
     }
 
     pub(super) fn start_task(&mut self, text: &str, images: &[Image]) {
-        self.say(text);
-        self.user_turn().2.extend_from_slice(images);
+        self.say_and_show(text, images);
         self.task_at = self.messages.len() - 1;
     }
 
-    pub(super) fn say(&mut self, words: &str) {
+    pub(super) fn say_and_show(&mut self, words: &str, images: &[Image]) {
+        self.say(words);
+        self.user_turn().2.extend_from_slice(images);
+    }
+
+    fn say(&mut self, words: &str) {
         let (_, text, _) = self.user_turn();
         if !text.is_empty() {
             text.push_str("\n\n");

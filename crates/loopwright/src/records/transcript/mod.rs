@@ -14,6 +14,7 @@ use loopwright_core::{
     Bill, Call, Cause, Ending, Epoch, Event, FailureKind, Finish, Memo, Message, Millis, Part, Record, State,
     ToolResult, Verdict,
 };
+use serde::Deserialize;
 use serde_json::Value;
 
 pub(crate) use history::calls_in;
@@ -29,6 +30,11 @@ use crate::model::Request;
 pub(crate) use crate::model::estimate;
 use crate::records::calls::{CallRecord, Calls};
 use crate::records::questions::Questions;
+
+/// The key of the note with what the user wants of the summary that the same event asks for.
+pub(crate) const SUMMARY_WISHES: &str = "summary wishes";
+/// The key of the note with the images of the message that the same event delivers.
+pub(crate) const IMAGES_SAID: &str = "images said";
 
 const WITHHELD: &str = "(This answer was withheld.)";
 
@@ -54,6 +60,7 @@ pub struct Transcript {
     refused_fields: Vec<(String, String)>,
     steps: u64,
     summaries: u64,
+    summary_wishes: Option<String>,
     started_at: Option<Millis>,
     replied_at: Millis,
     /// What the whole run has spent, and its steps and bill when the current task began.
@@ -71,6 +78,11 @@ struct TaskText {
 }
 
 impl Transcript {
+    /// That of a run with these events.
+    pub fn of(records: &[Record]) -> Self {
+        Self::fold(records).1
+    }
+
     /// Both folds of a run's events.
     pub(crate) fn fold<'a>(records: impl IntoIterator<Item = &'a Record>) -> (State, Self) {
         let (mut state, mut transcript) = (State::default(), Self::default());
@@ -121,8 +133,14 @@ impl Transcript {
                 self.ending = None;
             }
             Event::TaskResumed { .. } => self.ending = None,
-            Event::Checked { verdict: Verdict::Say { text, .. }, .. } => self.history.say(text),
-            Event::Checked { verdict: Verdict::Compact(compaction), .. } => self.history.compact(compaction),
+            Event::Checked { verdict: Verdict::Say { text, .. }, memo, .. } => {
+                let images = memo.get(IMAGES_SAID).and_then(|images| Vec::deserialize(images).ok());
+                self.history.say_and_show(text, &images.unwrap_or_default());
+            }
+            Event::Checked { verdict: Verdict::Compact(compaction), memo, .. } => {
+                self.summary_wishes = memo.get(SUMMARY_WISHES).and_then(Value::as_str).map(str::to_owned);
+                self.history.compact(compaction);
+            }
             Event::Checked { verdict: Verdict::Rewrite { text }, .. } => self.history.reword_reply(text),
             Event::Checked { verdict: Verdict::Stop { ending: Ending::Refused { .. } }, .. } => {
                 self.history.reword_reply(WITHHELD);
@@ -168,7 +186,8 @@ impl Transcript {
             _ => {}
         }
         if let Some(memo) = event.memo().filter(|memo| !memo.is_empty()) {
-            Arc::make_mut(&mut self.memo).extend(memo.clone());
+            let lasting = memo.iter().filter(|(key, _)| *key != IMAGES_SAID);
+            Arc::make_mut(&mut self.memo).extend(lasting.map(|(key, value)| (key.clone(), value.clone())));
         }
         self.window.apply(event, self.epoch.models.get(state.model()), &self.history);
         (self.steps, self.worked) = (state.steps(), state.worked());
@@ -253,7 +272,8 @@ impl Transcript {
 
     /// The request for the summary that the latest compaction asked for.
     pub(crate) fn summary_request(&self) -> Request {
-        Request { refused_fields: self.refused_fields(), ..summary::request(&self.history, &self.window) }
+        let request = summary::request(&self.history, &self.window, self.summary_wishes.as_deref());
+        Request { refused_fields: self.refused_fields(), ..request }
     }
 
     /// Identifies the content of the next request.

@@ -14,11 +14,12 @@ const SYSTEM: &str = "You write the notes from which an agent goes on with its w
 /// Below this, a piece says too little to be worth keeping.
 const SHORTEST_PIECE: usize = 160;
 
-pub(super) fn request(history: &History, window: &Window) -> Request {
+pub(super) fn request(history: &History, window: &Window, wishes: Option<&str>) -> Request {
+    let wishes = wishes.map(|wishes| format!("\n\nThe user asks this of the summary: {wishes}")).unwrap_or_default();
     let cap = window.summary_cap();
     let ask = format!(
         "Summarize the log above in at most {} words: what the user asked for or forbade, what is done, what was found \
-         (with exact names, paths and numbers), what failed, and what is left to do. Write only the summary.",
+         (with exact names, paths and numbers), what failed, and what is left to do. Write only the summary.{wishes}",
         (cap / 4).max(20)
     );
     // A quarter is held back for a wrong estimate, and more after each overflow.

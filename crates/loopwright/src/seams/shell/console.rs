@@ -9,7 +9,10 @@ use tokio::net::unix::pipe::Sender;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use crate::base::text::tail;
 use crate::base::tool_error::ToolError;
+use crate::model::Delta;
+use crate::seams::scope::Scope;
 use crate::system::process::{Input, Printed, collects_lines, plain};
 use crate::system::sandbox::Aftermath;
 
@@ -17,6 +20,8 @@ use crate::system::sandbox::Aftermath;
 const SEARCHED_BYTES: usize = 15_000;
 /// A terminal that collects lines itself drops the rest of a longer one. Linux allows 4,095.
 const LONGEST_LINE: usize = if cfg!(target_os = "linux") { 4_000 } else { 1_000 };
+const SHOWN_BYTES: usize = 4_096;
+const SHOWN_EVERY: Duration = Duration::from_millis(100);
 const TYPING_PATIENCE: Duration = Duration::from_secs(5);
 const CTRL_C: char = '\x03';
 const CTRL_D: char = '\x04';
@@ -37,6 +42,7 @@ struct Shared {
 struct State {
     printed: Printed,
     has_printed: bool,
+    bytes_printed: u64,
     /// When it last printed or was typed into.
     active_at: Instant,
     /// The start and the end of all that it has printed.
@@ -57,6 +63,7 @@ impl Console {
         let state = Mutex::new(State {
             printed: Printed::new(input == Input::Terminal),
             has_printed: false,
+            bytes_printed: 0,
             active_at: Instant::now(),
             ends: Default::default(),
             keyboard: keyboard.map(Arc::new),
@@ -101,6 +108,27 @@ impl Console {
         let (mut unread, start) = state.has_printed.then(|| state.printed.unread())?;
         drop(state);
         Some(self.redacted(unread.split_off(start)))
+    }
+
+    /// The last 15 KB that it has printed, read or not, as plain text; or its screen.
+    pub fn latest(&self) -> String {
+        self.screen().unwrap_or_else(|| {
+            let ends = self.0.state.lock().ends.concat();
+            self.redacted(plain(&String::from_utf8_lossy(&ends[ends.len().saturating_sub(SEARCHED_BYTES)..])))
+        })
+    }
+
+    /// Shows the user its output as it comes, as [`Delta::Output`], until this is dropped.
+    pub async fn show(&self, scope: &Scope) -> std::convert::Infallible {
+        let mut shown = 0;
+        loop {
+            tokio::time::sleep(SHOWN_EVERY).await;
+            let bytes = self.0.state.lock().bytes_printed;
+            if std::mem::replace(&mut shown, bytes) != bytes {
+                let tail = tail(&scope.secrets().redact(self.latest()), SHOWN_BYTES).to_owned();
+                scope.run().deltas.send(Delta::Output { call: scope.call_id().to_owned(), tail, bytes });
+            }
+        }
     }
 
     /// What its terminal shows, if it has one.
@@ -185,6 +213,7 @@ impl Console {
     pub(super) fn print(&self, output: &[u8]) {
         let state = &mut *self.0.state.lock();
         (state.has_printed, state.active_at) = (true, Instant::now());
+        state.bytes_printed += output.len() as u64;
         let [head, tail] = &mut state.ends;
         let (first, later) = output.split_at(output.len().min(SEARCHED_BYTES - head.len()));
         head.extend(first);

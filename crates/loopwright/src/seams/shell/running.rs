@@ -81,6 +81,7 @@ impl Running {
 
     /// Lets it run until `enough` is ready, and tells whether it is over by then. If the task is stopped, so is it.
     pub async fn wait_until(&mut self, scope: &Scope, enough: impl Future<Output = ()>) -> bool {
+        let console = self.console().clone();
         tokio::select! {
             biased;
             () = &mut self.supervising => {}
@@ -89,6 +90,7 @@ impl Running {
                 (&mut self.supervising).await;
             }
             () = enough => return false,
+            never = console.show(scope) => match never {},
         }
         true
     }

@@ -36,6 +36,20 @@ pub struct Jobs {
     outlast_tasks: AtomicBool,
 }
 
+/// What a user can know of a job.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct JobInfo {
+    /// Its number.
+    pub id: u64,
+    /// Its command and output, and the way to stop it.
+    pub console: Console,
+    /// When it was started.
+    pub started: Instant,
+    /// How it ended, if it has.
+    pub ending: Option<String>,
+}
+
 #[derive(Clone)]
 struct Job {
     /// As in ``job 1 (`make`)``.
@@ -81,6 +95,15 @@ impl Jobs {
     /// Says that the conversation is kept after an answer, as in a chat, so [`JobReminder`] need not hold one back.
     pub fn keep_between_tasks(&self) {
         self.outlast_tasks.store(true, Ordering::Relaxed);
+    }
+
+    /// All of them, the oldest first.
+    pub fn list(&self) -> Vec<JobInfo> {
+        let info = |(id, job): (&u64, &Job)| {
+            let ending = job.status.borrow().ending.as_ref().map(|(how, _)| how.clone());
+            JobInfo { id: *id, console: job.console.clone(), started: job.started, ending }
+        };
+        self.table.lock().0.iter().map(info).collect()
     }
 
     /// Waits for the next job that ends with no call waiting on it, and says how it did.

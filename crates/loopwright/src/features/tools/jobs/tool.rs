@@ -125,6 +125,7 @@ async fn run(arguments: Arguments, scope: Scope) -> Result<String, ToolError> {
         () = job.end() => {}
         () = scope.stop().cancelled() => {}
         () = waiting => {}
+        never = job.console.show(&scope) => match never {},
     }
     let mut ending = None;
     job.status.send_modify(|status| {
