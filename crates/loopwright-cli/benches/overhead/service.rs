@@ -90,7 +90,7 @@ async fn at_once(store: &str, url: &str) {
     let mut all = std::pin::pin!(futures::future::join_all(tasks));
     let outcomes = loop {
         most_files = most_files.max(descriptors_beyond_sockets());
-        if let Ok(outcomes) = tokio::time::timeout(Duration::from_millis(500), &mut all).await {
+        if let Ok(outcomes) = tokio::time::timeout(Duration::from_secs(1), &mut all).await {
             break outcomes;
         }
     };

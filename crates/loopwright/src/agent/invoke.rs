@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use loopwright_core::{Ending, Event, Record, next};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::Instant;
@@ -19,7 +20,7 @@ use crate::run::driver::drive;
 use crate::run::executor::Executor;
 use crate::run::held::Run;
 use crate::run::invocation::{Invocation, RunSpec};
-use crate::run::live::{Live, Unrecorded};
+use crate::run::live::{Broadcast, Live, Unrecorded};
 use crate::run::tree::Tree;
 use crate::run::update::Update;
 
@@ -39,7 +40,19 @@ pub(super) struct Caller {
 }
 
 /// Waits for the run, and then drives it. If what was asked for is under way or done already, follows that instead.
-pub(super) async fn invoke(spec: RunSpec, mut opening: Opening, mut caller: Caller) -> Result<Outcome> {
+///
+/// Each stage is boxed, so that a task which waits for its model holds no memory for the stages that are past.
+pub(super) fn invoke(spec: RunSpec, opening: Opening, caller: Caller) -> impl Future<Output = Result<Outcome>> {
+    let waiting = Box::pin(wait_for_turn(spec, opening, caller));
+    async { waiting.await?.await }
+}
+
+/// Gives what is left to do.
+async fn wait_for_turn(
+    spec: RunSpec,
+    mut opening: Opening,
+    mut caller: Caller,
+) -> Result<BoxFuture<'static, Result<Outcome>>> {
     let (journal, began, mut pause) = (&spec.agent.journal, Instant::now(), FIRST_PAUSE);
     let patience =
         spec.options.patience.unwrap_or(if opening.may_be_a_repeat() { PATIENCE_FOR_A_REPEAT } else { Duration::ZERO });
@@ -61,14 +74,14 @@ pub(super) async fn invoke(spec: RunSpec, mut opening: Opening, mut caller: Call
         }
         let ended = follower.as_mut().and_then(|follower| follower.catch_up(&records, &caller.updates));
         if let Some(held) = log.take_if(|_| ended.is_none()) {
-            return Box::pin(work(spec, opening, held, records, caller)).await;
+            return Ok(work(spec, opening, held, records, caller));
         }
         drop(records);
         if let Some(outcome) = ended {
             if let Some(log) = &mut log {
                 log.release().await;
             }
-            return Ok(outcome);
+            return Ok(Box::pin(std::future::ready(Ok(outcome))));
         }
         caller.unrecorded = None;
         let waited = match (&mut follower, caller.live.subscribe()) {
@@ -96,23 +109,35 @@ async fn stored_so_far(spec: &RunSpec) -> Result<Vec<Record>> {
     }
 }
 
-async fn work(spec: RunSpec, opening: Opening, log: RunLog, records: Vec<Record>, caller: Caller) -> Result<Outcome> {
+fn work(
+    spec: RunSpec,
+    opening: Opening,
+    log: RunLog,
+    records: Vec<Record>,
+    mut caller: Caller,
+) -> BoxFuture<'static, Result<Outcome>> {
     let (state, transcript) = Transcript::fold(&records);
-    let mut run = Run::new(log, state, Arc::new(transcript));
-    let worked = open_and_drive(&spec, opening, &mut run, records, caller).await;
-    run.log.release().await;
-    worked.map(|()| {
-        Outcome::of(&spec.id, &run.state, &run.transcript).expect("the driver returns only when the task has ended")
+    let (mut run, opening) = (Run::new(log, state, Arc::new(transcript)), Box::new(opening));
+    Box::pin(async move {
+        let opened = Box::pin(open(&spec, *opening, &mut run, records, &mut caller)).await;
+        let worked = match opened {
+            Ok(Some((executor, _broadcast))) => drive_each_agent(&spec, &mut run, executor).await,
+            opened => opened.map(drop),
+        };
+        run.log.release().await;
+        worked?;
+        Ok(Outcome::of(&spec.id, &run.state, &run.transcript).expect("the driver returns only when the task has ended"))
     })
 }
 
-async fn open_and_drive(
+/// Records why the run is opened. `None` if that leaves nothing to do.
+async fn open(
     spec: &RunSpec,
     opening: Opening,
     run: &mut Run,
     records: Vec<Record>,
-    mut caller: Caller,
-) -> Result<()> {
+    caller: &mut Caller,
+) -> Result<Option<(Box<Executor>, Option<Broadcast>)>> {
     let opening = match opening {
         Opening::Rejoin(prompt) if run.transcript.task().is_empty() => Opening::Next(prompt),
         Opening::Rejoin(_) | Opening::Join => Opening::Resume,
@@ -121,7 +146,7 @@ async fn open_and_drive(
     let (was_under_way, is_resumed) = (run.transcript.ending().is_none(), matches!(opening, Opening::Resume));
     let preamble = opening::preamble(spec, &opening, &records)?;
     if is_resumed && !run.state.has_open_calls() && matches!(run.transcript.ending(), Some((Ending::Answered, _))) {
-        return Ok(());
+        return Ok(None);
     }
     preamble.into_iter().for_each(|event| _ = run.stage(event));
     let opening = opening::prepare(opening, run)?;
@@ -139,47 +164,47 @@ async fn open_and_drive(
             Tree::new(budget, watchers, &caller.updates)
         }
     };
-    let _broadcast = spec.lineage.is_none().then(|| caller.live.broadcast(records.len()));
+    let broadcast = spec.lineage.is_none().then(|| caller.live.broadcast(records.len()));
     let mailbox = Arc::new(run.log.mailbox());
     if spec.lineage.is_none() {
         take_in_mail(spec, &mailbox, (is_resumed && was_under_way).then_some(&caller.cancel)).await?;
     }
-    drop(records);
 
     let (family, cancel) = (run.log.family().to_owned(), caller.cancel.clone());
-    let invocation = |spec| {
-        Arc::new(Invocation {
-            spec,
-            tree: tree.clone(),
-            family: family.clone(),
-            mailbox: Some(mailbox.clone()),
-            cancel: cancel.clone(),
-        })
-    };
-    let mut executor = Executor::new(invocation(in_force), run, CancellationToken::new()).await?;
-    Box::pin(opening::open(opening, &mut executor, run)).await?;
+    let invocation = Arc::new(Invocation { spec: in_force, tree, family, mailbox: Some(mailbox), cancel });
+    let mut executor = Box::new(Executor::new(invocation, run, CancellationToken::new()).await?);
+    opening::open(opening, &mut executor, run).await?;
     run.commit(&executor.invocation).await?;
+    // Until here, whoever joins the run waits.
     caller.unrecorded = None;
+    Ok(Some((executor, broadcast)))
+}
 
-    let driven = async {
-        loop {
-            tokio::select! {
-                biased;
-                never = listen(&executor.invocation, &mailbox) => match never {},
-                driven = drive(run, &executor) => driven?,
-            }
-            if next(&run.state).is_empty() {
-                return Ok(());
-            }
-            let successor = invocation(spec.in_force(&run.transcript, false)?);
-            executor = Box::pin(Executor::new(successor, run, CancellationToken::new())).await?;
+/// Drives the task to its end, with a new executor after each handoff.
+async fn drive_each_agent(spec: &RunSpec, run: &mut Run, mut executor: Box<Executor>) -> Result<()> {
+    let driven = loop {
+        let driven = tokio::select! {
+            biased;
+            never = listen(&executor.invocation) => match never {},
+            driven = drive(run, &executor) => driven,
+        };
+        if driven.is_err() || next(&run.state).is_empty() {
+            break driven;
+        }
+        match Box::pin(successor(spec, run, &executor.invocation)).await {
+            Ok(next) => *executor = next,
+            Err(error) => break Err(error),
         }
     };
-    let driven = driven.await;
     if spec.lineage.is_none() {
-        tree.shut_down().await;
+        executor.invocation.tree.shut_down().await;
     }
     driven
+}
+
+async fn successor(spec: &RunSpec, run: &Run, before: &Invocation) -> Result<Executor> {
+    let invocation = Invocation { spec: spec.in_force(&run.transcript, false)?, ..before.clone() };
+    Executor::new(Arc::new(invocation), run, CancellationToken::new()).await
 }
 
 /// Mail that came between two tasks. A cancel counts only for the task that it was sent to, if that goes on.
@@ -194,7 +219,8 @@ async fn take_in_mail(spec: &RunSpec, mailbox: &Mailbox, cancel: Option<&Cancell
     Ok(())
 }
 
-async fn listen(invocation: &Invocation, mailbox: &Mailbox) -> std::convert::Infallible {
+async fn listen(invocation: &Invocation) -> std::convert::Infallible {
+    let Some(mailbox) = &invocation.mailbox else { return std::future::pending().await };
     loop {
         mailbox.news().await;
         // What cannot be read now stays in the store.

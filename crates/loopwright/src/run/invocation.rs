@@ -63,6 +63,7 @@ pub(crate) struct Lineage {
     pub parent_policy: Policy,
 }
 
+#[derive(Clone)]
 pub(crate) struct Invocation {
     pub spec: RunSpec,
     pub tree: Arc<Tree>,

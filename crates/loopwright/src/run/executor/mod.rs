@@ -125,19 +125,20 @@ impl Executor {
 
     /// Fails only when the store does: a model's or a tool's failure is an event like any other.
     pub async fn perform(&self, effect: Effect, state: State, transcript: Arc<Transcript>) -> Result<Event> {
+        // A future is as big as its biggest branch, and thousands of these can wait for a model. So the others are boxed.
         let mut event = match effect {
-            Effect::Check => self.check(&state, &transcript).await?,
+            Effect::Check => Box::pin(self.check(&state, &transcript)).await?,
             Effect::Ask { model, purpose, not_before } => {
                 self.clock.wait_until(not_before).await;
                 let span = info_span!("chat", model = self.models[model].0.name(), step = state.steps() + 1);
                 self.ask(model, purpose, &transcript).instrument(span).await
             }
-            Effect::Judge(id) => self.judge(transcript.call(&id), &transcript).await,
-            Effect::Approve(id) => self.approve(transcript.call(&id), &transcript).await,
+            Effect::Judge(id) => Box::pin(self.judge(transcript.call(&id), &transcript)).await,
+            Effect::Approve(id) => Box::pin(self.approve(transcript.call(&id), &transcript)).await,
             Effect::Start(id) => self.start(transcript.call(&id)),
             Effect::Run(id) => {
                 let call = transcript.call(&id);
-                self.run(call, &transcript)
+                Box::pin(self.run(call, &transcript))
                     .instrument(info_span!("execute_tool", tool = call.requested.name, call = id))
                     .await?
             }
