@@ -15,6 +15,11 @@ pub fn watch(builder: AgentBuilder) -> AgentBuilder {
     TELEMETRY.get_or_init(start).iter().map(Telemetry::watcher).fold(builder, AgentBuilder::watch)
 }
 
+/// Puts the run's next task in a caller's trace.
+pub fn join(run: &str, traceparent: &str, tracestate: &str) {
+    TELEMETRY.get().into_iter().flatten().for_each(|telemetry| telemetry.join(run, traceparent, tracestate));
+}
+
 pub fn shut_down() {
     TELEMETRY.get().into_iter().flatten().for_each(Telemetry::shut_down);
 }

@@ -1,7 +1,8 @@
 //! Choosing and connecting models.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use loopwright::model::{KnownModel, Model, Name, Provider, ollama_models};
 
@@ -12,6 +13,9 @@ use crate::sources::{StoredKeys, share_a_provider};
 
 const NONE_SET_UP: &str = "no model is set up; use --model local (no key; downloads 2 GB once), set ANTHROPIC_API_KEY or \
                            OPENAI_API_KEY, run `loopwright login`, start Ollama, or name one with --model PROVIDER:NAME";
+
+/// How long a picker waits for a server's list of models.
+const TIME_TO_LIST: Duration = Duration::from_secs(1);
 
 /// A model's name, and why it is the one.
 pub struct Choice {
@@ -27,15 +31,7 @@ pub async fn choose(settings: &Settings) -> Result<Choice> {
     if let Some(model) = settings.get("model") {
         return chosen(model.value(), format!("from {}", model.source));
     }
-    let vendors = Provider::all().iter().filter(|provider| provider.needs_key);
-    let has_a_key = |provider: &&Provider| {
-        settings.endpoint((*provider).into()).key.is_some()
-            || providers::sets_a_key(provider.name, settings)
-            || (provider.name == "chatgpt" && StoredKeys::of(&settings.home).chatgpt().is_signed_in())
-    };
-    let mut with_keys: Vec<_> = vendors.filter(has_a_key).collect();
-    // That token is most often there for downloads.
-    with_keys.retain(|provider| provider.key_variables != [crate::variables::HUB_TOKEN]);
+    let with_keys = vendors_with_keys(settings);
     if let Some(provider) = with_keys.iter().find(|provider| provider.default_model.is_some()) {
         let key = provider.key_variables.iter().find(|name| settings.get(name).is_some()).unwrap_or(&"a key");
         // Few of the servers that stand in for OpenAI speak its newer format.
@@ -52,6 +48,39 @@ pub async fn choose(settings: &Settings) -> Result<Choice> {
             Err(Error::usage(settings.unusable_variables().fold(NONE_SET_UP.to_owned(), |all, line| all + "\n" + line)))
         }
     }
+}
+
+fn vendors_with_keys(settings: &Settings) -> Vec<&'static Provider> {
+    let has_a_key = |provider: &&'static Provider| {
+        settings.endpoint((*provider).into()).key.is_some()
+            || providers::sets_a_key(provider.name, settings)
+            || (provider.name == "chatgpt" && StoredKeys::of(&settings.home).chatgpt().is_signed_in())
+    };
+    // The hub's token is most often there for downloads.
+    let is_vendor =
+        |provider: &&Provider| provider.needs_key && provider.key_variables != [crate::variables::HUB_TOKEN];
+    Provider::all().iter().filter(is_vendor).filter(has_a_key).collect()
+}
+
+/// The names for a picker, `current` first: those in the settings, those of its server if the catalogue does not know
+/// it, and those of each vendor whose key is present.
+pub async fn on_offer(current: &str, settings: &Settings) -> Vec<String> {
+    let mut names = vec![current.to_owned()];
+    names.extend(settings.options.fallback.iter().chain(&settings.options.expert).cloned());
+    names.extend(providers::entries(settings).map(|(name, _)| name.to_owned()));
+    let (provider, model) = current.split_once(':').unwrap_or((current, ""));
+    if provider != "local" && KnownModel::find(provider, model).is_none() {
+        let listed = tokio::time::timeout(TIME_TO_LIST, served(provider, settings, &|_| {})).await;
+        names.extend(listed.into_iter().flatten().flatten().map(|(name, _)| name));
+    }
+    // A server that stands in for a vendor has other models.
+    let mut vendors = vendors_with_keys(settings);
+    vendors.retain(|vendor| settings.get(vendor.base_url_variable).is_none() || vendor.name == provider);
+    let usable = KnownModel::all().filter(|known| vendors.iter().any(|vendor| vendor.name == known.provider));
+    names.extend(usable.map(|known| format!("{}:{}", known.provider, known.name)));
+    let mut seen = HashSet::new();
+    names.retain(|name| seen.insert(name.clone()));
+    names
 }
 
 /// Whether signing in is the cure for `error`.

@@ -90,6 +90,7 @@ pub use run::update::Update;
 pub use seams::check::{Check, Stage};
 pub use seams::gate::{Answer, Approval, Approver, Decision, Guardrail, Rule};
 pub use seams::inbox::Inbox;
+pub use seams::mode_switch::ModeSwitch;
 pub use seams::policy::{CallPattern, Mode, Policy};
 pub use seams::scope::Scope;
 pub use seams::tool::{ContextTool, Tool, Toolbox};

@@ -1,37 +1,46 @@
 //! `acp`: the Agent Client Protocol, for editors. A session is a run.
 
+mod channel;
+mod commands;
+mod content;
+mod pickers;
 mod session;
 mod updates;
 
 use std::collections::HashMap;
 use std::future::ready;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema as acp;
 use agent_client_protocol::{Agent, Error as RpcError, ErrorCode, JsonRpcResponse, Responder, Stdio, V1};
 use agent_client_protocol::{on_receive_notification, on_receive_request};
-use loopwright::Journal;
+use loopwright::{Journal, Record};
 use loopwright_config::{Error, Exit, Home, Result, Setting, Settings, models};
 use parking_lot::Mutex;
 
 use crate::commands::login::{SIGN_INS, UsersBrowser, sign_in};
 use crate::signals::on_interrupt;
-use session::{Editor, Session};
+use channel::Editor;
+use session::{Opening, Session};
 
 #[derive(Clone)]
 struct Sessions {
     flags: Vec<Setting>,
+    /// What the editor has offered to do with files.
+    files: Arc<Mutex<acp::FileSystemCapabilities>>,
     open: Arc<Mutex<HashMap<acp::SessionId, Arc<Session>>>>,
 }
 
 pub async fn serve(flags: Vec<Setting>) -> Result<()> {
-    let sessions = &Sessions { flags, open: Arc::default() };
+    let sessions = &Sessions { flags, files: Arc::default(), open: Arc::default() };
     let serving = Agent
         .v1()
         .name("loopwright")
         .on_receive_request(
             async |request: acp::InitializeRequest, responder, editor| {
+                *sessions.files.lock() = request.client_capabilities.fs.clone();
                 respond(responder, &editor, ready(Ok(capabilities(&request))))
             },
             on_receive_request!(),
@@ -44,13 +53,16 @@ pub async fn serve(flags: Vec<Setting>) -> Result<()> {
         )
         .on_receive_request(
             async |request, responder, editor| {
-                respond(responder, &editor, sessions.clone().create(request, editor.clone()))
+                let id = acp::SessionId::new(Journal::new_id());
+                let created = sessions.clone().create(id.clone(), request, editor.clone());
+                respond_and(responder, &editor, created, sessions.clone().announce_commands(id))
             },
             on_receive_request!(),
         )
         .on_receive_request(
-            async |request, responder, editor| {
-                respond(responder, &editor, sessions.clone().load(request, editor.clone()))
+            async |request: acp::LoadSessionRequest, responder, editor| {
+                let announcing = sessions.clone().announce_commands(request.session_id.clone());
+                respond_and(responder, &editor, sessions.clone().load(request, editor.clone()), announcing)
             },
             on_receive_request!(),
         )
@@ -64,15 +76,23 @@ pub async fn serve(flags: Vec<Setting>) -> Result<()> {
                 let turn = sessions.get(&request.session_id).map(|session| (session.begin_turn(), session));
                 respond(responder, &editor, async move {
                     let (cancelled, session) = turn?;
-                    session.prompt(request.prompt, cancelled).await.map(acp::PromptResponse::new)
+                    session.prompt(request, cancelled).await.map(acp::PromptResponse::new)
                 })
             },
             on_receive_request!(),
         )
         .on_receive_request(
             async |request: acp::SetSessionModeRequest, responder, editor| {
-                let set = sessions.get(&request.session_id).and_then(|session| session.set_mode(&request.mode_id.0));
-                respond(responder, &editor, ready(set.map(|()| acp::SetSessionModeResponse::new())))
+                let picked = sessions.pick(&request.session_id, pickers::MODE, &request.mode_id.0);
+                respond(responder, &editor, ready(picked.map(|_| acp::SetSessionModeResponse::new())))
+            },
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async |request: acp::SetSessionConfigOptionRequest, responder, editor| {
+                let value = request.value.as_value_id().map_or("", |value| &value.0);
+                let picked = sessions.pick(&request.session_id, &request.config_id.0, value);
+                respond(responder, &editor, ready(picked.map(acp::SetSessionConfigOptionResponse::new)))
             },
             on_receive_request!(),
         )
@@ -96,13 +116,26 @@ fn respond<T: JsonRpcResponse>(
     editor: &Editor,
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> std::result::Result<(), RpcError> {
+    respond_and(responder, editor, work, ready(()))
+}
+
+fn respond_and<T: JsonRpcResponse>(
+    responder: Responder<T, V1>,
+    editor: &Editor,
+    work: impl Future<Output = Result<T>> + Send + 'static,
+    afterwards: impl Future<Output = ()> + Send + 'static,
+) -> std::result::Result<(), RpcError> {
     let code = |error: &Error| match error.exit {
         _ if models::wants_a_key(error) => ErrorCode::AUTH_REQUIRED,
         Exit::Usage => ErrorCode::INVALID_PARAMS,
         _ => ErrorCode::INTERNAL_ERROR,
     };
     let refusal = move |error: Error| RpcError::new(code(&error), error.message);
-    editor.spawn(async move { responder.respond_with_result(work.await.map_err(refusal)) })
+    editor.spawn(async move {
+        responder.respond_with_result(work.await.map_err(refusal))?;
+        afterwards.await;
+        Ok(())
+    })
 }
 
 fn capabilities(editor: &acp::InitializeRequest) -> acp::InitializeResponse {
@@ -154,19 +187,48 @@ impl Sessions {
         models::connect_chosen(&settings, &|_| {}).await.map(|_| acp::AuthenticateResponse::new())
     }
 
-    async fn create(self, request: acp::NewSessionRequest, editor: Editor) -> Result<acp::NewSessionResponse> {
-        let id = acp::SessionId::new(Journal::new_id());
-        let session = Session::open(&id, &[], request.cwd, request.mcp_servers, self.flags, editor).await?;
-        let response = acp::NewSessionResponse::new(id.clone()).modes(session.modes());
-        self.open.lock().insert(id, Arc::new(session));
-        Ok(response)
+    async fn create(
+        self,
+        id: acp::SessionId,
+        request: acp::NewSessionRequest,
+        editor: Editor,
+    ) -> Result<acp::NewSessionResponse> {
+        let session = self.open(id.clone(), &[], (request.cwd, request.mcp_servers), editor).await?;
+        Ok(acp::NewSessionResponse::new(id).modes(session.modes()).config_options(session.pickers()))
     }
 
     async fn load(self, request: acp::LoadSessionRequest, editor: Editor) -> Result<acp::LoadSessionResponse> {
-        let (records, id) = (Home::find()?.journal()?.records(&request.session_id.0)?, request.session_id);
-        let session = Session::open(&id, &records, request.cwd, request.mcp_servers, self.flags, editor).await?;
-        let response = acp::LoadSessionResponse::new().modes(session.modes());
-        self.open.lock().insert(id, Arc::new(session));
-        Ok(response)
+        let records = Home::find()?.journal()?.records(&request.session_id.0)?;
+        let session = self.open(request.session_id, &records, (request.cwd, request.mcp_servers), editor).await?;
+        Ok(acp::LoadSessionResponse::new().modes(session.modes()).config_options(session.pickers()))
+    }
+
+    async fn open(
+        self,
+        id: acp::SessionId,
+        records: &[Record],
+        (folder, servers): (PathBuf, Vec<acp::McpServer>),
+        editor: Editor,
+    ) -> Result<Arc<Session>> {
+        let opening = Opening { id: id.clone(), folder, servers, files: self.files.lock().clone() };
+        let session = Arc::new(Session::open(opening, records, self.flags, editor).await?);
+        self.open.lock().insert(id, session.clone());
+        Ok(session)
+    }
+
+    /// Only after the response that opens the session, because the editor does not know its id before.
+    async fn announce_commands(self, id: acp::SessionId) {
+        if let Ok(session) = self.get(&id) {
+            session.announce_commands().await;
+        }
+    }
+
+    fn pick(&self, id: &acp::SessionId, picker: &str, value: &str) -> Result<Vec<acp::SessionConfigOption>> {
+        let session = self.get(id)?;
+        session.pick(picker, value)?;
+        if picker == pickers::MODE {
+            session.announce_mode();
+        }
+        Ok(session.pickers())
     }
 }

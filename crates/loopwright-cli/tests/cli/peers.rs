@@ -151,6 +151,37 @@ fn a_receiver_decodes_the_spans_which_hold_no_content_unless_asked() {
 }
 
 #[test]
+#[ignore = "needs the OpenTelemetry protobuf classes"]
+fn spans_join_the_callers_trace_and_have_the_recommended_fields() {
+    let desk = Desk::new([error(503, "busy"), bash("true"), say("Done.")]);
+    let collector = Serving::start(desk.program("python3").arg(script("collector.py")));
+    let spans_under = |traceparent: &str| -> Vec<Value> {
+        desk.put("spans.jsonl", "");
+        let mut command = desk.command(&["run", "Go", "--temperature", "0.5", "--max-output-tokens", "900", "--json"]);
+        let ran = command.env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.line).env("TRACEPARENT", traceparent).done();
+        assert!(ran.exits(0).lines().iter().all(|line| line["type"] != "exchange"));
+        desk.get("spans.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    };
+    // The receiver writes ids in base64.
+    let spans = spans_under(&format!("00-{}-{}-01", "11".repeat(16), "22".repeat(8)));
+    assert!(spans.len() == 5 && spans.iter().all(|span| span["traceId"] == "EREREREREREREREREREREQ=="));
+    assert_eq!(spans[4]["parentSpanId"], "IiIiIiIiIiI=");
+    let field = |span: usize, key: &str| {
+        let found = spans[span]["attributes"].as_array().unwrap().iter().find(|field| field["key"] == key);
+        found.unwrap_or_else(|| panic!("no {key}"))["value"].as_object().unwrap().values().next().unwrap().clone()
+    };
+    for span in [0, 1] {
+        assert_eq!([field(span, "server.address"), field(span, "gen_ai.request.max_tokens")], ["127.0.0.1", "900"]);
+        assert_eq!(field(span, "gen_ai.request.temperature"), 0.5);
+    }
+    assert_eq!([field(1, "gen_ai.response.id"), field(1, "gen_ai.response.model")], ["reply-1", "scripted-v2"]);
+    assert!(field(2, "gen_ai.tool.description").is_string());
+
+    assert_eq!(spans_under(&format!("00-{}-{}-00", "11".repeat(16), "22".repeat(8))), [] as [Value; 0]);
+    assert_eq!(spans_under("malformed")[1]["parentSpanId"], Value::Null);
+}
+
+#[test]
 fn a_collector_that_never_answers_does_not_fail_or_hold_a_run() {
     let collector = Server::answering(|_| Reply::Silence);
     let desk = Desk::running(&[]);

@@ -70,11 +70,11 @@ pub struct Server {
 }
 
 impl Server {
-    /// Gives these replies in turn, and the last one from then on. It is no Ollama.
+    /// Gives these replies in turn, and the last one from then on. It lists no models.
     pub fn playing(replies: impl IntoIterator<Item = Reply>) -> Self {
         let mut replies: Vec<Reply> = replies.into_iter().collect();
         Self::answering(move |request| match replies.len() {
-            _ if request.head.starts_with("get /api/") => error(404, "no such path"),
+            _ if request.head.starts_with("get ") => error(404, "no such path"),
             1 => replies[0].clone(),
             _ => replies.remove(0),
         })
@@ -149,7 +149,7 @@ fn write(mut stream: TcpStream, reply: Reply) -> std::io::Result<()> {
         Reply::Json(status, body) => (status, "application/json", body.to_string()),
         Reply::Delta(delta) => {
             let usage = json!({"prompt_tokens": 1000, "completion_tokens": 10});
-            let chunk = json!({"choices": [{"index": 0, "delta": delta, "finish_reason": "stop"}], "usage": usage});
+            let chunk = json!({"id": "reply-1", "model": "scripted-v2", "choices": [{"index": 0, "delta": delta, "finish_reason": "stop"}], "usage": usage});
             (200, "text/event-stream", format!("data: {chunk}\n\ndata: [DONE]\n\n"))
         }
     };

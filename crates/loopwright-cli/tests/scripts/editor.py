@@ -38,10 +38,15 @@ def start(editor):
 async def main():
     async with start(editor := Editor()) as (agent, _):
         assert (await agent.initialize(protocol_version=1)).agent_capabilities.load_session
-        session = (await agent.new_session(cwd=os.getcwd(), mcp_servers=[])).session_id
+        opened = await agent.new_session(cwd=os.getcwd(), mcp_servers=[])
+        session = opened.session_id
+        assert [option.category for option in opened.config_options] == ["mode", "model", "thought_level"]
+        picked = await agent.set_config_option(config_id="effort", session_id=session, value="high")
+        assert picked.config_options[2].current_value == "high"
         assert (await agent.prompt(session_id=session, prompt=[words("Write it.")])).stop_reason == "end_turn"
         assert len(editor.questions) == 1 and editor.words("agent_message_chunk") == "Written.", editor.updates
         assert editor.of("plan")[0]["entries"][0]["content"] == "Write"
+        assert "compact" in [it["name"] for it in editor.of("available_commands_update")[0]["availableCommands"]]
         contents = [part for update in editor.of("tool_call_update") for part in update.get("content", [])]
         assert [part["newText"] for part in contents if part["type"] == "diff"][-1] == "alpha\n", contents
 

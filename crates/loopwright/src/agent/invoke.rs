@@ -23,6 +23,7 @@ use crate::run::invocation::{Invocation, RunSpec};
 use crate::run::live::{Broadcast, Live, Unrecorded};
 use crate::run::tree::Tree;
 use crate::run::update::Update;
+use crate::seams::mode_switch::ModeSwitch;
 
 /// What is sent twice often comes twice at once. The second must outwait the first one's write, to know what it is.
 const PATIENCE_FOR_A_REPEAT: Duration = Duration::from_secs(2);
@@ -35,6 +36,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 pub(super) struct Caller {
     pub updates: UnboundedSender<Update>,
     pub cancel: CancellationToken,
+    pub mode_switch: ModeSwitch,
     pub live: Live,
     pub unrecorded: Option<Unrecorded>,
 }
@@ -161,7 +163,7 @@ async fn open(
             budget.recover(&spec.agent.journal, &spec.id, &records, is_same_task).await?;
             let (live, mut watchers) = (caller.live.clone(), spec.agent.config.watchers.clone());
             watchers.push(Arc::new(move |_, update| live.announce(update)));
-            Tree::new(budget, watchers, &caller.updates)
+            Tree::new(budget, watchers, &caller.updates, caller.mode_switch.clone())
         }
     };
     let broadcast = spec.lineage.is_none().then(|| caller.live.broadcast(records.len()));

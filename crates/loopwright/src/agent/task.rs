@@ -20,6 +20,7 @@ use crate::base::outcome::Outcome;
 use crate::run::invocation::RunSpec;
 use crate::run::live::Live;
 use crate::run::update::Update;
+use crate::seams::mode_switch::ModeSwitch;
 
 /// A task that is running on the Tokio runtime.
 ///
@@ -34,6 +35,7 @@ pub struct Task {
     outcome: JoinHandle<Result<Outcome>>,
     cancel: CancellationToken,
     cancel_on_drop: Option<DropGuard>,
+    mode_switch: ModeSwitch,
 }
 
 /// The question that a handle has last shown to its program.
@@ -56,7 +58,9 @@ impl Task {
             (spec.session.state.get::<Shown>(), (!matches!(opening, Opening::Join)).then(|| live.unrecorded()));
 
         let span = tracing::info_span!("invoke_agent", run, agent = spec.agent.config.name);
-        let caller = Caller { updates: sender, cancel: cancel.clone(), live, unrecorded };
+        let mode_switch = ModeSwitch::default();
+        let caller =
+            Caller { updates: sender, cancel: cancel.clone(), mode_switch: mode_switch.clone(), live, unrecorded };
         let conclude = move |ended: &Result<Outcome>| {
             drop(held);
             match ended {
@@ -66,7 +70,15 @@ impl Task {
             }
         };
         let outcome = tokio::spawn(invoke(spec, opening, caller).inspect(conclude).instrument(span));
-        Self { run, first: None, updates, outcome, cancel_on_drop: Some(cancel.clone().drop_guard()), cancel }
+        Self {
+            run,
+            first: None,
+            updates,
+            outcome,
+            cancel_on_drop: Some(cancel.clone().drop_guard()),
+            cancel,
+            mode_switch,
+        }
     }
 
     /// The run's id.
@@ -116,6 +128,11 @@ impl Task {
     /// A token that cancels the task from anywhere.
     pub fn canceller(&self) -> CancellationToken {
         self.cancel.clone()
+    }
+
+    /// What changes the task's mode while it runs, if this started it. The next task has its agent's mode again.
+    pub fn mode_switch(&self) -> ModeSwitch {
+        self.mode_switch.clone()
     }
 }
 

@@ -1,6 +1,7 @@
 //! Models: the [`Model`] trait, and adapters for the services that speak one of six wire formats.
 
 pub(crate) mod estimate;
+mod exchange;
 #[cfg(feature = "local")]
 mod local;
 mod named;
@@ -16,6 +17,7 @@ use async_trait::async_trait;
 use loopwright_core::{Failure, Finish, Part, Tokens};
 use serde::Serialize;
 
+pub use exchange::Exchange;
 #[cfg(feature = "local")]
 pub use local::Local;
 pub use named::{Name, from_env};
@@ -157,6 +159,8 @@ pub enum Delta {
         /// A few words for the trace.
         note: String,
     },
+    /// The facts of an attempt. Only [watchers](crate::AgentBuilder::watch) get them, just before its event.
+    Exchange(Box<Exchange>),
 }
 
 /// Where a model sends its [`Delta`]s.

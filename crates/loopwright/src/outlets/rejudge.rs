@@ -19,6 +19,7 @@ use crate::run::held::Run;
 use crate::run::invocation::{Invocation, RunSpec};
 use crate::run::tree::Tree;
 use crate::seams::gate::Refusal;
+use crate::seams::policy::Mode;
 
 /// A rule that waits for something of the caller's, which is itself waiting for the replay, must not hang it.
 const LONGEST_JUDGEMENT: Duration = Duration::from_secs(20);
@@ -54,14 +55,19 @@ pub(super) async fn first_difference(
 ) -> Result<Option<(usize, Divergence)>> {
     let journal = Journal::in_memory()?;
     let mut run = Run::new(RunLog::unheld(&journal, "replay", "replay"), Default::default(), Arc::default());
-    let (mut executor, mut has_approvals) = (None::<(Executor, bool)>, false);
+    let (mut executor, mut has_approvals, mut switched) = (None::<(Executor, bool)>, false, None::<Mode>);
     for (place, record) in records.iter().enumerate() {
         if let Some((call, recorded)) = first_judgement(&record.event, &run.transcript) {
             if !executor.as_ref().is_some_and(|(executor, _)| executor.is_in_charge(&run.transcript)) {
                 executor = Some(gate_only(spec, &journal, &run).await?);
             }
             let (executor, has_guardrails) = executor.as_ref().expect("just made");
-            let difference = if executor.invocation.config().gate_needs_context && !has_context {
+            switched.inspect(|mode| executor.invocation.tree.mode_switch.set(*mode));
+            // A switch is recorded a little after it is made.
+            let next_note = records[place..].iter().find(|later| later.event.memo().is_some());
+            let difference = if next_note.is_some_and(|later| Mode::switched_by(&later.event).is_some()) {
+                None
+            } else if executor.invocation.config().gate_needs_context && !has_context {
                 Some("cannot be judged without a context; replay it with `Conversation::replay`".to_owned())
             } else {
                 let today = today(&call, executor, &run.transcript).await;
@@ -82,6 +88,10 @@ pub(super) async fn first_difference(
             }
         }
         has_approvals |= matches!(record.event, Event::CallApproved { .. });
+        switched = Mode::switched_by(&record.event).or(switched);
+        if matches!(record.event, Event::TaskEnded { .. }) && switched.take().is_some() {
+            executor = None;
+        }
         run.state.apply(record);
         Arc::make_mut(&mut run.transcript).apply(record, &run.state);
     }
@@ -132,7 +142,7 @@ async fn gate_only(spec: &RunSpec, journal: &Journal, run: &Run) -> Result<(Exec
     if !config.gate_needs_context {
         config.gate.toolboxes.clear();
     }
-    let tree = Tree::new(Budget::new(config.limits, None), Vec::new(), &unbounded_channel().0);
+    let tree = Tree::new(Budget::new(config.limits, None), Vec::new(), &unbounded_channel().0, Default::default());
     let invocation =
         Invocation { spec, tree, family: run.log.family().to_owned(), mailbox: None, cancel: CancellationToken::new() };
     Ok((Executor::new(Arc::new(invocation), run, CancellationToken::new()).await?, has_guardrails))

@@ -174,7 +174,8 @@ impl Replica {
         let mut spec = spec.in_force(&run.transcript, is_new_task)?;
         let budget = Budget::new(spec.agent.config.limits, Some(&run.state).filter(|_| !is_new_task));
         budget.count(tally.steps, tally.subagents);
-        let tree = Tree::new(budget, self.spec.agent.config.watchers.clone(), &unbounded_channel().0);
+        let tree =
+            Tree::new(budget, self.spec.agent.config.watchers.clone(), &unbounded_channel().0, Default::default());
         spec.lineage.iter_mut().for_each(|lineage| lineage.tree = tree.clone());
         let invocation =
             Invocation { spec, tree, family: run.log.family().to_owned(), mailbox: None, cancel: stop.clone() };

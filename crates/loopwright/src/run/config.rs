@@ -13,7 +13,7 @@ use crate::base::workspace::Workspace;
 use crate::model::{Effort, Model, Profile, RequestOptions};
 use crate::seams::check::{Check, Stage};
 use crate::seams::gate::{Approver, GateConfig};
-use crate::seams::policy::Policy;
+use crate::seams::policy::{Mode, Policy};
 
 /// The name of what stands in for a model when a program makes a call itself.
 pub(crate) const DIRECT: &str = "direct";
@@ -119,7 +119,8 @@ impl Config {
         let surroundings = if is_same_model && !before.surroundings.is_empty() && !self.surroundings.is_empty() {
             before.surroundings.clone()
         } else {
-            let masked = self.gate.runs_commands().then(masked).flatten().map(|names| {
+            let is_sandboxed = self.gate.policy.mode != Mode::Full && self.gate.runs_commands();
+            let masked = is_sandboxed.then(masked).flatten().map(|names| {
                 format!("The sandbox masks the secrets in {names}. A command that needs them must set \"secrets\": true, which asks the user.")
             });
             let described = self.surroundings.iter().map(|describe| describe(workspace)).chain(masked);

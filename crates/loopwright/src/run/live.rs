@@ -86,7 +86,8 @@ impl Live {
     }
 
     pub fn announce(&self, update: &Update) {
-        let Some(feed) = &mut *self.shared.feed.lock() else { return };
+        let mut feed = self.shared.feed.lock();
+        let Some(feed) = feed.as_mut().filter(|_| update.is_streamed()) else { return };
         match update {
             Update::Event(record) => {
                 feed.events += 1;

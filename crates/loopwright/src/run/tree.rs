@@ -10,6 +10,7 @@ use tokio_util::task::TaskTracker;
 use super::budget::Budget;
 use super::update::{Update, Watcher};
 use crate::base::extensions::Extensions;
+use crate::seams::mode_switch::ModeSwitch;
 
 pub(crate) struct Tree {
     pub budget: Arc<Budget>,
@@ -20,12 +21,18 @@ pub(crate) struct Tree {
     /// Held while the user is asked.
     pub questions: tokio::sync::Mutex<()>,
     pub state: Extensions,
+    pub mode_switch: ModeSwitch,
     pub watchers: RwLock<Vec<Arc<Watcher>>>,
     updates: WeakUnboundedSender<Update>,
 }
 
 impl Tree {
-    pub fn new(budget: Arc<Budget>, watchers: Vec<Arc<Watcher>>, updates: &UnboundedSender<Update>) -> Arc<Self> {
+    pub fn new(
+        budget: Arc<Budget>,
+        watchers: Vec<Arc<Watcher>>,
+        updates: &UnboundedSender<Update>,
+        mode_switch: ModeSwitch,
+    ) -> Arc<Self> {
         let (ending, members, questions, state) = Default::default();
         Arc::new(Self {
             budget,
@@ -33,6 +40,7 @@ impl Tree {
             members,
             questions,
             state,
+            mode_switch,
             watchers: watchers.into(),
             updates: updates.downgrade(),
         })
@@ -41,7 +49,7 @@ impl Tree {
     pub fn announce(&self, run: &str, update: Update) {
         self.watchers.read().iter().for_each(|watch| watch(run, &update));
         // Nobody has to be listening.
-        let _ = self.updates.upgrade().map(|updates| updates.send(update));
+        let _ = self.updates.upgrade().filter(|_| update.is_streamed()).map(|updates| updates.send(update));
     }
 
     /// Stops every sub-agent, and waits for them.

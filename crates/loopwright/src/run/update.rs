@@ -23,6 +23,16 @@ pub enum Update {
     Child(Box<ChildUpdate>),
 }
 
+impl Update {
+    /// Whether a task's stream has it, and not only the agent's watchers.
+    pub(crate) fn is_streamed(&self) -> bool {
+        match self {
+            Self::Child(child) => child.update.is_streamed(),
+            update => !matches!(update, Self::Delta(Delta::Exchange(_))),
+        }
+    }
+}
+
 /// News of a sub-agent.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "type", rename = "child")]

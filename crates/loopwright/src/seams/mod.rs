@@ -3,6 +3,7 @@
 pub(crate) mod check;
 pub(crate) mod gate;
 pub(crate) mod inbox;
+pub(crate) mod mode_switch;
 pub(crate) mod permissions;
 pub(crate) mod policy;
 #[cfg(feature = "files")]

@@ -12,6 +12,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::inbox::{Inbox, Message};
+use super::mode_switch::ModeSwitch;
 use super::permissions::Permissions;
 use super::policy::{Mode, Policy};
 use crate::base::context::AnyContext;
@@ -60,6 +61,7 @@ pub(crate) struct RunContext {
     pub session: Session,
     pub task_state: Extensions,
     pub permissions: Arc<Permissions>,
+    pub mode_switch: ModeSwitch,
     /// The program has rules or guardrails beside its policy.
     pub has_own_rules: bool,
     pub journal: Journal,
@@ -211,8 +213,9 @@ impl Scope {
     /// program can keep it. Call it only with the user's consent. A sub-agent's mode stays as it is.
     pub fn switch_mode(&self, mode: Mode) {
         if self.parent().is_none() {
+            self.run().mode_switch.set(mode);
+            // Even in an agent that the conversation was handed to.
             self.run().permissions.set_mode(mode);
-            self.note(Mode::SWITCH, mode.to_string());
         }
     }
 

@@ -13,6 +13,7 @@ mod images;
 mod inbox;
 mod limits;
 mod mirror;
+mod modes;
 mod options;
 mod properties;
 mod rewind;

@@ -24,7 +24,7 @@ pub use calculate::calculate;
 pub use date::get_current_date;
 pub use expert::ask_cloud_expert;
 #[cfg(feature = "files")]
-pub use files::{edit_file, list_files, read_file, search_files, write_file};
+pub use files::{Buffers, Editor, edit_file, list_files, read_file, search_files, write_file};
 #[cfg(feature = "shell")]
 pub use jobs::{JobInfo, JobReminder, Jobs};
 pub use plan::update_plan;

@@ -1,6 +1,6 @@
 //! Models behind an HTTP API.
 //!
-//! A [`Provider`] joins one wire [`format`] to one [`endpoint`]. [`Remote::reply`] is the
+//! A [`Provider`] joins one wire [`format`] to one [`endpoint`]. [`Remote::attempt`] is the
 //! whole of an attempt: encode, send, and feed events to the format's decoder until the reply ends.
 
 mod api_error;
@@ -10,6 +10,7 @@ mod connection;
 mod credentials;
 mod discovery;
 mod endpoint;
+mod exchange;
 mod format;
 mod history;
 mod images;
@@ -34,7 +35,7 @@ pub use credentials::KeySource;
 pub use listing::{ServedModel, ollama_models};
 pub use provider::Provider;
 
-use super::{Deltas, Model, Price, Profile, Reply, Request, estimate};
+use super::{Delta, Deltas, Exchange, Model, Price, Profile, Reply, Request, estimate};
 use api_error::{ApiError, Sent};
 use endpoint::Endpoint;
 use format::{Decoder, Flow, Format};
@@ -77,6 +78,19 @@ impl Model for Remote {
     }
 
     async fn reply(&self, request: &Request, deltas: &Deltas) -> Result<Reply, Failure> {
+        let mut exchange = Box::default();
+        let reply = self.attempt(request, deltas, &mut exchange).await;
+        deltas.send(Delta::Exchange(exchange));
+        reply
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        self.endpoint.secrets()
+    }
+}
+
+impl Remote {
+    async fn attempt(&self, request: &Request, deltas: &Deltas, exchange: &mut Exchange) -> Result<Reply, Failure> {
         images::check_count(request, &self.name, &self.endpoint.known)?;
         let mut head = self.format.head(request);
         self.patches.iter().for_each(|patch| format::merge(&mut head.fields, patch));
@@ -85,9 +99,12 @@ impl Model for Remote {
         let body = history::encode(request, &head, &self.name, &*self.format, &self.endpoint.known);
         let sent = Sent { request, head: &head };
         let body_bytes = body.len();
+        *exchange = exchange::begin(&self.endpoint, &head.fields);
+        let began = Instant::now();
         let events = self.endpoint.stream(&self.path, body, byte_cap(request), sent).await?;
+        exchange.time_to_first_chunk = Some(began.elapsed());
         let mut decoder = self.format.decoder();
-        let mut reply = match self.read(events, &mut *decoder, sent, deltas).await {
+        let mut reply = match self.read(events, &mut *decoder, sent, deltas, exchange).await {
             Ok(Flow::Done) => format::tidy(decoder.finish()),
             Ok(_) => format::cut_off(decoder.finish(), request),
             Err(failure) => return Err(Failure { billed: billed(format::tidy(decoder.finish())), ..failure }),
@@ -97,12 +114,6 @@ impl Model for Remote {
         Ok(reply)
     }
 
-    fn secrets(&self) -> Vec<String> {
-        self.endpoint.secrets()
-    }
-}
-
-impl Remote {
     /// Ends with [`Flow::More`] if the stream had no end.
     async fn read(
         &self,
@@ -110,6 +121,7 @@ impl Remote {
         decoder: &mut dyn Decoder,
         sent: Sent<'_>,
         deltas: &Deltas,
+        exchange: &mut Exchange,
     ) -> Result<Flow, Failure> {
         let mut flow = Flow::More;
         while flow != Flow::Done {
@@ -122,7 +134,10 @@ impl Remote {
             };
             flow = match event {
                 Ok(Event::Data(data)) if api_error::is_error(&data) => Err(data),
-                Ok(Event::Data(data)) => decoder.read(&data, deltas),
+                Ok(Event::Data(data)) => {
+                    exchange::learn(exchange, &data, &self.endpoint);
+                    decoder.read(&data, deltas)
+                }
                 Ok(Event::Done) if flow == Flow::UsageMayFollow || decoder.may_end_unannounced() => Ok(Flow::Done),
                 Ok(Event::Done) => return Err(self.endpoint.broken(&Broken::Unfinished)),
                 Err(Broken::Endless) => return Ok(Flow::More),

@@ -286,6 +286,10 @@ impl Transcript {
         self.calls.get(id).expect("an open call is in the latest reply")
     }
 
+    pub(crate) fn shared_epoch(&self) -> Arc<Epoch> {
+        self.epoch.clone()
+    }
+
     pub(crate) fn grants(&self) -> &[String] {
         &self.grants
     }

@@ -1,12 +1,22 @@
 //! One attempt on one model.
 
+use std::sync::Arc;
+
 use loopwright_core::{Charge, Event, Finish, Part, Purpose, Tokens};
+use parking_lot::Mutex;
 
 use super::Executor;
 use crate::base::text::{fingerprint, one_line};
 use crate::model::repair::well_formed;
-use crate::model::{Delta, Deltas, Reply, Request, RequestOptions, ToolChoice};
+use crate::model::{Delta, Deltas, Exchange, Reply, Request, RequestOptions, ToolChoice};
 use crate::records::transcript::{Transcript, estimate};
+
+/// What a model tells beside its reply.
+#[derive(Default)]
+struct Noted {
+    repairs: Vec<String>,
+    exchange: Option<Box<Exchange>>,
+}
 
 impl Executor {
     pub(super) async fn ask(&self, place: usize, purpose: Purpose, transcript: &Transcript) -> Event {
@@ -34,17 +44,24 @@ impl Executor {
             self.budget.spend(self.invocation.subagent(), std::slice::from_ref(&charge));
             charge
         };
-        let ((noted, repairs), shown) = (std::sync::mpsc::channel(), self.context.deltas.clone());
-        let is_held = config.holds_answers();
+        let (noted, shown) = (Arc::new(Mutex::new(Noted::default())), self.context.deltas.clone());
+        let (notes, is_held) = (noted.clone(), config.holds_answers());
         let deltas = Deltas::new(move |delta| match delta {
-            Delta::Repair { note } => drop(noted.send(note)),
+            Delta::Repair { note } => notes.lock().repairs.push(note),
+            Delta::Exchange(exchange) => notes.lock().exchange = Some(exchange),
             Delta::Text { .. } | Delta::Thought { .. } if is_held => {}
             delta if purpose == Purpose::Step => shown.send(delta),
             _ => {}
         });
 
         let began = self.clock.now();
-        let reply = match model.reply(&request, &deltas).await {
+        let reply = model.reply(&request, &deltas).await;
+        let Noted { mut repairs, exchange } = std::mem::take(&mut *noted.lock());
+        let mut exchange = exchange.unwrap_or_default();
+        (exchange.max_tokens, exchange.effort) = (request.max_output_tokens, request.effort);
+        exchange.epoch = transcript.shared_epoch();
+        self.context.deltas.send(Delta::Exchange(exchange));
+        let reply = match reply {
             Ok(reply) => reply,
             Err(mut failure) => {
                 failure.message = one_line(&self.permissions.secrets.redact(failure.message), 2_000);
@@ -84,7 +101,7 @@ impl Executor {
         let (parts, more) = well_formed(reply, transcript.steps() + 1, |id| transcript.has_call_id(id));
         match purpose {
             Purpose::Step => {
-                let repairs = repairs.try_iter().chain(more).collect();
+                repairs.extend(more);
                 let (request, window) = (transcript.fingerprint(), transcript.window().size());
                 Event::ModelReplied { parts, finish, repairs, charge, millis, window, request }
             }

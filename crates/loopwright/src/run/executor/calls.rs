@@ -65,7 +65,8 @@ impl Executor {
         if stop.is_cancelled() && !judged.access.irreversible && !judged.access.idempotent {
             return Ok(judged.skipped(Skip::NeverStarted));
         }
-        let (tool, call, access) = match self.gate.admit(judged, &self.scope(id, Access::default(), transcript)).await {
+        let at_the_gate = self.scope(id, Access::default(), transcript);
+        let (tool, call, access) = match self.gate.admit(judged, transcript.grants(), &at_the_gate).await {
             Ok(admitted) => admitted,
             Err(refusal) => return Ok(self.close(judged, refusal, transcript)),
         };

@@ -27,6 +27,7 @@ use crate::records::spill::SpillStore;
 use crate::records::transcript::Transcript;
 use crate::seams::gate::Gate;
 use crate::seams::permissions::Permissions;
+use crate::seams::policy::Mode;
 use crate::seams::scope::{RunContext, Scope, StepContext};
 #[cfg(feature = "files")]
 use crate::system::sandbox::Sandbox;
@@ -62,6 +63,8 @@ impl Executor {
         let permissions =
             Permissions::new(rules, workspace.clone(), spill, journal.folder()?, log.family(), config.takes_snapshots);
         let permissions = Arc::new(if gate.runs_commands() { permissions.with_own_tmp() } else { permissions });
+        let is_main_agent = spec.lineage.is_none() && transcript.calls().agent().is_empty();
+        invocation.tree.mode_switch.govern(&permissions, is_main_agent);
         // The conversation's next task has the same namespaces, and knows the same secrets.
         #[cfg(feature = "files")]
         spec.session.state.get::<Mutex<Option<Arc<Sandbox>>>>().lock().replace(permissions.sandbox.clone());
@@ -74,6 +77,7 @@ impl Executor {
             session: spec.session.clone(),
             task_state: invocation.tree.state.clone(),
             permissions: permissions.clone(),
+            mode_switch: invocation.tree.mode_switch.clone(),
             has_own_rules: !gate.rules.is_empty() || !gate.guardrails.is_empty(),
             journal: journal.clone(),
             prices: models.iter().map(|(model, profile)| (model.name().to_owned(), profile.price)).collect(),
@@ -152,6 +156,12 @@ impl Executor {
         if let (Event::TaskEnded { charges, .. }, None) = (&mut event, self.invocation.subagent()) {
             self.invocation.tree.shut_down().await;
             *charges = self.budget.take_unbilled();
+        }
+        if let (Event::Checked { memo, .. } | Event::CallFinished { memo, .. }, None) =
+            (&mut event, self.invocation.subagent())
+            && let Some(mode) = self.context.mode_switch.take_unrecorded()
+        {
+            memo.insert(Mode::SWITCH.to_owned(), mode.to_string().into());
         }
         Ok(self.redacted(event))
     }

@@ -42,9 +42,9 @@ impl GateConfig {
         self.tools.iter().filter(|tool| tool.is_listed && self.policy.rule_against(tool.name()).is_none())
     }
 
-    /// Whether a tool runs commands in the sandbox.
+    /// Whether a tool runs commands, in the sandbox unless the mode is full.
     pub fn runs_commands(&self) -> bool {
-        self.policy.mode != Mode::Full && self.offered().any(|tool| tool.uses_sandbox)
+        self.offered().any(|tool| tool.uses_sandbox)
     }
 
     pub async fn catalogue(&self, memo: &Memo, window: u64, context: &AnyContext) -> Catalogue {
@@ -124,7 +124,12 @@ impl Gate {
     }
 
     /// The tool and the call to run, unless things have changed since it was judged, which may be days ago.
-    pub async fn admit(&self, judged: &CallRecord, scope: &Scope) -> Result<(Tool, Call, Access), Refusal> {
+    pub async fn admit(
+        &self,
+        judged: &CallRecord,
+        granted: &[String],
+        scope: &Scope,
+    ) -> Result<(Tool, Call, Access), Refusal> {
         let (mut call, secrets) = (judged.call().clone(), &self.permissions.secrets);
         // The journal has only a mark where a guardrail put a key.
         if judged.rewritten.is_some() && call.arguments.to_string().contains(MARK) {
@@ -135,11 +140,17 @@ impl Gate {
             }
         }
         let (tool, access) = self.declared(&call, scope)?;
+        let was_switched = scope.run().mode_switch.get().is_some();
+        if self.config.policy.restricts() || self.config.policy.mode == Mode::Plan || was_switched {
+            let concerns = self.permissions.ruling(&call, &access, granted).map_err(denied)?;
+            if was_switched && !concerns.is_empty() && judged.approved.is_empty() {
+                return Err(malformed(
+                    "Not run: the user changed the mode after this call was checked. Call it again.",
+                ));
+            }
+        }
         if secrets.redact_data(access.clone()) != judged.access {
             return Err(malformed("What this call touches changed after it was checked. Call it again."));
-        }
-        if self.config.policy.restricts() || self.config.policy.mode == Mode::Plan {
-            self.permissions.ruling(&call, &access, &[]).map_err(denied)?;
         }
         Ok((tool, call, access))
     }

@@ -24,8 +24,10 @@ impl Permissions {
     /// For an agent that runs commands: its file tools find in `/tmp` what those have put there.
     pub fn with_own_tmp(mut self) -> Self {
         if !self.policy.read().0.folders.iter().any(|folder| Path::new("/tmp").starts_with(folder)) {
-            let sandbox = Arc::downgrade(&self.sandbox);
-            self.workspace = self.workspace.redirected(Some(Arc::new(move |path| sandbox.upgrade()?.behind(path))));
+            let (sandbox, policy) = (Arc::downgrade(&self.sandbox), self.policy.clone());
+            let behind =
+                move |path: &Path| sandbox.upgrade().filter(|_| policy.read().0.mode != Mode::Full)?.behind(path);
+            self.workspace = self.workspace.redirected(Some(Arc::new(behind)));
         }
         self
     }

@@ -28,6 +28,9 @@ type Coverage = ();
 /// Room for the line that stands in for what was cut.
 const GAP_NOTE_BYTES: usize = 300;
 
+/// A policy, and its bounds once they are needed.
+type InForce = (Policy, OnceLock<Arc<Bounds>>);
+
 pub(crate) struct Permissions {
     pub workspace: Workspace,
     pub secrets: Secrets,
@@ -37,7 +40,7 @@ pub(crate) struct Permissions {
     /// The journal's folder.
     data: PathBuf,
     /// The agent's, and what the user has since said to allow always.
-    policy: RwLock<Arc<(Policy, OnceLock<Arc<Bounds>>)>>,
+    policy: Arc<RwLock<Arc<InForce>>>,
     /// Whether the agent records changes to files.
     records: bool,
     /// Found once, because a command could later point a `.git` file anywhere.
@@ -58,7 +61,7 @@ impl Permissions {
         let sandbox = Sandbox::of(data.join("tmp").join(family));
         #[cfg(feature = "files")]
         let secrets = secrets.with(sandbox.found().clone());
-        let policy = RwLock::new(Arc::new((policy, OnceLock::new())));
+        let policy = Arc::new(RwLock::new(Arc::new((policy, OnceLock::new()))));
         Self {
             workspace,
             secrets,

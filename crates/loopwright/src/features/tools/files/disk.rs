@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use loopwright::xattr;
 use tempfile::NamedTempFile;
 
-use super::advice;
+use super::{advice, buffers};
 use crate::features::tools::blocking::check_stop;
 use loopwright::{Scope, ToolError};
 
@@ -58,7 +58,11 @@ pub(super) fn update(
         check_stop(scope)?;
         match lock(path) {
             Ok(Some((file, old))) => {
-                let new = decide(Some(&old))?;
+                let unsaved = buffers::unsaved(scope, path, &old)?;
+                let new = decide(Some(unsaved.as_ref().unwrap_or(&old)))?;
+                if new != old || unsaved.is_some() {
+                    buffers::replace(scope, path, &new, unsaved.is_some())?;
+                }
                 if new != old {
                     replace(path, &file, &old, &new).map_err(explain)?;
                 }

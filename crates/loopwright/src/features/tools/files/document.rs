@@ -32,6 +32,14 @@ impl Document {
         (!looks_binary(&body)).then_some(Self { body, is_exact, form, ends_in_cr })
     }
 
+    /// The bytes of a file that holds `text` instead, with this one's line ends too.
+    pub fn rewritten(&self, text: &str) -> Vec<u8> {
+        match first_line_end(&self.body) {
+            Some(end) => self.encode(&with_line_ends_of(&self.body, text, end)),
+            None => self.encode(text.as_bytes()),
+        }
+    }
+
     /// The bytes of a file that holds `body` in this document's conventions.
     pub fn encode(&self, body: &[u8]) -> Vec<u8> {
         let body = if self.ends_in_cr { body.replace("\n", "\r") } else { body.to_vec() };

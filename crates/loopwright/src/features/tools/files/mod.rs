@@ -1,6 +1,7 @@
 //! The file tools, and the parts that they share.
 
 mod advice;
+mod buffers;
 mod changed;
 mod disk;
 mod document;
@@ -23,6 +24,7 @@ mod write;
 
 use std::path::PathBuf;
 
+pub use buffers::{Buffers, Editor};
 pub use edit::edit_file;
 pub use list::list_files;
 pub use read::read_file;

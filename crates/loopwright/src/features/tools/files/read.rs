@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::disk::{self, Stoppable};
 use super::document::{Document, looks_binary};
 use super::page::{self, Page, Place};
-use super::{advice, counted, numbering, resolve, seen};
+use super::{advice, buffers, counted, numbering, resolve, seen};
 use crate::features::tools::blocking;
 use loopwright::{Scope, Tool, ToolError, image};
 
@@ -98,6 +98,8 @@ fn read_page(
 
     let mut bytes = Vec::new();
     reader.take(disk::MOST_BYTES).read_to_end(&mut bytes)?;
+    let unsaved = buffers::unsaved(scope, path, &bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    let bytes = unsaved.unwrap_or(bytes);
     // Also for a binary file: the model now knows what it would be writing over.
     seen::record(scope, path, &bytes);
     let Some(Document { body, is_exact, .. }) = Document::decode(&bytes) else { return Ok(None) };

@@ -7,7 +7,7 @@ use loopwright::Access;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::document::{Document, first_line_end, with_line_ends_of};
+use super::document::Document;
 use super::{changed, counted, disk, preview, resolve, seen};
 use crate::features::tools::blocking;
 use loopwright::secrets::MARK;
@@ -57,13 +57,7 @@ fn write(Arguments { path, content }: Arguments, scope: &Scope) -> Result<String
 /// The bytes that take the place of `old`.
 fn rewrite(scope: &Scope, path: &Path, old: &[u8], content: &str) -> Result<Vec<u8>, ToolError> {
     let document = Document::decode(old);
-    let new = match &document {
-        Some(document) => document.encode(&match first_line_end(&document.body) {
-            Some(end) => with_line_ends_of(&document.body, content, end),
-            None => content.into(),
-        }),
-        None => content.into(),
-    };
+    let new = document.as_ref().map_or_else(|| content.into(), |document| document.rewritten(content));
     if new == old {
         return Ok(new);
     }
