@@ -28,6 +28,11 @@ use loopwright_config::{Error, Exit, Result};
 use args::{Cli, Command};
 use commands::{doctor, login, mcp, models, replay, rewind, run, schedule, stored, tools, trust};
 
+/// musl's own allocator is slow, and threads queue at its one lock.
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let Cli { command, agent } = Cli::parse_from(std::env::args_os().map(args::shield_words));
     let command = command.unwrap_or(Command::Chat { prompt: Vec::new(), agent });
