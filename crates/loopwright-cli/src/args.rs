@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use loopwright_config::Flags;
 
 const EXAMPLES: &str = "\
 Examples:
   loopwright
+  loopwright 'Why does the build fail?'
+  loopwright -c
   loopwright run --model local 'List the Python files here'
   git diff | loopwright run 'Write a commit message for this'
   loopwright run --model ollama:qwen3 --expert anthropic 'Explain this build error'
@@ -28,19 +30,48 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
     #[command(flatten)]
+    pub chat: ChatArgs,
+}
+
+impl Cli {
+    /// Words with no command are a chat's first message, unless they look like a slip of the hand.
+    pub fn into_command(self) -> loopwright_config::Result<Command> {
+        let chat = match self.command {
+            Some(command) => return Ok(command),
+            None => self.chat,
+        };
+        let (all, first) = (Self::command(), chat.prompt.first().map_or("", String::as_str));
+        let is_near = |name: &&str| strsim::damerau_levenshtein(name, first) <= usize::from(first.len() > 2);
+        if let Some(name) = all.get_subcommands().map(|command| command.get_name()).find(is_near) {
+            return Err(loopwright_config::Error::usage(format!(
+                "did you mean `loopwright {name}`? Its options come after it. To chat about {first:?}, write `loopwright chat {first}`"
+            )));
+        }
+        // With no terminal, what is piped in is data for the prompt.
+        if !chat.prompt.is_empty() && !chat.continues && !crate::terminal::is_interactive() {
+            let args = RunArgs { attach: Vec::new(), json: false, agent: chat.agent };
+            return Ok(Command::Run { prompt: chat.prompt, id: None, args });
+        }
+        Ok(Command::Chat(chat))
+    }
+}
+
+#[derive(Args)]
+pub struct ChatArgs {
+    /// The chat's first message, or a command such as '/resume'
+    #[arg(value_parser = unshielded)]
+    pub prompt: Vec<String>,
+    /// Go on with this folder's latest conversation
+    #[arg(short = 'c', long = "continue")]
+    pub continues: bool,
+    #[command(flatten)]
     pub agent: AgentArgs,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Start a chat
-    Chat {
-        /// Its first message, or a command such as '/resume ID'
-        #[arg(value_parser = unshielded)]
-        prompt: Vec<String>,
-        #[command(flatten)]
-        agent: AgentArgs,
-    },
+    Chat(ChatArgs),
     /// Do one task: the answer goes to stdout, the trace to stderr
     Run {
         /// The task, or - to read it from stdin. Data that is piped in beside it is attached

@@ -11,6 +11,7 @@ use loopwright_config::files::{self, MAX_TEXT_MB};
 use loopwright_config::{Error, Options, Resources, Result};
 
 use crate::pipe::{self, Piped};
+use crate::prompts;
 
 const NO_DATA: &str = "Stdin was open and silent. If the task is about piped data, say that none arrived.";
 
@@ -92,7 +93,8 @@ impl UserInput {
     }
 
     pub async fn into_prompt(self, resources: &Resources) -> Result<Prompt> {
-        let prompt = resources.expand(&self.text).await?.unwrap_or_else(|| Prompt::new(self.text));
+        let prompt = resources.expand(&self.text).await?.or_else(|| prompts::expand(&self.text));
+        let prompt = prompt.unwrap_or_else(|| Prompt::new(self.text));
         let prompt = self.attachments.into_iter().fold(prompt, Attachment::add_to);
         Ok(self.answer_schema.into_iter().fold(prompt, Prompt::answer_schema))
     }

@@ -10,10 +10,12 @@ mod follow;
 mod input;
 mod loopback;
 mod pipe;
+mod prompts;
 mod question;
 mod report;
 mod setup;
 mod signals;
+mod system;
 mod telemetry;
 mod terminal;
 mod trace;
@@ -34,12 +36,11 @@ use commands::{doctor, login, mcp, models, replay, rewind, run, schedule, stored
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let Cli { command, agent } = Cli::parse_from(std::env::args_os().map(args::shield_words));
-    let command = command.unwrap_or(Command::Chat { prompt: Vec::new(), agent });
+    let cli = Cli::parse_from(std::env::args_os().map(args::shield_words));
     // The loop runs on the worker, so a slow reader of this thread's output cannot keep Ctrl-C from it.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
     let done = runtime.map_err(|error| Error::failed(format!("cannot start a thread: {error}"))).and_then(|runtime| {
-        let done = runtime.block_on(perform(command));
+        let done = runtime.block_on(perform(cli.into_command()?));
         // A thread that still waits for input must not hold up the exit.
         runtime.shutdown_timeout(std::time::Duration::from_millis(200));
         done
@@ -54,7 +55,7 @@ fn main() -> ExitCode {
 
 async fn perform(command: Command) -> Result<Exit> {
     match command {
-        Command::Chat { prompt, agent } => return chat::chat(prompt.join(" "), agent).await,
+        Command::Chat(args) => return chat::chat(args).await,
         Command::Run { prompt, id, args } => return run::run(&prompt, id, &args).await,
         Command::Resume { id, prompt, args } => return run::resume(id, prompt, &args).await,
         Command::Approve { id, call, by, arguments, always, args } => {

@@ -3,10 +3,13 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 
+use loopwright::text::is_among;
 use loopwright::{Answer, AnyContext, Approval, Approver, Call, Ending, Mode, Outcome, Question, Update, async_trait};
 use loopwright_config::AllowedRules;
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::system;
 use crate::terminal::{self, Screen};
 
 /// Whether somebody can be asked. Stdin may be a pipe, as in `git diff | loopwright run …`.
@@ -16,21 +19,33 @@ pub fn has_terminal() -> bool {
 
 /// Shows `question`, which must be escaped, and reads a line. `None` is the end of input.
 pub async fn ask(question: &str) -> Option<String> {
+    /// Who gets the line that is being read. A read cannot be cancelled, so the next question takes it over.
+    static WAITING: Mutex<Option<oneshot::Sender<Option<String>>>> = Mutex::new(None);
+
+    // What was typed before the question is no answer to it.
+    system::discard_typed_input();
+    let (sender, typed) = oneshot::channel();
+    let is_reading = WAITING.lock().replace(sender).is_some();
     match File::options().write(true).open("/dev/tty") {
         Ok(mut terminal) if !io::stderr().is_terminal() => drop(terminal.write_all(question.as_bytes())),
         _ => terminal::to_stderr(question),
     }
-    let (sender, typed) = oneshot::channel();
-    // A plain thread, which nothing waits for if the question is dropped.
-    std::thread::spawn(move || {
-        let mut line = String::new();
-        let read = match io::stdin().is_terminal() {
-            true => io::stdin().read_line(&mut line),
-            false => File::open("/dev/tty").and_then(|terminal| BufReader::new(terminal).read_line(&mut line)),
-        };
-        sender.send(read.is_ok_and(|bytes| bytes > 0).then(|| line.trim().to_owned()))
-    });
+    if !is_reading {
+        std::thread::spawn(|| {
+            let line = read_line();
+            WAITING.lock().take().map(|sender| sender.send(line))
+        });
+    }
     typed.await.ok().flatten()
+}
+
+fn read_line() -> Option<String> {
+    let mut line = String::new();
+    let read = match io::stdin().is_terminal() {
+        true => io::stdin().read_line(&mut line),
+        false => File::open("/dev/tty").and_then(|terminal| BufReader::new(terminal).read_line(&mut line)),
+    };
+    read.is_ok_and(|bytes| bytes > 0).then(|| line.trim().to_owned())
 }
 
 /// A question of the gate, on its way to the thread that writes the trace.
@@ -44,12 +59,20 @@ impl PendingQuestion {
     /// Asks, unless the task stops first.
     pub async fn ask(mut self) {
         let screen = Screen::of(&io::stderr());
-        let shown = shown(&self.question, screen) + &screen.paint(terminal::BOLD, &choices(&self.question));
-        let answer = tokio::select! {
-            answer = ask(&shown) => answer,
-            () = self.reply.closed() => return terminal::to_stderr("\n"),
+        let (mut about, choices) =
+            (shown(&self.question, screen), screen.paint(terminal::BOLD, &choices(&self.question)));
+        let approval = loop {
+            let shown = std::mem::take(&mut about) + &choices;
+            let answer = tokio::select! {
+                answer = ask(&shown) => answer,
+                () = self.reply.closed() => return terminal::to_stderr("\n"),
+            };
+            match answer.map(|answer| parse_answer(&answer, &self.question)) {
+                Some(Approval::Later) => {}
+                approval => break approval.unwrap_or(Approval::Later),
+            }
         };
-        let _ = self.reply.send(match answer.map_or(Approval::Later, |answer| parse_answer(&answer, &self.question)) {
+        let _ = self.reply.send(match approval {
             Approval::Always => allow_always(&self.question, &self.always),
             approval => approval,
         });
@@ -66,13 +89,36 @@ pub fn switched_mode(update: &Update) -> Option<Mode> {
     if let Update::Event(record) = update { Mode::switched_by(&record.event) } else { None }
 }
 
+const YES: &str = "y yes yeah yep yup ok okay sure once allow approve proceed";
+const NO: &str = "n no nope deny";
+/// Words that change nothing in a yes or a no.
+const COURTESY: &str = "please pls thanks thank you go on ahead do it for just this time";
+
+fn words_of(answer: &str) -> Vec<String> {
+    answer.split([' ', '\t', '\n', ',', '.', '!']).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
+/// A yes and nothing more, or a no with or without a reason.
+pub fn plain_answer(answer: &str) -> Option<Approval> {
+    let words = words_of(answer);
+    let telling: Vec<&str> = words.iter().map(String::as_str).filter(|word| !is_among(word, COURTESY)).collect();
+    let are_all = |list: &str| telling.iter().all(|word| is_among(word, list) || *word == "always");
+    match telling[..] {
+        [] => ["go ahead", "go on", "do it"].iter().any(|yes| words.join(" ").contains(yes)).then_some(Approval::Yes),
+        _ if is_among(&words[0], NO) => Some(Approval::No((telling.len() > 1).then(|| answer.trim().to_owned()))),
+        ["a"] => Some(Approval::Always),
+        _ if are_all(YES) => Some(if telling.contains(&"always") { Approval::Always } else { Approval::Yes }),
+        _ => None,
+    }
+}
+
+/// A line that was typed at a question. A yes with a condition settles nothing, and gives [`Approval::Later`].
 pub fn parse_answer(answer: &str, question: &Question) -> Approval {
-    match answer.trim().to_lowercase().as_str() {
-        words if question.is_open && !words.is_empty() => Approval::Reply(answer.trim().to_owned()),
-        "y" | "yes" | "once" => Approval::Yes,
-        "a" | "always" => Approval::Always,
-        "" | "n" | "no" => Approval::No(None),
-        _ => Approval::No(Some(answer.to_owned())),
+    match words_of(answer).first() {
+        _ if question.is_open && !answer.trim().is_empty() => Approval::Reply(answer.trim().to_owned()),
+        None => Approval::No(None),
+        Some(first) if is_among(first, YES) => plain_answer(answer).unwrap_or(Approval::Later),
+        Some(_) => plain_answer(answer).unwrap_or_else(|| Approval::No(Some(answer.to_owned()))),
     }
 }
 

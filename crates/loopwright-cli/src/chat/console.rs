@@ -1,84 +1,84 @@
-//! Where the chat reads and writes: a line editor on a terminal, or plain lines anywhere else.
+//! Where the chat reads and writes: the terminal's interface, or plain lines anywhere else.
 
 use std::io::{self, BufRead, IsTerminal};
+use std::sync::Arc;
 
-use anstyle::Style;
+use loopwright::{Approval, Workspace};
 use loopwright_config::Settings;
-use tokio::sync::mpsc::{Receiver, channel};
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use super::complete::Completions;
-use super::editor::{Editor, Input};
-use crate::terminal::{self, BOLD, Screen};
+use super::line::Line;
+use super::message::Message;
+use super::ui::Ui;
+use crate::terminal::{self, Screen};
 
+pub enum Input {
+    Send(Message),
+    /// A message that waits until the task has ended.
+    ForLater(Message),
+    /// The user wants to edit the messages that wait.
+    TakeBack,
+    /// With the id of the question that it is for.
+    Answer(String, Approval),
+    Interrupt,
+    Expand,
+    NextMode,
+    Suspend,
+    End,
+}
+
+/// Dropping it gives the terminal back as it was.
 pub struct Console {
     pub screen: Screen,
     pub is_interactive: bool,
-    inputs: Receiver<Input>,
-    editor: Option<Editor>,
+    inputs: UnboundedReceiver<Input>,
+    ui: Option<Arc<Mutex<Ui>>>,
 }
 
 impl Console {
-    pub fn open(settings: &Settings, completions: Vec<(String, String)>) -> Self {
-        let ((sender, inputs), screen, is_interactive) =
-            (channel(16), Screen::of(&io::stdout()), terminal::is_interactive());
+    pub fn open(settings: &Settings, workspace: &Workspace) -> Self {
+        let ((sender, inputs), screen) = (unbounded_channel(), Screen::of(&io::stdout()));
+        let is_interactive = terminal::is_interactive();
         if is_interactive && screen.is_live && io::stderr().is_terminal() {
-            let completions = Completions { commands: completions, workspace: settings.workspace.clone() };
-            let editor = Editor::start(sender, completions, settings.home.data.join("history"), screen);
-            return Self { screen, is_interactive, inputs, editor: Some(editor) };
+            let ui = Ui::start(sender, workspace.clone(), settings.home.data.join("history"), screen);
+            return Self { screen, is_interactive, inputs, ui: Some(ui) };
         }
         std::thread::spawn(move || {
             let mut lines = io::stdin().lock().split(b'\n').map_while(Result::ok);
-            lines.try_for_each(|line| {
-                sender.blocking_send(Input::Line(loopwright::text::decode(&line).text.trim().to_owned())).ok()
-            })
+            lines.try_for_each(|line| sender.send(Input::Send(loopwright::text::decode(&line).text.trim().into())).ok())
         });
-        Self { screen, is_interactive, inputs, editor: None }
+        Self { screen, is_interactive, inputs, ui: None }
     }
 
-    pub fn has_editor(&self) -> bool {
-        self.editor.is_some()
+    /// No key is handled while this is held.
+    pub fn ui(&self) -> Option<MutexGuard<'_, Ui>> {
+        self.ui.as_ref().map(|ui| ui.lock())
+    }
+
+    pub fn has_ui(&self) -> bool {
+        self.ui.is_some()
     }
 
     /// The lines of a pipe are one task each, so they are not read while one runs.
     pub async fn input(&mut self, is_idle: bool) -> Input {
-        if !is_idle && (!self.is_interactive || self.inputs.is_closed()) {
+        if !is_idle && (!self.is_interactive || (self.inputs.is_closed() && self.inputs.is_empty())) {
             return std::future::pending().await;
         }
         self.inputs.recv().await.unwrap_or(Input::End)
     }
 
-    /// Adds lines, which must be escaped, to the scrollback.
-    pub fn print(&self, lines: Vec<String>) {
-        match &self.editor {
-            Some(editor) => editor.print(lines),
-            None => lines.iter().for_each(|line| drop(terminal::print(line))),
+    /// Adds lines to the scrollback. A terminal shows them with its next frame.
+    pub fn print(&self, lines: Vec<Line>) {
+        match self.ui() {
+            Some(mut ui) => ui.print(lines),
+            None => lines.iter().for_each(|line| drop(terminal::print(&line.paint(self.screen)))),
         }
     }
+}
 
-    pub fn print_text(&self, text: &str) {
-        self.print(text.lines().map(str::to_owned).collect());
-    }
-
-    pub fn say(&self, style: Style, text: &str) {
-        self.print(text.lines().map(|line| self.screen.paint(style, line)).collect());
-    }
-
-    /// Shows a message that has waited, where it takes effect.
-    pub fn echo(&self, text: &str) {
-        if self.has_editor() {
-            self.say(BOLD, &format!("\n› {}", text.replace('\n', "\n  ")));
-        }
-    }
-
-    /// An editor shows a question's choices in its own rows.
-    pub fn ask(&self, choices: &str) {
-        if !self.has_editor() {
-            self.say(BOLD, choices);
-        }
-    }
-
-    /// Sets the rows above the line that is being typed.
-    pub fn draw(&self, rows: Vec<String>) {
-        self.editor.iter().for_each(|editor| editor.draw(rows.clone()));
+impl Drop for Console {
+    fn drop(&mut self) {
+        self.ui().into_iter().for_each(|mut ui| ui.close());
     }
 }

@@ -13,7 +13,7 @@ use loopwright::{
 use loopwright_config::{Error, Exit, Home, OnAsk, Resources, Result, Settings, models};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use crate::args::RunArgs;
+use crate::args::{AgentArgs, RunArgs};
 use crate::follow::follow;
 use crate::input::UserInput;
 use crate::question::{AskUser, PendingQuestion, allow_always, awaits_a_reply, commands_for, has_terminal, signed};
@@ -37,10 +37,10 @@ pub async fn resume(id: Option<String>, words: Vec<String>, args: &RunArgs) -> R
     let (id, words) = match id {
         // An id has no spaces, so this is a prompt for the latest run.
         Some(first) if first.contains(char::is_whitespace) || first == "-" => {
-            (latest_here(&journal, args)?, [vec![first], words].concat())
+            (latest_here(&journal, &args.agent)?, [vec![first], words].concat())
         }
         Some(id) => (id, words),
-        None => (latest_here(&journal, args)?, words),
+        None => (latest_here(&journal, &args.agent)?, words),
     };
     let records = journal.records(&id)?;
     if words.is_empty() {
@@ -230,8 +230,8 @@ fn answer_again(journal: &Journal, records: &[Record], args: &RunArgs) -> Option
     Some(conclude(&outcome, trace_after(records).is_typed(), &Work::of(journal, &outcome, None), args.json))
 }
 
-fn latest_here(journal: &Journal, args: &RunArgs) -> Result<String> {
-    let here = Workspace::open(args.agent.workspace.as_deref().unwrap_or(".".as_ref()))?;
+pub fn latest_here(journal: &Journal, args: &AgentArgs) -> Result<String> {
+    let here = Workspace::open(args.workspace.as_deref().unwrap_or(".".as_ref()))?;
     let latest = journal.runs()?.into_iter().find(|run| run.workspace == here.root());
     let none = || format!("no run has worked in {}; name one from `loopwright list`", here.root().display());
     latest.map(|run| run.id).ok_or_else(|| Error::usage(none()))

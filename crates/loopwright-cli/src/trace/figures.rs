@@ -36,6 +36,15 @@ pub fn time(millis: Millis) -> String {
     }
 }
 
+pub fn ago(moment: Millis) -> String {
+    match jiff::Timestamp::now().as_millisecond().cast_unsigned().saturating_sub(moment) / 60_000 {
+        0 => "just now".to_owned(),
+        minutes @ ..120 => format!("{minutes} min ago"),
+        minutes @ ..2_880 => format!("{} h ago", minutes / 60),
+        minutes => format!("{} days ago", minutes / 1_440),
+    }
+}
+
 pub fn status(status: Status) -> String {
     format!("{status:?}").to_lowercase()
 }

@@ -88,8 +88,9 @@ impl Live {
         tokio::time::sleep_until((self.shown + FRAME).into()).await;
         self.shown = Instant::now();
         self.trace.columns = terminal::columns();
-        let line =
-            terminal::one_line(&format!("{} {}", spinner(self.since.elapsed()), self.doing), self.trace.columns - 1);
+        let waited = self.since.elapsed();
+        let line = format!("{} {} s {}", spinner_frame(waited), waited.as_secs(), self.doing);
+        let line = terminal::one_line(&line, self.trace.columns - 1);
         terminal::to_stderr(&format!("{ERASE_LINE}{}", self.trace.screen.paint(DIM, &line)));
     }
 
@@ -100,9 +101,8 @@ impl Live {
     }
 }
 
-/// A frame of the spinner, and the seconds so far.
-pub fn spinner(waited: Duration) -> String {
-    format!("{} {} s", SPINNER[(waited.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()], waited.as_secs())
+pub fn spinner_frame(waited: Duration) -> char {
+    SPINNER[(waited.as_millis() / FRAME.as_millis()) as usize % SPINNER.len()]
 }
 
 /// What stands before each line of a sub-agent.

@@ -9,7 +9,7 @@ use loopwright::core::{Compaction, Effect, Millis, State, next};
 use loopwright::journal::{CallRecord, Calls, FileChange, Journal};
 use loopwright::{Call, CallStatus, Ending, Event, Failure, FailureKind, Outcome, Part, Record, ToolResult, Verdict};
 
-pub use live::{Live, margin, spinner};
+pub use live::{Live, margin, spinner_frame};
 pub use streamed::StreamedText;
 
 use crate::terminal::{self, BAD, BOLD, CALL, DIM, GOOD, PLAIN, Screen, WARN};
@@ -213,7 +213,7 @@ fn call_line(call: &Call) -> String {
 
 /// A shorter line, for where the change itself is shown beside it.
 pub fn call_title(call: &Call) -> String {
-    let main = ["command", "task", "pattern", "path"].iter().find_map(|name| call.arguments[name].as_str());
+    let main = ["command", "task", "pattern", "path", "question"].iter().find_map(|name| call.arguments[name].as_str());
     main.map_or_else(|| call_line(call), |main| format!("{} {main}", call.name))
 }
 

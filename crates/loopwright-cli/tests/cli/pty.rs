@@ -23,6 +23,21 @@ pub fn open() -> (File, impl Fn() -> File) {
     (master, move || File::options().read(true).write(true).open(&name).unwrap())
 }
 
+/// Gives `command` a new terminal as its own, and returns that terminal's two sides.
+pub fn open_for(command: &mut Command, rows: u16, columns: u16) -> (File, File) {
+    let (master, slave) = open();
+    tcsetwinsize(&master, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+    command.env("TERM", "xterm-256color").stdin(slave()).stdout(slave()).stderr(slave());
+    // SAFETY: both are plain system calls.
+    #[allow(unsafe_code)]
+    unsafe {
+        command.pre_exec(|| {
+            Ok(rustix::process::setsid().and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)
+        });
+    }
+    (master, slave())
+}
+
 pub struct Pty {
     pub child: Child,
     master: File,
@@ -33,18 +48,13 @@ pub struct Pty {
 
 impl Pty {
     pub fn start(command: &mut Command, columns: u16) -> Self {
-        let (master, slave) = open();
-        tcsetwinsize(&master, Winsize { ws_row: ROWS, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
-        let modes = format!("{:?}", tcgetattr(slave()).unwrap());
-        command.env("TERM", "xterm-256color").stdin(slave()).stdout(slave()).stderr(slave());
-        // SAFETY: both are plain system calls.
-        #[allow(unsafe_code)]
-        unsafe {
-            command.pre_exec(|| {
-                Ok(rustix::process::setsid().and_then(|_| rustix::process::ioctl_tiocsctty(rustix::stdio::stdin()))?)
-            });
-        }
-        let shown = Arc::new(Mutex::new((vt100::Parser::new(ROWS, columns, 0), Vec::new())));
+        Self::sized(command, ROWS, columns)
+    }
+
+    pub fn sized(command: &mut Command, rows: u16, columns: u16) -> Self {
+        let (master, slave) = open_for(command, rows, columns);
+        let modes = format!("{:?}", tcgetattr(&slave).unwrap());
+        let shown = Arc::new(Mutex::new((vt100::Parser::new(rows, columns, 0), Vec::new())));
         let (mut terminal, screen) = (master.try_clone().unwrap(), shown.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
@@ -56,14 +66,10 @@ impl Pty {
                     }
                     parser.process(&[*byte]);
                     bytes.push(*byte);
-                    if bytes.ends_with(b"\x1b[6n") {
-                        let (row, column) = parser.screen().cursor_position();
-                        let _ = terminal.write_all(format!("\x1b[{};{}R", row + 1, column + 1).as_bytes());
-                    }
                 }
             }
         });
-        Self { child: command.spawn().unwrap(), slave: slave(), master, modes, shown }
+        Self { child: command.spawn().unwrap(), slave, master, modes, shown }
     }
 
     pub fn text(&self) -> String {
@@ -89,8 +95,25 @@ impl Pty {
     /// Waits until no task runs, and then types `keys`.
     #[track_caller]
     pub fn then(&mut self, keys: &str) -> &mut Self {
-        eventually("it is idle", || !self.text().contains("Esc stops"));
+        self.without("Esc stops", keys)
+    }
+
+    /// Waits until a whole frame is without `text`, and then types `keys`.
+    #[track_caller]
+    pub fn without(&mut self, text: &str, keys: &str) -> &mut Self {
+        eventually(&format!("it no longer shows {text:?}"), || {
+            let shown = self.shown.lock().unwrap();
+            !shown.0.screen().hide_cursor() && !shown.0.screen().contents().contains(text)
+        });
         self.after("", keys)
+    }
+
+    /// The colour behind the first place where the screen shows `text`.
+    pub fn background_of(&self, text: &str) -> vt100::Color {
+        let screen = self.shown.lock().unwrap().0.screen().clone();
+        let place = |(line, row): (String, u16)| Some((row, line[..line.find(text)?].chars().count() as u16));
+        let (row, column) = screen.rows(0, screen.size().1).zip(0..).find_map(place).unwrap();
+        screen.cell(row, column).unwrap().bgcolor()
     }
 
     /// Waits until what is typed is no longer echoed, and then types `keys`.

@@ -46,7 +46,9 @@ fn a_question_shows_the_whole_command_and_only_yes_runs_it() {
         say("Done."),
     ]);
     let mut terminal = Terminal::start(desk.command(&["run", "--id", "r", "--mode", "ask", "Go"]));
-    assert!(terminal.answer("Allow?", "Y\n").contains(r"touch one # \u{1b}[2K"));
+    assert!(terminal.answer("Allow?", "yes, but not there\n").contains(r"touch one # \u{1b}[2K"));
+    // The second line is typed ahead, and must not answer the next question.
+    terminal.answer("Allow?", "Yes please\ny\n");
     terminal.answer("Allow?", "\n");
     terminal.answer("Allow?", "use a folder\n");
     terminal.answer("Allow?", "\x04");

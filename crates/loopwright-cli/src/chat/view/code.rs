@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Style};
 use syntect::easy::ScopeRegionIterator;
 use syntect::parsing::{ParseState, ScopeStack, SyntaxSet};
 
+use crate::chat::line::Line;
 use crate::terminal::{DIM, PLAIN, Screen};
 
 /// The grammars' patterns can take very long over a minified line.
@@ -33,14 +34,14 @@ impl Code {
             "ts" | "typescript" | "tsx" | "jsx" => "js",
             language => language,
         };
-        let syntax =
-            (screen.has_colour && !language.is_empty()).then(|| SYNTAXES.find_syntax_by_token(language)).flatten();
+        let is_coloured = screen.has_colour && !["", "txt", "text"].contains(&language);
+        let syntax = is_coloured.then(|| SYNTAXES.find_syntax_by_token(language)).flatten();
         Self(syntax.map(|syntax| (ParseState::new(syntax), ScopeStack::new())))
     }
 
-    pub fn line(&mut self, line: &str, screen: Screen) -> String {
+    pub fn line(&mut self, line: &str) -> Line {
         let Some((state, scopes)) = self.0.as_mut().filter(|_| line.len() <= LONGEST_LINE) else {
-            return screen.paint(PLAIN, line);
+            return Line::new(PLAIN, line);
         };
         let line = format!("{line}\n");
         let changes = state.parse_line(&line, &SYNTAXES).unwrap_or_default();
@@ -50,8 +51,8 @@ impl Code {
                 COLOURS.iter().find(|(kind, _)| scope.build_string().starts_with(kind))
             };
             let style = scopes.as_slice().iter().rev().find_map(colour).map_or(PLAIN, |(_, style)| *style);
-            screen.paint(style, text.trim_end_matches('\n'))
+            (style, text.trim_end_matches('\n'))
         });
-        pieces.collect()
+        pieces.fold(Line::default(), |line, (style, text)| line.and(style, text))
     }
 }

@@ -1,4 +1,9 @@
-use serde_json::json;
+//! The chat, in a pseudo-terminal.
+
+mod commands;
+mod questions;
+mod showing;
+mod typing;
 
 use crate::desk::*;
 use crate::pty::Pty;
@@ -10,45 +15,29 @@ fn chat(desk: &Desk, options: &[&str]) -> Pty {
     Pty::start(&mut desk.command(options), 80)
 }
 
-#[test]
-fn a_task_shows_its_plan_calls_diffs_and_markdown() {
-    let desk = Desk::new([
-        call(
-            "update_plan",
-            json!({"items": [{"text": "Look", "status": "completed"}, {"text": "Write", "status": "pending"}]}),
-        ),
-        call("write_file", json!({"path": "a.txt", "content": "alpha\n"})),
-        call("delegate", json!({"task": "Check it."})),
-        bash("seq 100; echo the cause; false"),
-        say("Checked."),
-        say("# Title\nSome **bold** words \x1b]0;title\x07\n```rust\nfn main() {}\n```\nThe end."),
-    ]);
-    let mut pty = chat(&desk, &["--mode", "ask", "--allow", "bash"]);
-    pty.after(READY, "Go\r").after("Allow?", "y\r").after("The end.", "").then("/cost\r").after("helper-1 ·", "\x04");
-    pty.ends_and_leaves_the_terminal_as_it_was();
+/// A command that runs until the test makes this file.
+fn waiting_for(file: &str) -> String {
+    format!("until [ -e {file} ]; do sleep 0.05; done")
+}
+
+fn pasted(text: &str) -> String {
+    format!("\x1b[200~{}\x1b[201~", text.replace('\n', "\r"))
+}
+
+/// What the user said last, as the model got it.
+fn last_said(desk: &Desk) -> String {
+    desk.server.last().said_by("user").pop().unwrap().to_owned()
+}
+
+#[track_caller]
+fn assert_shows(pty: &Pty, texts: &[&str]) {
     let screen = pty.text();
-    for text in [
-        "› Go",
-        "☑ Look",
-        "☐ Write",
-        "✓ write_file",
-        "+alpha",
-        "helper-1 │ ✗",
-        "exit code 1: the cause",
-        "Some bold words",
-        "fn main() {}",
-        "/resume",
-    ] {
-        assert!(screen.contains(text), "{text}");
-    }
-    assert!(
-        !pty.bytes().contains("\x1b]0;") && !pty.bytes().contains("\x1b[?1049h") && !screen.contains("of the window")
-    );
+    texts.iter().for_each(|text| assert!(screen.contains(text), "no {text:?}"));
 }
 
 #[test]
 fn typing_steers_a_task_or_waits_for_its_end() {
-    let desk = Desk::new([bash("until [ -e go ]; do sleep 0.05; done"), say("First."), say("Second.")]);
+    let desk = Desk::new([bash(&waiting_for("go")), say("First."), say("Second.")]);
     let mut pty = chat(&desk, &[]);
     pty.after(READY, "Go\r")
         .after("until [", "faster\r")
@@ -56,6 +45,7 @@ fn typing_steers_a_task_or_waits_for_its_end() {
         .after("afterwards: and then", "");
     desk.put("go", "");
     pty.after("Second.", "");
+    assert_shows(&pty, &["› faster", "› and then"]);
     let said = desk.server.requests().iter().map(|request| request.said_by("user").join("|")).collect::<Vec<_>>();
     assert_eq!(said, ["Go", "Go|faster", "Go|faster|and then"]);
 }
@@ -72,8 +62,9 @@ fn an_idle_chat_tells_of_a_jobs_end_and_leaving_it_names_the_jobs_that_stop() {
 }
 
 #[test]
-fn a_stop_keeps_the_conversation_which_a_later_chat_resumes() {
-    let desk = Desk::new([bash("touch started; sleep 600"), Reply::Silence, say("Third."), say("Fourth.")]);
+fn a_stop_keeps_the_conversation_which_a_later_chat_continues() {
+    let desk =
+        Desk::new([bash("touch started; sleep 600"), Reply::Silence, say("Third."), say("Other."), say("Fourth.")]);
     let mut pty = chat(&desk, &[]);
     pty.after(READY, "one\r");
     eventually("it runs", || desk.path("started").exists());
@@ -83,36 +74,11 @@ fn a_stop_keeps_the_conversation_which_a_later_chat_resumes() {
     signal(&pty.child, rustix::process::Signal::TERM);
     pty.ends_and_leaves_the_terminal_as_it_was();
 
-    let id = desk.run(&["list", "--json"]).result()["id"].as_str().unwrap().to_owned();
-    chat(&desk, &[])
-        .after(READY, "/resume\r")
-        .after(&id, &format!("/resume {id}\r"))
-        .after("Third.", "four\r")
-        .after("Fourth.", "");
+    desk.run(&["run", "--workspace", "../user", "Elsewhere"]).exits(0);
+    chat(&desk, &["-c"]).after("Third.", "").after(READY, "four\r").after("Fourth.", "");
     assert!(
         ["one", "two", "three", "four"].iter().all(|word| desk.server.last().said_by("user").concat().contains(word))
     );
-}
-
-#[test]
-fn lines_are_edited_pasted_completed_and_recalled_at_the_right_width() {
-    let desk = Desk::new([say("One."), say("Two."), say("Three.")]);
-    desk.put("notes.txt", "the notes");
-    let mut pty = Pty::start(desk.command(&[]).env("NO_COLOR", "1"), 24);
-    pty.after("openai-chat", "你好🙂").after("你好🙂", "");
-    eventually("the cursor stands after them", || pty.column() == 8);
-    pty.after("", "\x1b[200~a\rb\x1b[201~\r").after("One.", "");
-    pty.resize(100);
-    pty.after("scripted · auto", "")
-        .then("see @no\t")
-        .after("@notes.txt", "\r")
-        .after("Two.", "")
-        .then("\x1b[A\r")
-        .after("Three.", "");
-    let last = desk.server.last();
-    let said = last.said_by("user");
-    assert!(said[0] == "你好🙂a\nb" && said[1].contains("the notes") && said[2] == said[1], "{said:?}");
-    assert!(!pty.bytes().contains("\x1b[38;") && !pty.bytes().contains("\x1b[32m"));
 }
 
 #[test]
@@ -156,4 +122,44 @@ fn a_first_start_saves_a_model_and_its_key_without_showing_it() {
     pty.after("Your choice", "2\r").after("Paste the key", "");
     pty.unseen(&format!("{KEY}\r")).after(" · auto", "\x04").ends_and_leaves_the_terminal_as_it_was();
     assert!(desk.get("../data/keys/ANTHROPIC_API_KEY") == KEY && !pty.bytes().contains(KEY));
+}
+
+#[test]
+fn a_stop_or_the_up_key_gives_back_what_was_not_sent() {
+    let desk = Desk::new([bash("sleep 600"), say("Done.")]);
+    let mut pty = chat(&desk, &[]);
+    pty.after(READY, "Go\r").after("sleep 600", "slower\r").after("at the next step: slower", "\x1b[A");
+    pty.after("› slower", " please\r").after("at the next step: slower please", "\x1b").after("Stopped", "");
+    pty.after("› slower please", "\r").after("Done.", "");
+    assert_eq!(desk.server.last().said_by("user"), ["Go", "slower please"]);
+}
+
+#[test]
+fn words_with_no_command_start_a_chat_unless_they_are_a_slip_or_there_is_no_terminal() {
+    let desk = Desk::new([say("Hello there.")]);
+    chat(&desk, &["say hello"]).after("Hello there.", "").then("\x04").ends_and_leaves_the_terminal_as_it_was();
+    assert_eq!(last_said(&desk), "say hello");
+
+    desk.run(&["lsit"]).exits(2).says("loopwright list");
+    desk.run(&["--mode", "ask", "run", "Go"]).exits(2).says("loopwright run");
+    desk.command(&["Sum this up"]).fed(b"one\ntwo\n").exits(0).prints("Hello there.\n");
+    assert!(last_said(&desk).contains("one\ntwo") && desk.server.requests().len() == 2);
+    desk.run(&["-c", "--workspace", "../user"]).exits(2).says("no run has worked in");
+}
+
+#[test]
+fn in_a_pipe_no_line_is_run_as_a_shell_command() {
+    let desk = Desk::new([say("Done.")]);
+    desk.command(&[]).fed(b"!touch made\n").exits(0);
+    assert!(last_said(&desk) == "!touch made" && !desk.path("made").exists());
+}
+
+#[test]
+fn ctrl_z_gives_the_shell_back_and_fg_the_draft() {
+    let desk = Desk::new([say("Done.")]);
+    let script = r#"set -m; "$@"; echo "suspended: $(stty -a | grep -o -- '-*icanon')"; read -r; fg"#;
+    let mut pty = Pty::start(&mut through(&["bash", "-c", script, "-"], &desk.command(&[])), 80);
+    pty.after(READY, "half").after("› half", "\x1a").after("suspended: icanon", "\r");
+    pty.after("› half", " and half\r").after("Done.", "").then("\x04").ends_and_leaves_the_terminal_as_it_was();
+    assert_eq!(last_said(&desk), "half and half");
 }

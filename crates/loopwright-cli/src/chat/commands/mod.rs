@@ -1,0 +1,179 @@
+//! The slash commands, and `!`.
+
+mod context;
+mod export;
+mod looking;
+mod runs;
+mod settings;
+
+use loopwright::Journal;
+use loopwright::text::is_among;
+use loopwright_config::{Error, Result};
+
+use super::Chat;
+use super::console::Input;
+use super::line::Line;
+use super::message::Message;
+use super::ui::Choice;
+use crate::commands::stored;
+use crate::prompts;
+use crate::terminal::{self, BOLD, DIM, PLAIN};
+use crate::trace::figures;
+
+/// Whether a command can run during a task. One that cannot waits for its end.
+#[derive(Clone, Copy, PartialEq)]
+enum When {
+    Always,
+    /// With no argument it only looks.
+    IfBare,
+    Idle,
+}
+
+const COMMANDS: [(&str, &str, When); 21] = [
+    ("/help", "commands and keys", When::Always),
+    ("/diff", "all that this conversation has changed", When::Always),
+    ("/context", "what fills the window", When::Always),
+    ("/btw QUESTION", "a side question, which stays out of the conversation", When::Always),
+    ("/jobs [N|stop N]", "the commands in the background", When::Always),
+    ("/model [PROVIDER:NAME]", "choose the model", When::IfBare),
+    ("/effort [LEVEL]", "choose how much the model reasons", When::IfBare),
+    ("/mode [plan|ask|auto|full]", "choose what needs your approval", When::Always),
+    ("/allow [net|dir|env WHAT]", "grant a host, folder, variable or rule until you leave", When::IfBare),
+    ("/compact [WHAT TO KEEP]", "summarise the conversation, to free the window", When::Idle),
+    ("/rewind [STEP|undo]", "put back the conversation and the files", When::Idle),
+    ("/resume [ID]", "open an earlier conversation", When::Idle),
+    ("/retry", "go on with a task that stopped", When::Idle),
+    ("/fork [STEP]", "go on in a copy of this conversation", When::Idle),
+    ("/copy [code]", "copy the last answer, or its last block of code", When::Always),
+    ("/export [FILE]", "save the conversation as Markdown, or as a page (.html)", When::Always),
+    ("/cost", "tokens and money so far", When::Always),
+    ("/tools", "what the model is offered", When::Always),
+    ("/memory", "what is remembered of this project", When::Always),
+    ("/clear", "start a new conversation", When::Idle),
+    ("/quit", "leave", When::Always),
+];
+
+const KEYS: [(&str, &str); 14] = [
+    ("Enter", "sends; during a task, the model gets it at its next step"),
+    ("Ctrl-Q", "keeps the message until the task is done; ↑ takes it back"),
+    ("Shift-Enter, Ctrl-J, \\ Enter", "starts a new line"),
+    ("@NAME", "attaches a file, a folder, or lines as in @main.rs:10-20"),
+    ("!COMMAND", "runs it in your shell; the model gets its output with your next message"),
+    ("Ctrl-V", "pastes an image; so does dropping its file"),
+    ("Ctrl-O", "shows every output, diff and reasoning in full"),
+    ("Esc, Ctrl-C", "stops the task"),
+    ("Esc Esc", "rewinds"),
+    ("Shift-Tab", "changes the mode"),
+    ("↑, Ctrl-R", "finds earlier messages"),
+    ("Ctrl-G", "opens the message in your editor"),
+    ("Ctrl-Z", "suspends"),
+    ("Ctrl-D", "leaves"),
+];
+
+/// The command that `text` starts with. A path such as /etc/hosts starts a message.
+pub fn name_in(text: &str) -> Option<&str> {
+    text.split_whitespace().next().filter(|word| word.strip_prefix('/').is_some_and(|name| !name.contains('/')))
+}
+
+impl Chat {
+    /// The chat's own, then those that stand for a prompt.
+    pub(super) async fn all_commands(&self) -> Vec<Choice> {
+        let resources = &self.session.resources;
+        let mut all: Vec<_> =
+            COMMANDS.iter().map(|(usage, about, _)| ((*usage).to_owned(), (*about).to_owned())).collect();
+        let optional =
+            |hint: &str| if hint.is_empty() || hint.starts_with('[') { hint.to_owned() } else { format!("[{hint}]") };
+        let skills = resources.skills.all().iter().filter(|skill| skill.is_for_the_user);
+        all.extend(
+            skills.map(|skill| {
+                (format!("/{} {}", skill.name, optional(&skill.argument_hint)), skill.description.clone())
+            }),
+        );
+        all.extend(
+            prompts::ALL.iter().map(|prompt| (format!("/{} {}", prompt.name, prompt.hint), prompt.about.to_owned())),
+        );
+        for prompt in resources.servers.prompts().await {
+            let arguments = optional(&prompt.arguments.join(" ").to_uppercase());
+            all.push((format!("/{}:{} {arguments}", prompt.server, prompt.name), prompt.description));
+        }
+        let mut choices = Vec::<Choice>::new();
+        for (usage, about) in all {
+            let name = usage.split(' ').next().unwrap_or_default();
+            if choices.iter().all(|earlier| earlier.value != name) {
+                choices.push(Choice::new(usage.trim_end(), about, name));
+            }
+        }
+        choices
+    }
+
+    /// Does what `message` says if it is one of the chat's own commands, and tells whether it was.
+    pub(super) async fn command(&mut self, message: &Message) -> Result<bool> {
+        let (typed, text) = (message.typed(), message.text());
+        // A line of a pipe could be from any file, and must never run unasked.
+        if typed.starts_with('!') && self.console.is_interactive {
+            return self.run_in_the_shell(text[1..].trim()).map(|()| true);
+        }
+        let Some(name) = name_in(&typed).filter(|name| text.trim_start().starts_with(name)) else { return Ok(false) };
+        let (rest, name) = (text.trim_start()[name.len()..].trim(), if name == "/exit" { "/quit" } else { name });
+        let own = COMMANDS.iter().find(|(usage, ..)| usage.split(' ').next() == Some(name)).map(|(.., when)| *when);
+        if own.is_none() && !self.all_commands().await.iter().any(|known| known.value.eq_ignore_ascii_case(name)) {
+            return Err(Error::usage(format!("there is no command {name}; /help lists them")));
+        }
+        if self.turn.is_some() && !(own == Some(When::Always) || (own == Some(When::IfBare) && rest.is_empty())) {
+            self.queue.push_back(message.clone());
+        } else if own.is_none() {
+            return Ok(false);
+        } else {
+            // What a picker gives is shown instead.
+            let opens_a_picker = rest.is_empty() && is_among(name, "/model /effort /mode /rewind /resume");
+            if !opens_a_picker && !is_among(name, "/btw /quit") {
+                self.view.message(typed.clone(), text.clone(), Vec::new());
+                self.draw();
+            }
+            self.perform(name, rest).await?;
+        }
+        Ok(true)
+    }
+
+    async fn perform(&mut self, name: &str, rest: &str) -> Result<()> {
+        match name {
+            "/compact" | "/retry" | "/rewind" | "/fork" | "/export" if !self.is_stored() => {
+                return Err(Error::usage("nothing has been said yet"));
+            }
+            "/help" => self.help().await,
+            "/diff" => self.diff()?,
+            "/context" => self.context().await?,
+            "/btw" => self.ask_aside(rest).await?,
+            "/jobs" => self.jobs(rest)?,
+            "/model" | "/effort" | "/mode" => self.set(&name[1..], rest).await?,
+            "/allow" => self.allow(rest).await?,
+            "/compact" => self.follow(self.conversation.compact_with(rest)),
+            "/rewind" => self.rewind(rest)?,
+            "/resume" => self.resume(rest).await?,
+            "/retry" => self.follow(self.conversation.resume()),
+            "/fork" => self.fork(rest).await?,
+            "/copy" => self.copy(rest)?,
+            "/export" => self.export(rest)?,
+            "/cost" => self.view.say(PLAIN, &figures::bill(&self.view.meter.bill)),
+            "/tools" => self.tools().await,
+            "/memory" => {
+                self.view.say(PLAIN, &String::from_iter(self.session.resources.memory.iter().map(stored::remembered)))
+            }
+            "/clear" => {
+                self.open(Journal::new_id(), &[], true).await;
+                self.view.say(DIM, "This is a new conversation. /resume opens an earlier one.");
+            }
+            _ => Box::pin(self.on_input(Input::End)).await?,
+        }
+        Ok(())
+    }
+
+    async fn help(&mut self) {
+        let row = |(name, about): (&str, &str)| {
+            Line::new(PLAIN, &terminal::one_line(about, 100)).mark(BOLD, &format!("  {name:29} "))
+        };
+        let commands = self.all_commands().await;
+        self.view.scrollback.add_lines(commands.iter().map(|choice| row((&choice.label, &choice.detail))).collect());
+        self.view.scrollback.add_lines(KEYS.map(row).to_vec());
+    }
+}

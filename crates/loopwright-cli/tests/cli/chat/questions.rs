@@ -1,0 +1,73 @@
+//! A question takes a deliberate key.
+
+use serde_json::json;
+
+use super::*;
+
+fn asking(desk: &Desk) -> Pty {
+    let mut pty = chat(desk, &["--mode", "ask"]);
+    pty.after(READY, "Go\r");
+    pty
+}
+
+#[test]
+fn a_plain_yes_or_no_answers_in_any_words() {
+    let answers = ["yes please", "Go ahead!", "\x1b[B", "no thanks", "No, use a folder", "\x1b[A"];
+    let commands = [0, 1, 2, 3, 4, 5].map(|number| format!("touch {number}"));
+    let desk = Desk::running(&commands.each_ref().map(String::as_str));
+    let mut pty = asking(&desk);
+    for (command, answer) in commands.iter().zip(answers) {
+        pty.after(&format!("wants to run: {command}"), &format!("{answer}\r"));
+    }
+    pty.after("Done.", "");
+    assert!(desk.shell("ls") == "0\n1\n2\n" && desk.server.results()[4].contains("use a folder"));
+    assert!(desk.server.last().said_by("user") == ["Go"] && !pty.text().contains("Allow?"));
+}
+
+#[test]
+fn other_words_are_a_message_and_the_question_stays() {
+    let desk = Desk::running(&["touch made"]);
+    let mut pty = asking(&desk);
+    pty.after("Allow?", "\r\x1b[Ba\x7f\ryes but later\x05\r").after("at the next step: yes but later", "also this\r");
+    pty.after("at the next step: also this", "/cost\r").after("tokens in", "");
+    assert!(pty.text().contains("Allow?") && desk.server.requests().len() == 1);
+    pty.after("", "y\r").after("Done.", "");
+    assert!(desk.path("made").exists() && last_said(&desk) == "yes but later\n\nalso this");
+}
+
+#[test]
+fn a_half_typed_message_never_becomes_the_answer() {
+    let question = call("ask_user", json!({"question": "Which store?", "options": ["Redis", "SQLite"]}));
+    let desk = Desk::new([bash(&waiting_for("go")), bash("touch made"), question, say("Done.")]);
+    let mut pty = chat(&desk, &["--ask", "bash(touch *)"]);
+    pty.after(READY, "Go\r").after("until [", "ye").after("› ye", "");
+    desk.put("go", "");
+    pty.after("Allow?", "s\r").after("at the next step: yes", "");
+    assert!(pty.text().contains("Allow?") && !desk.path("made").exists());
+
+    // The arrows answer, and leave the draft alone.
+    pty.after("", "and the\x1b[B\r").after("Which store?", " rest\r").after("at the next step: and the rest", "2\r");
+    pty.after("Done.", "");
+    assert!(desk.path("made").exists() && desk.server.results()[2] == "The user answered: SQLite");
+    assert_eq!(desk.server.last().said_by("user"), ["Go", "yes", "and the rest"]);
+}
+
+#[test]
+fn an_answer_that_is_given_twice_does_not_reach_the_next_question() {
+    let desk = Desk::running(&["touch one", "touch two"]);
+    let mut pty = asking(&desk);
+    pty.after("touch one", "\x1b[B\r\x1b[B\r")
+        .after("wants to run: touch two", "\x1b")
+        .after("Stopped", "")
+        .without("Allow?", "");
+    assert_eq!(desk.shell("ls"), "one\n");
+}
+
+#[test]
+fn a_question_taller_than_the_screen_is_printed_whole() {
+    let content: String = (1..=100).map(|line| format!("row {line}.\n")).collect();
+    let desk = Desk::new([call("write_file", json!({"path": "a.txt", "content": content}))]);
+    let mut pty = Pty::sized(&mut desk.command(&["--mode", "ask"]), 20, 60);
+    pty.after(READY, "Go\r").after("Allow?", "");
+    assert!(content.lines().all(|line| pty.bytes().contains(line)) && pty.text().contains("100 +row 100."));
+}
