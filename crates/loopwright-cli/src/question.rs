@@ -65,7 +65,7 @@ impl PendingQuestion {
             let shown = std::mem::take(&mut about) + &choices;
             let answer = tokio::select! {
                 answer = ask(&shown) => answer,
-                () = self.reply.closed() => return terminal::to_stderr("\n"),
+                () = self.reply.closed() => return terminal::to_stderr("(no longer asked)\n"),
             };
             match answer.map(|answer| parse_answer(&answer, &self.question)) {
                 Some(Approval::Later) => {}

@@ -72,7 +72,7 @@ fn to_stderr(outcome: &Outcome) {
     terminal::to_stderr(&format!("To go on: {}\n", terminal::escape(&resume_command(outcome))));
 }
 
-fn resume_command(Outcome { run, ending, limits, bill, steps, millis, .. }: &Outcome) -> String {
+pub fn resume_command(Outcome { run, ending, limits, bill, steps, millis, .. }: &Outcome) -> String {
     // The new limit adds to what is spent, because one reply can overshoot a limit by far.
     let more = match ending {
         Ending::Waiting { question, .. } if question.is_open => " 'your answer'".to_owned(),

@@ -50,7 +50,7 @@ impl Home {
 
     /// What no tool may read.
     pub(crate) fn private_paths(&self) -> Vec<PathBuf> {
-        let stored = ["keys", "trust", "allowed", "schedules", "history"].map(|name| self.data.join(name));
+        let stored = ["keys", "trust", "allowed", "schedules", "history", "dashboard"].map(|name| self.data.join(name));
         [self.config.clone(), self.mcp_file()].into_iter().chain(stored).collect()
     }
 

@@ -24,6 +24,7 @@ mod sources;
 mod tables;
 mod tools;
 mod variables;
+mod wire;
 
 pub use agent::agent;
 pub use diagnosis::DenyRules;
@@ -35,3 +36,4 @@ pub use resources::Resources;
 pub use setting::{Setting, Source};
 pub use settings::{Settings, current_folder, recorded_options, user_options};
 pub use sources::{AllowedRules, Flags, ProjectFile, SavedSettings, StoredKeys};
+pub use wire::wire_request;

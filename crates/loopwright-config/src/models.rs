@@ -101,6 +101,21 @@ pub fn connect(name: &str, settings: &Settings, warn: Warn) -> Result<Arc<dyn Mo
 
 /// Headers and extra fields are meant for the provider of the `main` model, and may hold its keys.
 pub(crate) fn connect_beside(main: &str, name: &str, settings: &Settings, warn: Warn) -> Result<Arc<dyn Model>> {
+    connect_with_key(main, name, settings, None, warn)
+}
+
+/// A model that is only to encode requests.
+pub(crate) fn without_a_key(main: &str, name: &str, settings: &Settings) -> Result<Arc<dyn Model>> {
+    connect_with_key(main, name, settings, Some("none".to_owned()), &|_| {})
+}
+
+fn connect_with_key(
+    main: &str,
+    name: &str,
+    settings: &Settings,
+    key: Option<String>,
+    warn: Warn,
+) -> Result<Arc<dyn Model>> {
     match Name::parse(name) {
         #[cfg(not(feature = "local"))]
         Ok(Name::Local(_)) => return Ok(loopwright::model::from_env(name)?),
@@ -113,7 +128,7 @@ pub(crate) fn connect_beside(main: &str, name: &str, settings: &Settings, warn: 
         }
         _ => {}
     }
-    let Host { name: provider_name, provider, mut connection, withheld } = Host::of(name, settings)?;
+    let Host { name: provider_name, provider, mut connection, withheld } = Host::with_key(name, settings, key)?;
     let (options, model) = (&settings.options, name.split_once(':').map_or("", |(_, model)| model.trim()));
     let bare = if model.is_empty() { provider.default_model.unwrap_or_default() } else { model };
     let full = format!("{provider_name}:{bare}");

@@ -222,6 +222,11 @@ impl State {
         self.attempts.model
     }
 
+    /// What a model is about to be asked for, if one is.
+    pub fn purpose(&self) -> Option<Purpose> {
+        if let Phase::Ask(purpose) = self.phase { Some(purpose) } else { None }
+    }
+
     /// What an open call was judged to touch.
     pub fn access(&self, call: &str) -> Option<&Access> {
         self.calls.access(call)

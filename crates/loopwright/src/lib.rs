@@ -120,10 +120,10 @@ pub mod journal {
     pub use crate::features::evidence::{Evidence, LastCheck};
     pub use crate::records::calls::{CallRecord, Calls};
     #[cfg(feature = "files")]
-    pub use crate::records::changes::{FileChange, Rewound};
+    pub use crate::records::changes::{ChangeKind, ChangedFile, Changes, FileChange, Review, Rewound, Stretch, Touch};
     #[cfg(feature = "files")]
     pub use crate::records::journal::RewindPlan;
-    pub use crate::records::journal::{FORMAT, Journal, RunInfo, check_id};
+    pub use crate::records::journal::{AgentRun, FORMAT, Journal, Origin, RunInfo, RunTree, check_id};
     pub use crate::records::questions::Questions;
     #[cfg(feature = "files")]
     pub use crate::records::snapshot::is_expendable;

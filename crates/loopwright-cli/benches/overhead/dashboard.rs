@@ -1,38 +1,49 @@
 //! How long Chromium takes to show a big home and a long run, beside small ones. It needs Playwright for Python.
 
-use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 use loopwright::testing::Scripted;
-use loopwright::{Journal, Tool};
+use loopwright::{Journal, Mode, Policy, Tool, tools};
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use crate::unlimited;
 
-async fn times_of(runs: u32, steps: u32) -> [f64; 2] {
-    let data = tempfile::tempdir().unwrap();
-    let journal = Journal::open(data.path()).unwrap();
+const FILES: u32 = 5;
+const LINES: u32 = 200;
+
+/// The run `long` reads a page of 2 KB and edits a line, in turns.
+async fn home(runs: u32, steps: u32) -> [TempDir; 2] {
+    let [data, workspace] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let line = |line: u32, edits: u32| format!("let value_{line} = compute({edits});\n");
+    for file in 0..FILES {
+        let text: String = (0..LINES).map(|number| line(number, 0)).collect();
+        std::fs::write(workspace.path().join(format!("{file}.rs")), text).unwrap();
+    }
+    let step = |model: Scripted, step: u32| {
+        let (file, number, edits) = (step / 2 % FILES, step / 2 / FILES % LINES, step / 2 / FILES / LINES);
+        let edit = json!({"path": format!("{file}.rs"), "old": line(number, edits), "new": line(number, edits + 1)});
+        if step.is_multiple_of(2) { model.call("edit_file", edit) } else { model.call("read", json!({"page": step})) }
+    };
     let read =
         Tool::new("read", "Reads a page.", async |page: Value| Ok(format!("{:-<2000}", page.to_string()))).read_only();
-    for (run, steps) in (1..runs).map(|run| (run.to_string(), 0)).chain([("long".to_owned(), steps - 1)]) {
-        let model = (0..steps).fold(Scripted::new(), |model, page| model.call("read", json!({"page": page})));
-        let agent = unlimited(model.say("Done.")).tool(read.clone()).journal(journal.clone()).build().unwrap();
-        assert_eq!(agent.conversation(run).send("Go.").await.unwrap().problem(), None);
+    let journal = Journal::open(data.path()).unwrap();
+    for (run, steps) in [("long".to_owned(), steps - 1)].into_iter().chain((1..runs).map(|run| (run.to_string(), 0))) {
+        let agent = unlimited((0..steps).fold(Scripted::new(), step).say("Done.")).journal(journal.clone());
+        let agent = match steps {
+            0 => agent,
+            _ => agent.tools([read.clone(), tools::edit_file()]).policy(Policy::new(Mode::Full)).snapshots(),
+        };
+        let outcome = agent.workspace(workspace.path()).build().unwrap().conversation(run).send("Go.").await;
+        assert_eq!(outcome.unwrap().problem(), None);
     }
-    let mut server = Command::new(env!("CARGO_BIN_EXE_loopwright"));
-    let mut server =
-        server.arg("dashboard").env("LOOPWRIGHT_HOME", data.path()).stdout(Stdio::piped()).spawn().unwrap();
-    let address = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/overhead/open_pages.py");
-    let output = Command::new("python3").args([script, &address]).stderr(Stdio::inherit()).output().unwrap();
-    server.kill().and_then(|()| server.wait()).unwrap();
-    serde_json::from_slice(&output.stdout).expect("the times of both pages")
+    [data, workspace]
 }
 
 pub async fn measure() {
-    let (small, big) = (times_of(10, 10).await, times_of(10_000, 5_000).await);
-    for (page, (small, big)) in ["10 and 10,000 runs", "10 and 5,000 steps"].into_iter().zip(small.into_iter().zip(big))
-    {
-        println!("dashboard: {page} open in {small:.0} ms and {big:.0} ms; ratio {:.2}", big / small);
-    }
+    let ([small, _small_files], [big, _big_files]) = (home(10, 10).await, home(10_000, 5_000).await);
+    let mut script = Command::new("python3");
+    script.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/overhead/open_pages.py"));
+    script.arg(env!("CARGO_BIN_EXE_loopwright")).args([small.path(), big.path()]).stdin(Stdio::null());
+    assert!(script.status().unwrap().success());
 }

@@ -1,25 +1,56 @@
-"""Prints the median milliseconds until a dashboard shows its list of runs, and the run `long` with its last step."""
+"""Times a dashboard's pages for a small home and a big one, in turns. Each round starts the server anew."""
 
+import os
 import shutil
 import statistics
+import subprocess
 import sys
 import time
 
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
+
+ROUNDS = 9
+CHANGES = "document.querySelectorAll('.file .chip').length >= 5 && document.querySelector('.diff .added')"
+PAGES = {
+    "the changes of 10 and 5,000 steps, the moment the server starts": ("#/run/long", CHANGES),
+    "10 and 10,000 runs": ("", "document.querySelector('tbody tr')"),
+    "the changes of 10 and 5,000 steps": ("#/run/long", CHANGES),
+    "the last of 10 and 5,000 steps": ("#/run/long/last", "document.querySelector('.step')"),
+}
 
 
-def time_to_show(browser: Browser, address: str, selector: str) -> float:
-    page = browser.new_page()
-    start = time.perf_counter()
+def time_to_show(page: Page, address: str, is_shown: str) -> float:
+    """The milliseconds from the start of the navigation to the end of the first frame that shows it."""
+    page.add_init_script(
+        f"""window.shown = new Promise((resolve) => {{
+            const done = () => resolve(performance.now());
+            const look = () => ({is_shown} ? setTimeout(done) : requestAnimationFrame(look));
+            look();
+        }})"""
+    )
     page.goto(address)
-    page.wait_for_function("selector => document.querySelector(selector)", arg=selector)
-    took = time.perf_counter() - start
+    took = float(page.evaluate("shown"))
+    # What it goes on to fetch must not be in the next page's way.
     page.close()
-    return took * 1000
+    time.sleep(0.5)
+    return took
+
+
+def one_round(browser: Browser, binary: str, home: str) -> list[float]:
+    environment, pages = os.environ | {"LOOPWRIGHT_HOME": home}, [browser.new_page() for _ in PAGES]
+    with subprocess.Popen([binary, "dashboard"], env=environment, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout
+            address = server.stdout.readline().strip()
+            return [time_to_show(page, address + path, shown) for page, (path, shown) in zip(pages, PAGES.values())]
+        finally:
+            server.kill()
 
 
 with sync_playwright() as playwright:
     offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)
-    pages = [(sys.argv[1], "tbody tr"), (f"{sys.argv[1]}#/run/long", ".step .new")]
-    print([statistics.median(time_to_show(chromium, *page) for _ in range(7)) for page in pages])
+    rounds = [[one_round(chromium, sys.argv[1], home) for home in sys.argv[2:]] for _ in range(ROUNDS)]
+    for place, name in enumerate(PAGES):
+        small, big = (statistics.median(times[home][place] for times in rounds) for home in (0, 1))
+        print(f"dashboard: {name}: {small:.0f} ms and {big:.0f} ms; ratio {big / small:.2f}")

@@ -67,7 +67,9 @@ fn matching(journal: &Journal, List { words, status, workspace, .. }: &List) -> 
                 || (run.is_waiting && status.as_deref() == Some("waiting"))
                 || *status == Some(run_status(journal, &run)?))
         {
-            runs.push(run);
+            // Until its task ends, a run's row lacks what its sub-agents have spent.
+            let is_whole = run.status.is_some() || journal.children(&run.id)?.is_empty();
+            runs.push(if is_whole { run } else { journal.tree(&run.id)?.agents()[0].info.clone() });
         }
     }
     Ok(runs)

@@ -1,75 +1,121 @@
-//! The dashboard's server. The page draws everything from runs' events; this only hands them over.
+//! The dashboard's server: its routes, and who may use them. All that it shows is read from the journal.
 
-mod data;
+mod actions;
+mod address;
+mod changes;
+mod diff;
+mod list;
+mod markdown;
+mod open;
 mod page;
+mod requests;
+mod resource;
+mod steps;
+mod summary;
 
 use std::sync::Arc;
 
 use axum::extract::{Path, Query, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use loopwright::journal::Questions;
-use loopwright::{Approval, CancellationToken, Event, Journal, Pending};
-use loopwright_config::{Error, Exit, Home, Result, SavedSettings, Settings};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use loopwright::{CancellationToken, Journal};
+use loopwright_config::{Error, Exit, Home, Result};
+use serde_json::Value;
 
 pub use page::export;
 
-use crate::loopback::{listen, new_token};
-use crate::question::{allow_always, parse_answer, signed};
 use crate::signals::on_interrupt;
-use crate::trace::figures;
-use crate::{setup, terminal};
+use crate::terminal;
+use address::Address;
+use resource::{Part, Resource};
+
+/// A run with this many steps takes a while to read, so the latest few of them are read before anybody asks.
+const LONG: u64 = 500;
+const READ_AHEAD: usize = 4;
 
 struct Dashboard {
     journal: Journal,
-    token: String,
-    port: u16,
+    runs: open::OpenRuns,
+    texts: list::Texts,
+    address: Address,
     interrupted: CancellationToken,
 }
 
 type Shared = State<Arc<Dashboard>>;
+/// The token and the id, in a path.
+type RunPath = Path<(String, String)>;
+
+/// An error, as the page is told of it.
+struct Refusal(Error);
+
+type Reply<T = Json<Value>> = std::result::Result<T, Refusal>;
 
 pub async fn serve(port: u16) -> Result<()> {
-    let ((listener, address), token, interrupted) = (listen(port).await?, new_token()?, on_interrupt()?);
-    let url = format!("http://{address}/{token}/");
-    let dashboard = Arc::new(Dashboard {
-        journal: Home::find()?.journal()?,
-        token,
-        port: address.port(),
-        interrupted: interrupted.clone(),
-    });
+    let (home, interrupted) = (Home::find()?, on_interrupt()?);
+    let journal = home.journal()?;
+    let (listener, address) = Address::listen(&home, port).await?;
+    let (url, runs, texts) = (address.url(), open::OpenRuns::default(), list::Texts::default());
+    let dashboard = Arc::new(Dashboard { journal, runs, texts, address, interrupted: interrupted.clone() });
     let routes = Router::new()
-        .route("/{token}/", get(async || page::live().map(Html).map_err(error_response)))
-        .route("/{token}/runs", get(runs))
+        .route("/{token}/", get(async || page::live().map(Html).map_err(Refusal)))
+        .route("/{token}/runs", get(all_runs))
         .route("/{token}/runs/{id}", get(run))
-        .route("/{token}/runs/{id}/steps/{step}", get(step))
-        .route("/{token}/runs/{id}/steps/{step}/messages", get(messages))
-        .route("/{token}/runs/{id}/answer", post(answer))
+        .route("/{token}/runs/{id}/{resource}", get(part_of_run))
+        .route("/{token}/runs/{id}/wire", get(wire))
+        .route("/{token}/runs/{id}/patch", get(patch))
+        .route("/{token}/runs/{id}/export", get(exported))
+        .route("/{token}/runs/{id}/answer", post(actions::answer))
+        .route("/{token}/runs/{id}/rewind", post(actions::rewind))
+        .route("/{token}/runs/{id}/stop", post(actions::stop))
+        .fallback(elsewhere)
         .layer(middleware::from_fn_with_state(dashboard.clone(), guard))
-        .with_state(dashboard);
+        .with_state(dashboard.clone());
+    std::thread::spawn(move || dashboard.read_ahead());
     terminal::print(&url)?;
     let served = interrupted.run_until_cancelled(axum::serve(listener, routes).into_future()).await;
     served.unwrap_or(Ok(())).map_err(|error| Error::failed(format!("cannot serve: {error}")))
 }
 
+impl Dashboard {
+    /// What cannot be read is reported when it is asked for.
+    fn read_ahead(&self) {
+        for run in self.journal.runs().unwrap_or_default().iter().filter(|run| run.steps >= LONG).take(READ_AHEAD) {
+            let _ = self.runs.read(&self.journal, &run.id, |run| Resource::Changes.of(run, &Part::default()));
+        }
+    }
+
+    /// Reading the journal blocks.
+    async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let dashboard = self.clone();
+        let done = tokio::task::spawn_blocking(move || work(&dashboard)).await;
+        done.map_err(|error| Error::failed(error.to_string()))?
+    }
+
+    async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        id: &str,
+        read: impl FnOnce(&open::OpenRun) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let id = id.to_owned();
+        self.blocking(move |dashboard| dashboard.runs.read(&dashboard.journal, &id, read)).await
+    }
+}
+
 /// The token keeps out other users of this machine, and the two headers other sites in this user's browser.
 async fn guard(State(dashboard): Shared, request: Request, next: Next) -> Response {
-    let is_ours = |value: &header::HeaderValue, scheme: &str| {
-        ["127.0.0.1", "localhost"].iter().any(|host| *value == format!("{scheme}{host}:{}", dashboard.port))
-    };
-    let (host, origin) = (request.headers().get(header::HOST), request.headers().get(header::ORIGIN));
-    // Hashes are compared in constant time.
-    let given = blake3::hash(request.uri().path().split('/').nth(1).unwrap_or_default().as_bytes());
-    if given != blake3::hash(dashboard.token.as_bytes())
-        || !host.is_some_and(|host| is_ours(host, ""))
-        || origin.is_some_and(|origin| !is_ours(origin, "http://"))
+    let (address, headers) = (&dashboard.address, request.headers());
+    if !address.has_token(request.uri().path().split('/').nth(1).unwrap_or_default())
+        || !headers.get(header::HOST).is_some_and(|host| address.is_named("", host.as_bytes()))
+        || headers.get(header::ORIGIN).is_some_and(|origin| !address.is_named("http://", origin.as_bytes()))
     {
-        return (StatusCode::FORBIDDEN, "Open the address that `loopwright dashboard` printed.").into_response();
+        let advice = "This is not the dashboard's address. Open the one that `loopwright dashboard` printed.";
+        return (StatusCode::FORBIDDEN, advice).into_response();
     }
     let headers = [
         ("cache-control", "no-store"),
@@ -80,84 +126,51 @@ async fn guard(State(dashboard): Shared, request: Request, next: Next) -> Respon
     (headers, next.run(request).await).into_response()
 }
 
-fn error_response(error: Error) -> (StatusCode, String) {
-    (if error.exit == Exit::Usage { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR }, error.message)
+/// The page itself says that there is no such address, and where to go instead.
+async fn elsewhere(State(dashboard): Shared, request: Request) -> Redirect {
+    let is_bare = request.uri().path().matches('/').count() == 1;
+    Redirect::temporary(&format!("{}{}", dashboard.address.path(), if is_bare { "" } else { "#/unknown" }))
 }
 
-async fn read(dashboard: Arc<Dashboard>, read: impl FnOnce(&Journal) -> Result<Value> + Send + 'static) -> Response {
-    let read = tokio::task::spawn_blocking(move || read(&dashboard.journal)).await;
-    read.map_err(|error| Error::failed(error.to_string())).flatten().map(Json).map_err(error_response).into_response()
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self(error)
+    }
 }
 
-#[derive(Deserialize)]
-struct Range {
-    #[serde(default)]
-    search: String,
-    /// How many runs, or steps.
-    count: usize,
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status =
+            if self.0.exit == Exit::Usage { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR };
+        (status, self.0.message).into_response()
+    }
 }
 
-async fn runs(State(dashboard): Shared, Query(Range { search, count }): Query<Range>) -> Response {
-    read(dashboard, move |journal| {
-        journal.search(search.trim(), 0..count)?.iter().map(|run| Ok(figures::run_json(journal, run)?)).collect()
-    })
-    .await
+async fn all_runs(State(dashboard): Shared, Query(wanted): Query<list::Wanted>) -> Reply {
+    Ok(Json(dashboard.blocking(move |dashboard| list::runs(dashboard, &wanted)).await?))
 }
 
-async fn run(State(dashboard): Shared, Path((_, id)): Path<(String, String)>, Query(part): Query<Range>) -> Response {
-    read(dashboard, move |journal| data::run(journal, &id, part.count as u64)).await
+async fn run(State(dashboard): Shared, Path((_, id)): RunPath) -> Reply {
+    Ok(Json(dashboard.read(&id, summary::summary).await?))
 }
 
-async fn step(State(dashboard): Shared, Path((_, id, step)): Path<(String, String, u64)>) -> Response {
-    read(dashboard, move |journal| data::step(journal, &id, step)).await
-}
-
-async fn messages(State(dashboard): Shared, Path((_, id, step)): Path<(String, String, u64)>) -> Response {
-    read(dashboard, move |journal| data::messages(journal, &id, step)).await
-}
-
-#[derive(Deserialize)]
-struct Answer {
-    answer: String,
-    /// The question that the user saw, which must still be the one that waits.
-    question: Value,
-    call: Option<String>,
-}
-
-async fn answer(
+async fn part_of_run(
     State(dashboard): Shared,
-    Path((_, id)): Path<(String, String)>,
-    Json(given): Json<Answer>,
-) -> Response {
-    resume(dashboard, id, given).await.map(|()| Json(json!({}))).map_err(error_response).into_response()
+    Path((_, id, resource)): Path<(String, String, Resource)>,
+    Query(part): Query<Part>,
+) -> Reply {
+    Ok(Json(dashboard.read(&id, move |run| resource.of(run, &part)).await?))
 }
 
-/// Returns once the run goes on, in this process.
-async fn resume(dashboard: Arc<Dashboard>, id: String, given: Answer) -> Result<()> {
-    let records = dashboard.journal.records(&id)?;
-    if !records.iter().any(|record| matches!(record.event, Event::SettingsSaved { .. })) {
-        return Err(Error::usage("another program made this run and has its tools; answer the question there"));
-    }
-    let seen = Questions::of(&records).waiting().into_iter().find(|pending| {
-        given.call.as_ref().is_none_or(|call| *call == pending.call)
-            && given.question["action"] == pending.question.action
-    });
-    let Pending { call, question, .. } = seen.ok_or_else(|| Error::usage("that question is no longer waiting"))?;
-    let settings = Settings::load(Vec::new(), None, Some(&SavedSettings::of(&records)))?;
-    let approval = match parse_answer(&given.answer, &question) {
-        Approval::Always => allow_always(&question, &settings.allowed_rules()),
-        approval => approval,
-    };
-    let (started, has_started) = tokio::sync::oneshot::channel();
-    let going_on = tokio::spawn(async move {
-        let start = |agent: &loopwright::Agent| {
-            let _ = started.send(());
-            agent.conversation(id).answer(signed(approval, Some(call), None)).stopped_by(dashboard.interrupted.clone())
-        };
-        setup::run_unattended(&settings, start).await.inspect_err(|error| terminal::error(&error.message))
-    });
-    if has_started.await.is_err() {
-        drop(going_on.await.map_err(|error| Error::failed(error.to_string()))??);
-    }
-    Ok(())
+async fn wire(State(dashboard): Shared, Path((_, id)): RunPath, Query(part): Query<Part>) -> Reply {
+    let (earlier, saved) = dashboard.read(&id, move |run| requests::what_led_to(run, &part)).await?;
+    Ok(Json(serde_json::json!(loopwright_config::wire_request(&earlier, &saved).await?)))
+}
+
+async fn patch(State(dashboard): Shared, Path((_, id)): RunPath) -> Reply<Vec<u8>> {
+    Ok(dashboard.blocking(move |dashboard| Ok(dashboard.journal.patch(&id)?.0)).await?)
+}
+
+async fn exported(State(dashboard): Shared, Path((_, id)): RunPath) -> Reply<Html<String>> {
+    Ok(Html(dashboard.blocking(move |dashboard| export(&dashboard.journal, &id)).await?))
 }

@@ -1,23 +1,58 @@
-//! The one page, with its style and script inside it.
+//! The one page, with its style and script inside it, and for an export its run too.
+
+use std::collections::BTreeSet;
 
 use loopwright::Journal;
 use loopwright_config::Result;
 use serde_json::{Map, Value, json};
 
-use super::data;
+use super::open::OpenRun;
+use super::resource::{Part, Resource};
+use super::steps::STEPS_ON_A_PAGE;
+use super::{changes, requests, summary};
 use crate::loopback::new_token;
 use crate::terminal;
 
-const STYLE: &str = include_str!("web/style.css");
+macro_rules! web {
+    ($($name:literal),*) => { concat!($(include_str!(concat!("web/", $name))),*) };
+}
+
+const PAGE: &str = web!("page.html");
+const STYLE: &str = web!("base.css", "run.css", "diff.css");
 /// In this order: each uses only those before it.
-const SCRIPTS: [&str; 6] = [
-    include_str!("web/dom.js"),
-    include_str!("web/fold.js"),
-    include_str!("web/charts.js"),
-    include_str!("web/step.js"),
-    include_str!("web/run.js"),
-    include_str!("web/main.js"),
-];
+const SCRIPT: &str = web!(
+    "dom.js",
+    "format.js",
+    "address.js",
+    "source.js",
+    "scroll.js",
+    "widgets.js",
+    "syntax.js",
+    "ansi.js",
+    "markdown.js",
+    "diff.js",
+    "agents.js",
+    "rewind.js",
+    "file.js",
+    "changes.js",
+    "request.js",
+    "call.js",
+    "step.js",
+    "steps.js",
+    "timeline.js",
+    "charts.js",
+    "search.js",
+    "question.js",
+    "jump.js",
+    "compare.js",
+    "list.js",
+    "run.js",
+    "keys.js",
+    "main.js"
+);
+
+/// A step's diffs are exported with this many lines round each change, or each would repeat its whole file.
+const CONTEXT: usize = 3;
 
 pub fn live() -> Result<String> {
     page(&Value::Null)
@@ -25,34 +60,69 @@ pub fn live() -> Result<String> {
 
 /// One run and its sub-agents, in a page that needs no server.
 pub fn export(journal: &Journal, id: &str) -> Result<String> {
-    let (mut steps, mut waiting) = (Map::new(), vec![id.to_owned()]);
-    while let Some(id) = waiting.pop() {
-        waiting.extend(journal.children(&id)?.into_iter().map(|child| child.id));
-        steps.insert(id.clone(), json!(data::steps(journal, &journal.records(&id)?, 1..=u64::MAX)));
+    let run = OpenRun::new(journal, journal.tree(id)?);
+    let mut export = Export { run: &run, answers: Vec::new() };
+    for resource in [Resource::Tasks, Resource::Check, Resource::Bill, Resource::Outline] {
+        export.add(resource, Part::default())?;
     }
-    page(&json!({"run": data::run(journal, id, u64::MAX)?, "steps": steps}))
+    let mut requests = Map::new();
+    for (place, agent) in run.tree.agents().iter().enumerate() {
+        for page in 0..run.steps(place).len().div_ceil(STEPS_ON_A_PAGE) {
+            export.add(Resource::Steps, Part { page: Some(page), ..export.of_agent(place) })?;
+        }
+        requests.insert(agent.info.id.clone(), requests::all(agent));
+    }
+
+    export.add_changes(Part::default())?;
+    let files = run.files(Part::default().scope(&run)?)?;
+    let touches = files.iter().flat_map(changes::touches);
+    let steps: BTreeSet<_> = touches.flat_map(|touch| [(0, touch.main_step), (touch.agent, touch.step)]).collect();
+    for (agent, step) in steps {
+        export.add_changes(Part { from: Some(step), to: Some(step), ..export.of_agent(agent) })?;
+    }
+    page(&json!({"run": summary::summary(&run)?, "answers": export.answers, "requests": requests}))
+}
+
+struct Export<'a> {
+    run: &'a OpenRun,
+    /// Each question that the page can have, with its answer.
+    answers: Vec<Value>,
+}
+
+impl Export<'_> {
+    fn of_agent(&self, place: usize) -> Part {
+        Part { agent: Some(self.run.tree.agents()[place].info.id.clone()), ..Part::default() }
+    }
+
+    fn add(&mut self, resource: Resource, part: Part) -> Result<Value> {
+        let answer = match (resource, &part.path, part.from) {
+            (Resource::Diff, Some(path), Some(_)) => changes::diff(self.run, part.scope(self.run)?, path, CONTEXT)?,
+            _ => resource.of(self.run, &part)?,
+        };
+        self.answers.push(json!([resource, part, answer]));
+        Ok(answer)
+    }
+
+    fn add_changes(&mut self, steps: Part) -> Result<()> {
+        let listed = self.add(Resource::Changes, steps.clone())?;
+        for file in listed["files"].as_array().into_iter().flatten().take(changes::FILES_READ) {
+            let part = Part { path: file["path"].as_str().map(str::to_owned), ..steps.clone() };
+            if steps.from.is_none() {
+                self.add(Resource::History, part.clone())?;
+            }
+            self.add(Resource::Diff, part)?;
+        }
+        Ok(())
+    }
 }
 
 fn page(exported: &Value) -> Result<String> {
     // With no `<` in it, nothing in the data can end its element.
-    let (nonce, data) = (new_token()?, terminal::escape_json(&exported.to_string()).replace('<', "\\u003c"));
+    let data = terminal::escape_json(&exported.to_string()).replace('<', "\\u003c");
     // One module, so that the page is one file.
-    let script: Vec<&str> =
-        SCRIPTS.iter().flat_map(|script| script.lines()).filter(|line| !line.starts_with("import ")).collect();
-    Ok(format!(
-        r##"<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; img-src data:; connect-src 'self'">
-<title>loopwright</title>
-<link rel="icon" href="data:,">
-<style nonce="{nonce}">{STYLE}</style>
-<header><a href="#/">loopwright</a><span id="problem" role="alert"></span><button id="theme">Light / dark</button></header>
-<main></main>
-<script id="exported" type="application/json">{data}</script>
-<script nonce="{nonce}" type="module">{}</script>
-</html>"##,
-        script.join("\n"),
-    ))
+    let mut pieces = SCRIPT.split("\nimport ");
+    let start = pieces.next().unwrap_or_default().to_owned();
+    let script = pieces.fold(start, |script, piece| script + piece.split_once(';').map_or("", |(_, rest)| rest));
+    let page = PAGE.replace("{nonce}", &new_token()?).replace("{style}", STYLE).replace("{script}", &script);
+    Ok(page.replacen("{exported}", &data, 1))
 }

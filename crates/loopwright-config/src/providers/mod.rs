@@ -27,6 +27,11 @@ pub(crate) struct Host {
 impl Host {
     /// The one that `model` is of. Its key command, if it has one, is run.
     pub fn of(model: &str, settings: &Settings) -> Result<Self> {
+        Self::with_key(model, settings, None)
+    }
+
+    /// The same, where a `key` that is given stands in for the user's own, which is then not looked for.
+    pub fn with_key(model: &str, settings: &Settings, key: Option<String>) -> Result<Self> {
         let name = model.split(':').next().unwrap_or_default().trim().to_lowercase();
         let defined = settings.get(&format!("providers.{name}"));
         let named = defined.map(|setting| {
@@ -55,8 +60,10 @@ impl Host {
         let is_usual = host.name == provider.name && named.as_ref().is_none_or(|named| named.base_url.is_none());
         let is_trusted = !is_usual || host.take_the_usual_variables(settings);
         if let Some((named, setting)) = named.zip(defined).filter(|_| is_trusted) {
+            let named = Named { key: key.clone().or(named.key), ..named };
             host.take(named, setting, settings).map_err(|error| error.at(&setting.source))?;
         }
+        host.connection.key = key.or(host.connection.key);
         Ok(host)
     }
 

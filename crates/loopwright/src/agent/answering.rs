@@ -5,11 +5,28 @@ use std::sync::Arc;
 use loopwright_core::{Access, Call, Event, Receipt, Record};
 
 use crate::base::error::{Error, Result};
-use crate::records::journal::RunLog;
+use crate::base::secrets::Secrets;
+use crate::records::journal::{Journal, RunLog};
 use crate::records::questions::{Asked, Questions};
 use crate::run::executor::Executor;
 use crate::run::held::Run;
 use crate::seams::gate::{Answer, Approval};
+
+impl Journal {
+    /// Answers a question that another process has open at its approver, and returns once that has recorded it. `run`
+    /// is the one that asks, which can be a sub-agent's.
+    ///
+    /// False if no process drives the run: [`Conversation::answer`](crate::Conversation::answer) then goes on with it.
+    pub async fn pass_answer(&self, run: &str, answer: &Answer) -> Result<bool> {
+        let (Some(question), None, false) = (&answer.call, &answer.arguments, answer.approval == Approval::Later)
+        else {
+            return Err(Error::usage("name the call, and answer yes, no or with words; its arguments must stay"));
+        };
+        let mut json = serde_json::json!(answer);
+        Secrets::in_environment_and("").redact_json(&mut json);
+        self.deliver_answer(run, question, answer.approval.is_yes(), json).await
+    }
+}
 
 /// Lets the conversation go on, and leaves the waiting questions open. A new message itself answers an open question.
 pub(super) fn defer_all_but(name: Option<&str>, run: &mut Run) {

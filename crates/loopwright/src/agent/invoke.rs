@@ -216,6 +216,8 @@ async fn take_in_mail(spec: &RunSpec, mailbox: &Mailbox, cancel: Option<&Cancell
         match mail {
             Mail::Steer(text) => spec.session.inbox.add_mail(number, text),
             Mail::Cancel => cancel.into_iter().for_each(CancellationToken::cancel),
+            // Its question was closed before it came.
+            Mail::Answer { .. } => {}
         }
     }
     Ok(())

@@ -12,6 +12,7 @@ pub(crate) mod opening;
 mod prompt;
 pub(crate) mod spawner;
 mod task;
+mod wire;
 mod with_context;
 
 use std::marker::PhantomData;

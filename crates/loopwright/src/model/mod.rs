@@ -25,7 +25,7 @@ pub use price::{LongPrompt, Price};
 pub use prompted::PromptedTools;
 pub use remote::*;
 pub use repair::Repair;
-pub use request::{Effort, Form, Request, RequestOptions, Scratch, ToolChoice};
+pub use request::{Effort, Form, Request, RequestOptions, Scratch, ToolChoice, WireRequest};
 
 /// Something that replies to a conversation. Wrap one in another to change what goes in or comes out.
 #[async_trait]
@@ -42,6 +42,11 @@ pub trait Model: Send + Sync + 'static {
     ///
     /// A reply that did not reach its end is a [`Failure`], never a short [`Reply`].
     async fn reply(&self, request: &Request, deltas: &Deltas) -> Result<Reply, Failure>;
+
+    /// What [`reply`](Self::reply) would send to a server, if it would.
+    fn encode(&self, _request: &Request) -> Option<WireRequest> {
+        None
+    }
 
     /// Keys that must never show in a result, an error or the journal.
     fn secrets(&self) -> Vec<String> {
@@ -61,6 +66,10 @@ impl<M: Model + ?Sized> Model for Arc<M> {
 
     async fn reply(&self, request: &Request, deltas: &Deltas) -> Result<Reply, Failure> {
         (**self).reply(request, deltas).await
+    }
+
+    fn encode(&self, request: &Request) -> Option<WireRequest> {
+        (**self).encode(request)
     }
 
     fn secrets(&self) -> Vec<String> {

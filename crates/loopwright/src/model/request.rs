@@ -78,6 +78,17 @@ impl Request {
     }
 }
 
+/// A request in its vendor's format. It holds no key.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct WireRequest {
+    /// Where it is posted.
+    pub url: String,
+    /// Its headers, as names and values. The value of one that could hold a key is hidden.
+    pub headers: Vec<(String, String)>,
+    /// Its body, byte for byte.
+    pub body: String,
+}
+
 /// The part of a task's [`Options`](crate::Options) that a model acts on. It outranks the model's own settings.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::config::Config;
 use super::options::Options;
+use super::posted::PostedAnswers;
 use super::tree::Tree;
 use super::update::{ChildUpdate, Update};
 use crate::base::error::Result;
@@ -91,6 +92,7 @@ impl Invocation {
             match mail {
                 Mail::Steer(text) => self.spec.session.inbox.add_mail(number, text),
                 Mail::Cancel => self.cancel.cancel(),
+                Mail::Answer { question, answer } => self.tree.state.get::<PostedAnswers>().add(question, answer),
             }
         }
         Ok(())

@@ -9,5 +9,7 @@ pub(crate) mod held;
 pub(crate) mod invocation;
 pub(crate) mod live;
 pub(crate) mod options;
+mod posted;
+mod request;
 pub(crate) mod tree;
 pub(crate) mod update;

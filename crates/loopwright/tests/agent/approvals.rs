@@ -188,3 +188,38 @@ async fn replay_notices_that_an_approval_is_no_longer_asked_for() {
         }
     }
 }
+
+/// Takes the question, and never answers it.
+struct Away(tokio::sync::mpsc::UnboundedSender<String>);
+
+#[loopwright::async_trait]
+impl loopwright::Approver for Away {
+    async fn approve(&self, _: &Call, question: &loopwright::Question) -> Approval {
+        self.0.send(question.id.clone()).unwrap();
+        std::future::pending().await
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_question_that_is_open_at_an_approver_takes_one_answer_from_elsewhere() {
+    let model = Scripted::new().call("refund", dollars(20)).call("refund", dollars(5000)).say("Done.");
+    let (log, (sender, mut asked)) = (Log::default(), tokio::sync::mpsc::unbounded_channel());
+    let agent = shop(&model, &log).approver(Away(sender)).build().unwrap();
+    let (task, journal) = (agent.conversation("c").send("Refund."), agent.journal());
+
+    let first = asked.recv().await.unwrap();
+    for _ in 0..2 {
+        assert!(journal.pass_answer("c", &Approval::Yes.to(&first).by("ada")).await.unwrap());
+    }
+    let second = asked.recv().await.unwrap();
+    for stale in [Approval::No(None).to(&first), Approval::Yes.to("another")] {
+        assert!(matches!(journal.pass_answer("c", &stale).await, Err(Error::Stale(_))));
+    }
+    assert!(matches!(journal.pass_answer("c", &Approval::Yes.into()).await, Err(Error::Usage(_))));
+    assert!(journal.pass_answer("c", &Approval::No(None).to(second)).await.unwrap());
+
+    assert_eq!((&*task.await.unwrap().text, paid(&log)), ("Done.", vec!["20".to_owned()]));
+    let calls = Calls::all(&journal.records("c").unwrap());
+    assert_eq!(calls[0].receipt.as_ref().unwrap().by.as_deref(), Some("ada"));
+    assert_eq!(journal.store().mail(None).await.unwrap(), []);
+}

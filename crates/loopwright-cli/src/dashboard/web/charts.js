@@ -1,98 +1,166 @@
-// The timeline, and the charts by step.
+// The timeline's page: with it, charts by step and the bill.
 
-import { addressOf, cost, count, duration, element, titleOf } from "./dom.js";
-import { stepsOf } from "./fold.js";
+import { go } from "./address.js";
+import { stepLink } from "./agents.js";
+import { h, memo } from "./dom.js";
+import { cost, count, duration, percent } from "./format.js";
+import { usePart } from "./source.js";
+import { pointAt, shareAt, timeline, tooltip } from "./timeline.js";
+import { whenLoaded } from "./widgets.js";
 
 /** @typedef {import("./dom.js").Json} Json */
-/** @typedef {import("./fold.js").Step} Step */
-/** @typedef {{kind: string, start: number, end: number, label: string, address: string}} Bar */
 
-/** A pause longer than this, such as the wait for the next message, is drawn as this long. */
-const LONGEST_GAP = 1000;
-
-/**
- * One lane for the model, as many as its calls need, and the same for each sub-agent.
- * @param {Json} run
- * @param {string} name
- * @returns {{name: string, bars: Bar[]}[]}
- */
-function lanesOf(run, name) {
-  /** @type {Bar[][]} */
-  const [model, ...tools] = [[]];
-  const now = run.status === "running" ? Date.now() : run.updated;
-  for (const { number, reply, calls } of stepsOf(run).steps) {
-    const address = `${addressOf(run.id)}/${number}`;
-    model.push({ kind: "model", start: reply.at - reply.millis, end: reply.at, label: `Step ${number}`, address });
-    for (const call of calls.filter((call) => call.start)) {
-      const kind = (call.result?.status ?? "ok") === "ok" ? "tool" : "failed";
-      const bar = { kind, start: call.start, end: call.end ?? now, label: titleOf(call), address };
-      const free = tools.find((lane) => (lane.at(-1)?.end ?? 0) <= bar.start);
-      if (free) free.push(bar);
-      else tools.push([bar]);
-    }
-  }
-  const children = run.children.flatMap((/** @type {Json} */ child) => lanesOf(child, child.agent));
-  return [{ name, bars: model }, ...tools.map((bars, place) => ({ name: place ? "" : "↳ tools", bars })), ...children];
-}
+/** With more steps than this, a bar stands for the greatest of several. */
+const MOST_BARS = 150;
+const FEWEST_BARS = 16;
 
 /**
  * @param {Json} run
- * @param {string} selected The address of the step that is shown.
- */
-export function timeline(run, selected) {
-  const lanes = lanesOf(run, "model");
-  const bars = lanes.flatMap((lane) => lane.bars).sort((one, other) => one.start - other.start);
-  const places = new Map();
-  let [reached, skipped] = [bars[0]?.start ?? 0, bars[0]?.start ?? 0];
-  for (const bar of bars) {
-    skipped += Math.max(0, bar.start - reached - LONGEST_GAP);
-    places.set(bar, bar.start - skipped);
-    reached = Math.max(reached, bar.end);
-  }
-  const total = Math.max(reached - skipped, 1);
-  const drawn = (/** @type {Bar} */ bar) =>
-    element(`a.bar.${bar.kind}`, {
-      href: bar.address,
-      tabindex: -1,
-      title: `${bar.label} · ${duration(bar.end - bar.start)}`,
-      "aria-label": bar.label,
-      "aria-current": bar.address === selected && "step",
-      style: { left: `${(places.get(bar) / total) * 100}%`, width: `${((bar.end - bar.start) / total) * 100}%` },
-    });
-  const rows = lanes.flatMap(({ name, bars }) => [element("span", {}, name), element("div.lane", {}, bars.map(drawn))]);
-  const axis = element("div.axis", {}, element("span", {}, "0"), element("span", {}, duration(total)));
-  return element("section.card", {}, element("h2", {}, "Timeline"), element("div.timeline", {}, rows, element("span", {}), axis));
-}
-
-/**
  * @param {string} title
- * @param {Step[]} steps
- * @param {(reply: Json) => number | null} measure
+ * @param {(number | null)[]} values By step.
  * @param {(value: number) => string} show
- * @param {number} [top] The value of a full bar; by default the greatest.
  */
-function chart(title, steps, measure, show, top) {
-  const values = steps.map((step) => measure(step.reply));
-  const greatest = Math.max(0, ...values.map((value) => value ?? 0));
-  const bars = values.map((value, place) => {
-    const height = ((value ?? 0) / (top ?? (greatest || 1))) * 100;
-    const tip = element("title", {}, `Step ${steps[place].number}: ${value === null ? "unknown" : show(value)}`);
-    return element("rect", { x: place + 0.1, width: 0.8, y: 100 - height, height }, tip);
+function chart(run, title, values, show) {
+  const size = Math.ceil(values.length / MOST_BARS);
+  const steps = Array.from({ length: Math.ceil(values.length / size) }, (_, bar) => {
+    const own = values.slice(bar * size, (bar + 1) * size).map((value) => value ?? 0);
+    return bar * size + own.indexOf(Math.max(...own));
   });
-  const peak = values.every((value) => value === null) ? "unknown" : `peak ${show(greatest)}`;
-  const frame = { viewBox: `0 0 ${Math.max(steps.length, 12)} 100`, preserveAspectRatio: "none" };
-  const drawing = element("svg", { ...frame, role: "img", "aria-label": `${title} by step, ${peak}` }, bars);
-  return element("figure.card", {}, element("figcaption", {}, element("h2", {}, title), element("small", {}, peak)), drawing);
+  const greatest = Math.max(0, ...steps.map((step) => values[step] ?? 0));
+  const [slots, peak] = [
+    Math.max(steps.length, FEWEST_BARS),
+    values.some((value) => value !== null) ? `peak ${show(greatest)}` : "unknown",
+  ];
+  const shape = (/** @type {number} */ step, /** @type {number} */ bar) =>
+    `M${bar + 0.1} 100v${(-100 * (values[step] ?? 0)) / (greatest || 1)}h0.8V100z`;
+  const stepAt = (/** @type {MouseEvent} */ event) => steps[Math.floor(shareAt(event) * slots)];
+  const label = (/** @type {number} */ step) =>
+    step === undefined ? "" : `Step ${step + 1}: ${values[step] === null ? "unknown" : show(values[step])}`;
+  const pointing = {
+    onpointermove: (/** @type {MouseEvent} */ event) => pointAt(event, label(stepAt(event))),
+    onpointerleave: (/** @type {MouseEvent} */ event) => pointAt(event, ""),
+    onclick: (/** @type {MouseEvent} */ event) => {
+      pointAt(event, "");
+      if (stepAt(event) !== undefined) go(stepLink(run, run.id, stepAt(event) + 1));
+    },
+  };
+  const frame = {
+    viewBox: `0 0 ${slots} 100`,
+    preserveAspectRatio: "none",
+    role: "img",
+    "aria-label": `${title} in steps 1 to ${values.length}, ${peak}`,
+  };
+  return h(
+    "figure.card.padded",
+    {},
+    h("figcaption.toolbar", {}, h("h2", {}, title), h("span.spacer", {}), h("small", {}, peak)),
+    h("svg.chart", { ...frame, ...pointing }, h("path", { d: steps.map(shape).join("") })),
+    h(
+      "div.axis",
+      { style: { width: percent(steps.length / slots) } },
+      h("small", {}, "1"),
+      values.length > 1 && h("small", {}, count(values.length)),
+    ),
+  );
 }
 
-/** @param {Step[]} steps */
-export function charts(steps) {
-  const percent = (/** @type {number} */ share) => `${count(Math.round(share * 100))}%`;
-  return element(
-    "div.charts",
-    {},
-    chart("Window used", steps, ({ tokens, window }) => (tokens.input + tokens.output) / window, percent, 1),
-    chart("Cache hits", steps, ({ tokens }) => (tokens.cache_read ?? 0) / (tokens.input || 1), percent, 1),
-    chart("Cost", steps, (reply) => reply.cost_usd, cost),
+/** @param {Json} run @param {Json[]} lines */
+function charts(run, lines) {
+  const replies = lines.filter((line) => line.reply).map((line) => line.reply);
+  const costs = replies.map((reply) => reply.cost_usd);
+  for (const { step, cost_usd } of run.children) {
+    if (step <= costs.length)
+      costs[step - 1] = costs[step - 1] === null || cost_usd === null ? null : costs[step - 1] + cost_usd;
+  }
+  const window = replies.at(-1)?.window;
+  return (
+    replies.length > 0 &&
+    h(
+      "div.charts",
+      { "data-anchor": "charts" },
+      chart(
+        run,
+        "Context",
+        replies.map(({ tokens }) => tokens.input + tokens.output),
+        (tokens) => `${count(tokens)} tokens, ${percent(tokens / window)} of the window`,
+      ),
+      chart(run, run.children.length ? "Cost, with sub-agents" : "Cost", costs, cost),
+      chart(
+        run,
+        "Cache hits",
+        replies.map(({ tokens }) => (tokens.cache_read ?? 0) / (tokens.input || 1)),
+        percent,
+      ),
+      chart(
+        run,
+        "The model's time",
+        replies.map(({ start, end }) => end - start),
+        duration,
+      ),
+    )
   );
+}
+
+/** @param {Json} run @param {Json[]} lines */
+function billView(run, lines) {
+  const row = (/** @type {string[]} */ ...cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell, place) => h(place > 1 ? "td.figure" : "td", {}, cell)),
+    );
+  const heads = ["Agent", "Model", "In", "Cached", "Out", "Cost"].map((head, place) =>
+    h(place > 1 ? "th.figure" : "th", {}, head),
+  );
+  const takenBack = lines.reduce((rest, { tokens }) => rest - tokens.input - tokens.output, run.tokens);
+  return h(
+    "section.card.scrolls",
+    { "data-anchor": "bill" },
+    h(
+      "table.bill",
+      {},
+      h("thead", {}, h("tr", {}, heads)),
+      h(
+        "tbody",
+        {},
+        lines.map(({ agent, model, tokens, cost_usd }) =>
+          row(
+            agent ?? "main agent",
+            model,
+            count(tokens.input),
+            count(tokens.cache_read ?? 0),
+            count(tokens.output),
+            cost(cost_usd),
+          ),
+        ),
+      ),
+      h(
+        "tfoot",
+        {},
+        row(
+          "All",
+          takenBack > 0
+            ? `with ${count(takenBack)} tokens of steps that were rewound`
+            : run.forked_from
+              ? "without the shared steps"
+              : "",
+          "",
+          "",
+          "",
+          cost(run.cost_usd),
+        ),
+      ),
+    ),
+  );
+}
+
+/** @param {Json} run */
+export function timelineTab(run) {
+  const content = (/** @type {Json} */ outline) => [
+    timeline(run, outline),
+    memo("charts", [run, outline], () => charts(run, outline[run.id])),
+    whenLoaded(usePart(run, "bill"), (lines) => billView(run, lines)),
+    tooltip(),
+  ];
+  return { side: null, main: whenLoaded(usePart(run, "outline"), content) };
 }

@@ -1,53 +1,143 @@
-// Elements and figures. Text only ever becomes a text node, so nothing from a run can become markup.
+// Describing the page, and changing only what differs, so that an update leaves the focus, the selection and the
+// scroll alone. Text only ever becomes a text node, so nothing from a run can become markup.
 
-/** @typedef {Node | string | number | false | null | undefined} Child */
 /** @typedef {Record<string, any>} Json */
+/** @typedef {{tag: string, attributes: Json, children: Map<string, View | string>}} View */
+/** @typedef {View | string | number | false | null | undefined | any[]} Child */
+
+const DRAWN = ["svg", "path", "rect"];
+/** @type {WeakMap<Node, {view: View | string, nodes: Map<string, ChildNode>}>} */
+const shown = new WeakMap();
 
 /**
- * `kind` is a tag and its classes, as in "td.number".
+ * `kind` is a tag and its classes, as in "td.number". A child is known by its `key`, or else by its place.
  * @param {string} kind
  * @param {Json} attributes
- * @param {...(Child | Child[])} children
+ * @param {...Child} children
+ * @returns {View}
  */
-export function element(kind, attributes, ...children) {
+export function h(kind, attributes, ...children) {
   const [tag, ...classes] = kind.split(".");
-  const isDrawing = ["svg", "rect", "line", "title"].includes(tag);
-  const node = isDrawing ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
-  node.classList.add(...classes.filter(Boolean));
-  for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
-    else if (name === "style") Object.assign(node.style, value);
-    else if (value !== false && value !== undefined) node.setAttribute(name, value);
+  const keyed = new Map();
+  const add = (/** @type {Child} */ child, /** @type {string} */ place) => {
+    if (Array.isArray(child)) child.forEach((inner, index) => add(inner, `${place}.${index}`));
+    else if (child && typeof child === "object") keyed.set(`${child.tag} ${child.attributes.key ?? place}`, child);
+    else if (child || child === 0) keyed.set(place, String(child));
+  };
+  add(children, "#");
+  return { tag, attributes: { ...attributes, class: classes.filter(Boolean).join(" ") || false }, children: keyed };
+}
+
+/** @param {Element} node @param {string} name @param {any} value @param {any} old */
+function setAttribute(node, name, value, old) {
+  const element = /** @type {any} */ (node);
+  if (name === "onmount") {
+    if (!old && value) queueMicrotask(() => value(node));
+  } else if (name.startsWith("on")) {
+    if (!old) node.addEventListener(name.slice(2), dispatch);
+  } else if (name === "style") {
+    for (const property in { ...old, ...value }) element.style.setProperty(property, value?.[property] ?? null);
+  } else if (name === "value" || name === "checked") {
+    if (element[name] !== value) element[name] = value;
+  } else if (value === false || value === undefined || value === null) {
+    node.removeAttribute(name);
+  } else if (name !== "key") {
+    node.setAttribute(name, value);
   }
-  for (const child of children.flat()) {
-    if (child || child === 0) node.append(child instanceof Node ? child : String(child));
+}
+
+/** @param {Event} event */
+function dispatch(event) {
+  const view = /** @type {View} */ (shown.get(/** @type {Node} */ (event.currentTarget))?.view);
+  view.attributes[`on${event.type}`]?.(event);
+}
+
+/** @param {View | string} view */
+function create(view) {
+  if (typeof view === "string") return document.createTextNode("");
+  return document.createElementNS(
+    `http://www.w3.org/${DRAWN.includes(view.tag) ? "2000/svg" : "1999/xhtml"}`,
+    view.tag,
+  );
+}
+
+/** @param {Node} node @param {View | string} view */
+function patch(node, view) {
+  const before = shown.get(node);
+  if (before?.view === view) return;
+  const nodes = before?.nodes ?? new Map();
+  shown.set(node, { view, nodes });
+  if (typeof view === "string") {
+    const text = /** @type {Text} */ (node);
+    if (view.startsWith(text.data)) text.appendData(view.slice(text.length));
+    else text.data = view;
+    return;
   }
-  return node;
+  for (const [key, child] of nodes) {
+    if (!view.children.has(key) && nodes.delete(key)) child.remove();
+  }
+  let next = node.firstChild;
+  for (const [key, childView] of view.children) {
+    const child = nodes.get(key) ?? create(childView);
+    nodes.set(key, child);
+    patch(child, childView);
+    if (child === next) next = child.nextSibling;
+    else node.insertBefore(child, next);
+  }
+  const old = /** @type {View | undefined} */ (before?.view)?.attributes ?? {};
+  for (const name in { ...old, ...view.attributes }) {
+    if (old[name] !== view.attributes[name])
+      setAttribute(/** @type {Element} */ (node), name, view.attributes[name], old[name]);
+  }
 }
 
-/** @param {number} number */
-export const count = (number) => number.toLocaleString("en-US");
+/** @typedef {Map<string, {inputs: unknown[], value: any}>} Memos */
+const painter = {
+  describe: /** @type {() => Child} */ (() => null),
+  isDue: false,
+  memos: /** @type {Memos} */ (new Map()),
+  earlierMemos: /** @type {Memos} */ (new Map()),
+  afterwards: /** @type {(() => void)[]} */ ([]),
+};
 
-/** @param {number | null} dollars */
-export function cost(dollars) {
-  if (dollars === null) return "unknown";
-  return dollars === 0 ? "$0" : `$${dollars.toFixed(dollars < 1 ? 4 : 2)}`;
+/** @param {() => Child} describe Gives the whole page as it should be now. */
+export function startDrawing(describe) {
+  painter.describe = describe;
+  redraw();
 }
 
-/** @param {number} millis */
-export function duration(millis) {
-  if (millis < 1000) return `${millis} ms`;
-  return millis < 120000 ? `${(millis / 1000).toFixed(1)} s` : `${Math.round(millis / 60000)} min`;
+export function redraw() {
+  if (painter.isDue) return;
+  painter.isDue = true;
+  queueMicrotask(() => {
+    Object.assign(painter, { isDue: false, earlierMemos: painter.memos, memos: new Map(), afterwards: [] });
+    patch(/** @type {Element} */ (find("#page")), h("div", {}, painter.describe()));
+    painter.afterwards.forEach((work) => work());
+  });
 }
 
-/** @param {string} status */
-export const badge = (status) => element(`span.badge.${status}`, {}, status);
+/** @param {() => void} work Is done once what is being described is on the page. */
+export const afterDrawing = (work) => painter.afterwards.push(work);
 
-/** @param {string} id */
-export const addressOf = (id) => `#/run/${encodeURIComponent(id)}`;
-
-/** @param {Json} call */
-export function titleOf(call) {
-  const main = Object.values(call.arguments).find((value) => typeof value === "string") ?? "";
-  return `${call.name} ${main}`.slice(0, 200);
+/**
+ * What `make` gave at the last drawing, unless an input has changed.
+ * @template T
+ * @param {string} key
+ * @param {unknown[]} inputs
+ * @param {() => T} make
+ * @returns {T}
+ */
+export function memo(key, inputs, make) {
+  const known = painter.memos.get(key) ?? painter.earlierMemos.get(key);
+  const isSame =
+    known?.inputs.length === inputs.length && known.inputs.every((input, place) => input === inputs[place]);
+  const entry = isSame ? known : { inputs, value: make() };
+  painter.memos.set(key, entry);
+  return entry.value;
 }
+
+/** @param {string} selector */
+export const find = (selector) => /** @type {HTMLElement | null} */ (document.querySelector(selector));
+
+/** @param {string} selector */
+export const findAll = (selector) => /** @type {HTMLElement[]} */ ([...document.querySelectorAll(selector)]);

@@ -1,100 +1,139 @@
-// The pages: all runs, one run, and two forks side by side.
+// The frame round one run: its figures, its tabs, and what can be done to it.
 
-import { charts, timeline } from "./charts.js";
-import { addressOf, badge, cost, count, duration, element, titleOf } from "./dom.js";
-import { stepsOf, wordsOf } from "./fold.js";
-import { block, notes, reply } from "./step.js";
+import { go, here, link } from "./address.js";
+import { agentsOf, tabLink } from "./agents.js";
+import { changesTab } from "./changes.js";
+import { timelineTab } from "./charts.js";
+import { h, redraw } from "./dom.js";
+import { cost, count, dotted, plural } from "./format.js";
+import { questionDock } from "./question.js";
+import { hitsView, isSearching, moveToHit } from "./search.js";
+import { exported, pathOf, post, usePart, useRun } from "./source.js";
+import { stepsTab } from "./steps.js";
+import { badges, deadEnd, dialog, icon, searchField, showDialog, topBar } from "./widgets.js";
 
 /** @typedef {import("./dom.js").Json} Json */
-/** @typedef {import("./fold.js").Step} Step */
 
-/** @param {Json[]} runs */
-export function runsTable(runs) {
-  if (runs.length === 0) return element("p", {}, "No runs here. Start one with `loopwright run PROMPT`.");
-  const row = (/** @type {Json} */ run) =>
-    element(
-      "tr",
-      {},
-      element("td.title", {}, element("a", { href: addressOf(run.id), id: `run-${run.id}` }, run.title || run.id), element("small", {}, `${run.id} · ${run.workspace}`)),
-      element("td", {}, badge(run.status)),
-      [count(run.steps), count(run.tokens), cost(run.cost_usd), new Date(run.updated).toLocaleString([], { dateStyle: "short", timeStyle: "short" })].map((text) => element("td.number", {}, text)),
-    );
-  const heads = ["Task", "Status", "Steps", "Tokens", "Cost", "Updated"].map((name, place) => element(place > 1 ? "th.number" : "th", {}, name));
-  return element("table.card", {}, element("thead", {}, element("tr", {}, heads)), element("tbody", {}, runs.map(row)));
+/** @param {string | undefined} part Of the address, after the run's id. */
+export function tabOf(part) {
+  if (part === undefined || part === "timeline") return part ?? "changes";
+  return /^(\d+|steps|last)$/.test(part) ? "steps" : undefined;
 }
 
-/**
- * @param {Json} pending
- * @param {((answer: string, pending: Json) => void) | null} send
- */
-function approval(pending, send) {
-  const { question } = pending;
-  const [label, placeholder] = question.is_open ? ["Answer", "Your own answer"] : ["Reason", "Reason for a no (optional)"];
-  const reason = /** @type {HTMLInputElement} */ (element("input", { id: "reason", "aria-label": label, placeholder }));
-  const button = (/** @type {string} */ label, /** @type {() => string} */ answer) => element("button", { onclick: () => send?.(answer(), pending) }, label);
-  const choices = question.is_open
-    ? [(question.options ?? []).map((/** @type {string} */ option) => button(option, () => option)), reason, button("Answer", () => reason.value)]
-    : [
-        button("Allow once", () => "yes"),
-        question.rules && button(`Always allow ${question.rules.join(" and ")}`, () => "always"),
-        button("Deny", () => (reason.value.trim() ? `No. ${reason.value}` : "no")),
-        reason,
-      ];
-  return element(
-    "section.card.question",
-    {},
-    element("h2", {}, `${question.asker?.agent ?? "The agent"} ${question.is_open ? "asks" : "wants to"}`),
-    element("pre", {}, question.action),
-    (question.reasons ?? []).map((/** @type {string} */ why) => element("small", {}, `Asked because ${why}.`)),
-    send && element("div.choices", {}, ...choices),
+/** Where the user was in each tab of each run. */
+const lastPlaces = new Map();
+
+/** @param {Json} run @param {string} tab */
+export function lastPlaceIn(run, tab) {
+  const last = lastPlaces.get(`${run.id} ${tab}`);
+  return last
+    ? link(last.path, { ...last.query, q: here.query.q, theme: here.query.theme, follow: false })
+    : tabLink(run, tab === "changes" ? undefined : tab);
+}
+
+/** @param {Json} run */
+function runActions(run) {
+  if (exported) return null;
+  const stop = () =>
+    post(run.id, "stop", {}).catch((error) => showDialog(() => dialog("Stop", h("p.problem", {}, error.message))));
+  const download = (/** @type {string} */ label, /** @type {string} */ resource, /** @type {string} */ ending) =>
+    h(
+      "a.button.wide-only",
+      { href: pathOf(run.id, resource), download: `${run.id}.${ending}` },
+      icon("download"),
+      label,
+    );
+  const onchange = (/** @type {any} */ { target }) => go(link(["compare", run.id, target.value]));
+  const forks = (run.forks ?? []).map((/** @type {string} */ id) => h("option", { key: id, value: id }, id));
+  return [
+    run.status === "running" && !run.parent && h("button", { onclick: stop }, "Stop"),
+    forks.length > 0 &&
+      h(
+        "select",
+        { "aria-label": "Compare with a fork", onchange },
+        h("option", { value: "" }, "Compare with…"),
+        forks,
+      ),
+    download("Patch", "patch", "patch"),
+    download("Page", "export", "html"),
+  ];
+}
+
+/** @param {Json} run */
+function runFacts(run) {
+  const origin = (/** @type {string} */ id, /** @type {string} */ text) => [
+    " · ",
+    exported ? text : h("a", { href: link(["run", id]) }, text),
+  ];
+  const helpers = agentsOf(run).length - 1;
+  const title = dotted(run.id, run.workspace, helpers > 0 && `The figures include ${plural(helpers, "sub-agent")}.`);
+  return h(
+    "p.facts.name",
+    { title },
+    h("b", {}, cost(run.cost_usd)),
+    ` · ${dotted(plural(run.tokens, "token"), run.models.join(", "), run.id)}`,
+    run.parent && origin(run.parent, `sub-agent of ${run.parent}`),
+    run.forked_from && origin(run.forked_from.id, `fork of ${run.forked_from.id} at step ${run.forked_from.step}`),
   );
 }
 
-/**
- * @param {Json} run
- * @param {number} selected
- * @param {Element | null} detail
- * @param {{more: () => void, answer: ((answer: string, question: Json) => void) | null}} actions
- */
-export function runPage(run, selected, detail, actions) {
-  const { steps, after } = stepsOf(run);
-  const ended = run.status !== "running" && run.records.findLast((/** @type {Json} */ event) => event.type === "task_ended");
-  const item = (/** @type {Step} */ { number, reply, calls }) =>
-    element(
-      "a",
-      { href: `${addressOf(run.id)}/${number}`, id: `step-${number}`, "aria-current": number === selected && "step" },
-      element("b", {}, number),
-      element(calls.some((call) => call.result && call.result.status !== "ok") ? "span.failed" : "span", {}, calls.map(titleOf).join(", ") || wordsOf(reply.parts, "text").slice(0, 200)),
-      element("small", {}, duration(reply.millis)),
+/** @param {string} id @param {string | undefined} part */
+export function runPage(id, part) {
+  const [{ value: run, error }, tab] = [useRun(id), tabOf(part)];
+  if (error)
+    return deadEnd(
+      exported || error.includes("no run named") ? "There is no such run" : "The run cannot be read",
+      error[0].toUpperCase() + error.slice(1),
     );
-  const links = [
-    run.parent && element("a", { href: addressOf(run.parent) }, "Its parent"),
-    ...run.children.map((/** @type {Json} */ child) => element("a", { href: addressOf(child.id) }, child.agent)),
-    ...(actions.answer ? (run.forks ?? []) : []).map((/** @type {string} */ fork) => element("a", { href: `#/compare/${encodeURIComponent(run.id)}/${encodeURIComponent(fork)}` }, `Compare with ${fork}`)),
-  ];
-  const earlier = steps[0]?.number > 1 && element("button", { id: "more", onclick: actions.more }, "Show earlier steps");
-  return [
-    element("h1", {}, run.title || run.id),
-    element("p.facts", {}, badge(run.status), element("span", {}, `${run.id} · ${count(run.steps)} ${run.steps === 1 ? "step" : "steps"} · ${count(run.tokens)} tokens · cost ${cost(run.cost_usd)}`), links),
-    ...(run.waiting ?? []).map((/** @type {Json} */ pending) => approval(pending, run.parent ? null : actions.answer)),
-    ended && run.status !== "waiting" && element("section.card", {}, block(run.status === "answered" ? "Answer" : "Stopped", [ended.ending.reason, ended.text].filter(Boolean).join("\n") || run.status, "prose")),
-    timeline(run, `${addressOf(run.id)}/${selected}`),
-    charts(steps),
-    element("div.split", {}, element("nav.card.steps", { "aria-label": "Steps" }, element("h2", {}, "Steps ", element("small", {}, "j and k move")), earlier, steps.map(item), notes(after)), detail),
-  ];
-}
+  if (!tab)
+    return deadEnd(
+      "There is no such page",
+      `A run has its changes, its steps and its timeline, and nothing named “${part}”.`,
+    );
+  if (!run) return [topBar(null), h("main.list", { key: "loading" }, h("p.notice.loading", {}, "Loading…"))];
+  document.title = `${run.waiting.length ? "● " : ""}${run.title || run.id} · loopwright`;
+  lastPlaces.set(`${id} ${tab}`, { ...here });
 
-/** @param {Json[]} runs Two. */
-export function comparison(runs) {
-  const [ours, theirs] = runs.map((run) => stepsOf(run).steps);
-  const differs = ours.findIndex((step, place) => JSON.stringify(step.reply) !== JSON.stringify(theirs[place]?.reply));
-  const shared = differs < 0 ? ours.length : differs;
-  const column = (/** @type {Json} */ run) =>
-    element(
-      "section.card",
-      {},
-      element("p.facts", {}, element("a", { href: addressOf(run.id) }, run.id), badge(run.status), `${count(run.tokens)} tokens · cost ${cost(run.cost_usd)}`),
-      stepsOf(run).steps.slice(shared).flatMap((step) => [element("h2.request", {}, `Step ${step.number}`), ...reply(step, {})]),
+  const content =
+    tab === "changes" ? changesTab(run) : tab === "timeline" ? timelineTab(run) : stepsTab(run, part ?? "");
+  const side = isSearching() ? hitsView(run) : content.side;
+  const tabView = (/** @type {string} */ label, /** @type {number | undefined} */ number) =>
+    h(
+      "a",
+      { href: lastPlaceIn(run, label.toLowerCase()), "aria-current": tab === label.toLowerCase() && "page" },
+      label,
+      number !== undefined && h("span.count", {}, count(number)),
     );
-  return [element("h1", {}, shared ? `They part after step ${shared}` : "They share no step"), element("div.pair", {}, runs.map(column))];
+  const onkeydown = (/** @type {KeyboardEvent} */ event) =>
+    event.key === "Enter" && !event.isComposing && moveToHit(run, event.shiftKey ? -1 : 1);
+  const tabs = h(
+    "nav.tabs",
+    { "aria-label": "Views" },
+    tabView("Changes", usePart(run, "changes").value?.files.length),
+    tabView("Steps", run.steps),
+    tabView("Timeline", undefined),
+  );
+  return [
+    topBar(
+      [h("h1.name", { title: run.title }, run.title || run.id), badges({ ...run, is_waiting: run.waiting.length > 0 })],
+      runActions(run),
+      h("div.bar.second", {}, tabs, runFacts(run), searchField("q", "Search this run", { onkeydown })),
+    ),
+    h(
+      `div.panes.${side ? "" : "single"}.${run.waiting.length ? "has-question" : ""}`,
+      { key: `run ${id}` },
+      side &&
+        h(
+          "aside.side",
+          {
+            key: isSearching() ? "hits" : tab,
+            onscroll: redraw,
+            onmount: (/** @type {Element} */ node) => (node.scrollTop ||= Number(here.query.side ?? 0)),
+          },
+          side,
+        ),
+      h("main", { key: tab }, content.main),
+    ),
+    questionDock(run),
+  ];
 }

@@ -3,7 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
-use loopwright::process::Ending;
+use loopwright::process::{Colours, Ending};
 use loopwright::sandbox::Output;
 use loopwright::{Scope, ToolError};
 
@@ -13,6 +13,7 @@ const MOST_OUTPUT: usize = 30_000;
 /// The exit code, the output and the sandbox's notes. It is an error unless the command succeeded.
 pub(crate) fn report(output: Output, limit: Duration, scope: &Scope) -> Result<String, ToolError> {
     let report = with_output(describe_ending(output.ending, limit), &output.text, &notes(&output), scope);
+    output.colours.note_for(&report).into_iter().for_each(|note| scope.note(Colours::NOTE, note));
     if output.is_success { Ok(report) } else { Err(ToolError::new(report)) }
 }
 

@@ -21,6 +21,7 @@ mod route;
 #[cfg(feature = "sign-in")]
 pub mod sign_in;
 mod transport;
+mod wire;
 
 use std::time::{Duration, Instant};
 
@@ -35,7 +36,7 @@ pub use credentials::KeySource;
 pub use listing::{ServedModel, ollama_models};
 pub use provider::Provider;
 
-use super::{Delta, Deltas, Exchange, Model, Price, Profile, Reply, Request, estimate};
+use super::{Delta, Deltas, Exchange, Model, Price, Profile, Reply, Request, WireRequest, estimate};
 use api_error::{ApiError, Sent};
 use endpoint::Endpoint;
 use format::{Decoder, Flow, Format};
@@ -77,6 +78,10 @@ impl Model for Remote {
         profile
     }
 
+    fn encode(&self, request: &Request) -> Option<WireRequest> {
+        Some(self.wire_request(request))
+    }
+
     async fn reply(&self, request: &Request, deltas: &Deltas) -> Result<Reply, Failure> {
         let mut exchange = Box::default();
         let reply = self.attempt(request, deltas, &mut exchange).await;
@@ -92,11 +97,7 @@ impl Model for Remote {
 impl Remote {
     async fn attempt(&self, request: &Request, deltas: &Deltas, exchange: &mut Exchange) -> Result<Reply, Failure> {
         images::check_count(request, &self.name, &self.endpoint.known)?;
-        let mut head = self.format.head(request);
-        self.patches.iter().for_each(|patch| format::merge(&mut head.fields, patch));
-        options::apply(request, &*self.format, &mut head.fields);
-        request.refused_fields.iter().for_each(|field| format::remove(&mut head.fields, field));
-        let body = history::encode(request, &head, &self.name, &*self.format, &self.endpoint.known);
+        let (head, body) = self.head_and_body(request);
         let sent = Sent { request, head: &head };
         let body_bytes = body.len();
         *exchange = exchange::begin(&self.endpoint, &head.fields);

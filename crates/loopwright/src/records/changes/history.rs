@@ -21,7 +21,7 @@ use crate::records::snapshot::Scanner;
 const AFTER_THE_LAST_HEARTBEAT: Nanos = 1_000_000_000;
 
 pub(crate) struct History {
-    family: String,
+    pub(super) family: String,
     pub(super) coverage: Coverage,
     pub(super) database: Option<Database>,
     pub(super) changes: Vec<Change>,
@@ -36,6 +36,18 @@ impl History {
         database.iter().try_for_each(|database| recover(database, data, &Scanner::new(data, family)))?;
         let coverage = Coverage { data: data.to_owned(), ..Coverage::default() };
         Ok(Self { family: family.to_owned(), coverage, database, changes: Vec::new(), gaps: BTreeSet::new() })
+    }
+
+    /// How many changes it has so far.
+    pub fn len(&self) -> usize {
+        self.changes.len()
+    }
+
+    /// Has all that `read` looks up come from one moment, which also spares each query the database's lock.
+    pub fn at_once<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> Fallible<T> {
+        self.database.iter().try_for_each(|database| database.execute("BEGIN", []))?;
+        let found = read(self);
+        self.database.iter().try_for_each(|database| database.execute("COMMIT", [])).map(|()| found)
     }
 
     fn records(&self, condition: &str, values: impl rusqlite::Params) -> Fallible<Vec<RecordRow>> {

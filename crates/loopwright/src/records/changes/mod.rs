@@ -20,6 +20,7 @@ mod record;
 mod recorder;
 mod recording;
 mod restore;
+mod review;
 mod scanned;
 mod version;
 
@@ -32,6 +33,7 @@ pub(crate) use plan::Plan;
 pub use plan::Rewound;
 pub(crate) use recorder::{CallRecorder, Consent, Recorder, Role};
 pub(crate) use recording::{Objection, Recording};
+pub use review::{ChangeKind, ChangedFile, Changes, Review, Stretch, Touch};
 pub(crate) use version::Nanos;
 use version::Version;
 

@@ -13,7 +13,7 @@ use super::{content, git};
 use crate::base::text::diff;
 
 const MOST_TEXTS: usize = 50;
-const LONGEST_TEXT: u64 = 1 << 20;
+pub(super) const LONGEST_TEXT: u64 = 1 << 20;
 const LONGEST_IN_A_PATCH: u64 = 16 << 20;
 
 /// One file that a call changed.
@@ -79,7 +79,13 @@ impl History {
     }
 
     /// What was not stored is read from the file, if that is still the same.
-    fn text(&self, path: &Path, version: &Version, longest: u64, reader: &mut Reader<'_>) -> Option<Vec<u8>> {
+    pub(super) fn text(
+        &self,
+        path: &Path,
+        version: &Version,
+        longest: u64,
+        reader: &mut Reader<'_>,
+    ) -> Option<Vec<u8>> {
         let bytes = match version {
             Version::Absent => Vec::new(),
             Version::Link(target) => target.clone(),

@@ -2,15 +2,16 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use loopwright_core::{Event, Record, Snapshot};
 
 use super::store::EventId;
-use super::{Chain, Journal};
+use super::{Chain, Journal, RunTree};
 use crate::base::blocking::wait;
 use crate::base::error::{Error, Result};
 use crate::records::calls::{CallRecord, Calls};
-use crate::records::changes::{self, Fallible, FileChange, History, Nanos};
+use crate::records::changes::{self, Changes, Fallible, FileChange, History, Nanos, Review, Touch};
 
 /// How long a command ran by default in the first format, which does not say when a crash came.
 const OLD_TIME_LIMIT: Nanos = 120_000_000_000;
@@ -68,42 +69,34 @@ impl Journal {
         self.add_changes(&mut history, chain, kept).map(|()| history)
     }
 
+    /// All that the runs of a tree changed, to [`review`](Self::review) by file and step.
+    pub fn changes(&self, tree: &RunTree) -> Result<Changes> {
+        let chains: Vec<&Chain> = tree.agents().iter().map(|agent| &agent.events).collect();
+        let replies = chains.iter().take(1).copied().flatten();
+        let replies = replies.filter(|(_, record)| matches!(record.event, Event::ModelReplied { .. }));
+        let (replies, mut touches): (Vec<EventId>, _) = (replies.map(|(id, _)| *id).collect(), Vec::new());
+        let note = |agent, event: EventId, call: &CallRecord, changes_so_far| {
+            if changes_so_far > touches.len() {
+                let main_step = replies.partition_point(|reply| *reply <= event) as u64;
+                let touch = Touch { agent, step: call.step, main_step, call: call.call().clone() };
+                touches.resize(changes_so_far, Arc::new(touch));
+            }
+        };
+        let mut history = self.in_changes(History::open(&self.folder()?, tree.family()))?;
+        self.in_changes(history.at_once(|history| add_calls(history, &chains, 0, note)).flatten())?;
+        Ok(Changes::new(history, touches))
+    }
+
+    /// Lets `read` look at the files and texts of `changes`.
+    pub fn review<T>(&self, changes: &Changes, read: impl FnOnce(&mut Review<'_>) -> T) -> Result<T> {
+        self.in_changes(changes.review(read))
+    }
+
     pub(super) fn add_changes(&self, history: &mut History, chain: &Chain, kept: usize) -> Result<()> {
         let first = chain.get(kept).map_or(EventId::MAX, |(id, _)| *id);
         let others = wait(self.descendants(chain.iter().map(|(_, record)| record).collect()))?;
-        // A teammate's own worktree is not the run's workspace.
-        let workspace = |run: &Chain| match run.first() {
-            Some((_, Record { event: Event::RunStarted { workspace, .. }, .. })) => Some(workspace.clone()),
-            _ => None,
-        };
-        let (mut earlier_calls, mut recorded) = (HashSet::new(), HashSet::new());
-        for run in [chain].into_iter().chain(others.iter().filter(|other| workspace(other) == workspace(chain))) {
-            let mut calls = Calls::default();
-            for (id, record) in run {
-                let call = calls.apply(record);
-                match (&record.event, call) {
-                    (Event::CallStarted { snapshot: Some(Snapshot::Recorded(name)), .. }, _) if *id < first => {
-                        earlier_calls.insert(name.as_str());
-                    }
-                    (Event::CallStarted { snapshot: Some(Snapshot::Recorded(name)), .. }, _) => {
-                        recorded.extend(self.in_changes(history.add_call(name))?.then_some(name));
-                    }
-                    (Event::CallFinished { snapshot: Some(Snapshot::Recorded(name)), .. }, _) if *id >= first => {
-                        let is_missing = !recorded.contains(name) && !earlier_calls.contains(name.as_str());
-                        history.gaps.extend(is_missing.then(|| gap("their record is not in this store")));
-                    }
-                    (Event::CallFinished { .. }, Some(call)) if *id >= first => {
-                        self.in_changes(add_other(history, call, Some(record)))?
-                    }
-                    _ => {}
-                }
-            }
-            let has_started =
-                |(id, record): &(EventId, Record)| *id >= first && matches!(record.event, Event::CallStarted { .. });
-            for call in calls.latest().iter().filter(|call| call.result.is_none() && run.iter().any(has_started)) {
-                self.in_changes(add_other(history, call, None))?;
-            }
-        }
+        let chains: Vec<&Chain> = [chain].into_iter().chain(&others).collect();
+        let earlier_calls = self.in_changes(add_calls(history, &chains, first, |_, _, _, _| {}))?;
         let moment = kept.checked_sub(1).filter(|_| kept < chain.len()).map(|last| nanos_of(&chain[last].1));
         self.in_changes(moment.map_or(Ok(()), |moment| history.add_jobs(&earlier_calls, moment)))
     }
@@ -114,6 +107,51 @@ impl Journal {
             problem: format!("cannot use the record of changes ({error}); check the free space and permissions there"),
         })
     }
+}
+
+/// Adds the changes of the calls from the event `first` on, and gives the names of the earlier ones' records. After each
+/// call's, `note` gets the place of its run, its event, the call, and how many changes the history has by then.
+fn add_calls<'a>(
+    history: &mut History,
+    runs: &[&'a Chain],
+    first: EventId,
+    mut note: impl FnMut(usize, EventId, &CallRecord, usize),
+) -> Fallible<HashSet<&'a str>> {
+    // A teammate's own worktree is not the run's workspace.
+    let workspace = |run: &'a Chain| match run.first() {
+        Some((_, Record { event: Event::RunStarted { workspace, .. }, .. })) => Some(workspace),
+        _ => None,
+    };
+    let (mut earlier_calls, mut recorded) = (HashSet::new(), HashSet::new());
+    for (place, run) in runs.iter().copied().enumerate().filter(|(_, run)| workspace(run) == workspace(runs[0])) {
+        let mut calls = Calls::default();
+        for (id, record) in run {
+            let Some(call) = calls.apply(record) else { continue };
+            match &record.event {
+                Event::CallStarted { snapshot: Some(Snapshot::Recorded(name)), .. } if *id < first => {
+                    earlier_calls.insert(name.as_str());
+                }
+                Event::CallStarted { snapshot: Some(Snapshot::Recorded(name)), .. } => {
+                    recorded.extend(history.add_call(name)?.then_some(name));
+                }
+                Event::CallFinished { snapshot: Some(Snapshot::Recorded(name)), .. } if *id >= first => {
+                    let is_missing = !recorded.contains(name) && !earlier_calls.contains(name.as_str());
+                    history.gaps.extend(is_missing.then(|| gap("their record is not in this store")));
+                }
+                Event::CallFinished { .. } if *id >= first => add_other(history, call, Some(record))?,
+                _ => {}
+            }
+            note(place, *id, call, history.len());
+        }
+        let is_a_start =
+            |(id, record): &&(EventId, Record)| *id >= first && matches!(record.event, Event::CallStarted { .. });
+        let Some((id, _)) = run.iter().rfind(is_a_start) else { continue };
+        for call in calls.latest().iter().filter(|call| call.result.is_none()) {
+            add_other(history, call, None)?;
+            note(place, *id, call, history.len());
+        }
+    }
+    Ok(earlier_calls)
 }
 
 fn gap(why: &str) -> String {

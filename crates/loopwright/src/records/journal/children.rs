@@ -2,7 +2,7 @@
 
 use loopwright_core::{Event, Millis, Part, Record};
 
-use super::store::Filter;
+use super::store::{Filter, StoredRun};
 use super::{Chain, Journal};
 use crate::base::blocking::wait;
 use crate::base::error::Result;
@@ -39,23 +39,41 @@ impl Journal {
     }
 
     async fn children_in(&self, chain: Vec<&Record>) -> Result<Vec<String>> {
-        let (mut found, mut run, mut children) = (Vec::new(), "", None);
-        for record in chain {
-            match &record.event {
-                Event::RunStarted { run: id, .. } => (run, children) = (id, None),
-                Event::ModelReplied { parts, .. } => {
-                    for call in parts.iter().filter_map(Part::as_call) {
-                        if children.is_none() {
-                            children = Some(self.list(Filter::Parent(run.to_owned())).await?);
-                        }
-                        // A call that starts several runs gives each its own suffix.
-                        let is_its = |child: &&RunInfo| child.id.starts_with(&child_id(run, (&call.id, record.at)));
-                        found.extend(children.iter().flatten().filter(is_its).map(|child| child.id.clone()));
-                    }
-                }
-                _ => {}
+        let mut rows = Vec::new();
+        for record in &chain {
+            if let Event::RunStarted { run, .. } = &record.event {
+                rows.extend(self.store().runs(Filter::Parent(run.clone())).await?);
             }
         }
-        Ok(found)
+        Ok(started_by(chain, &rows).into_iter().map(|(row, ..)| row.info.id.clone()).collect())
     }
+}
+
+/// Those of `rows` that the calls in `chain` started, each with the step and the id of its call.
+pub(super) fn started_by<'a, 'b>(
+    chain: impl IntoIterator<Item = &'b Record>,
+    rows: &'a [StoredRun],
+) -> Vec<(&'a StoredRun, u64, String)> {
+    let (mut found, mut run, mut children, mut step) = (Vec::new(), "", Vec::new(), 0);
+    for record in chain {
+        match &record.event {
+            Event::RunStarted { run: id, .. } => {
+                (run, children) = (id, rows.iter().filter(|row| row.info.parent.as_ref() == Some(id)).collect());
+            }
+            Event::ModelReplied { parts, .. } => {
+                step += 1;
+                for call in parts.iter().filter_map(Part::as_call) {
+                    if children.is_empty() {
+                        break;
+                    }
+                    // A call that starts several runs gives each its own suffix.
+                    let id = child_id(run, (&call.id, record.at));
+                    let its_own = children.extract_if(.., |child: &mut &StoredRun| child.info.id.starts_with(&id));
+                    found.extend(its_own.map(|child| (child, step, call.id.clone())));
+                }
+            }
+            _ => {}
+        }
+    }
+    found
 }

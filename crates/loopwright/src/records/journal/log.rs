@@ -14,9 +14,6 @@ use crate::base::text::one_line;
 use crate::records::changes::Recorder;
 use crate::records::questions::Questions;
 
-/// Keeps a total within what every database can hold, whatever a server reports.
-const MOST_TOKENS: u64 = 1 << 62;
-
 /// The right to add events to one run.
 pub(crate) struct RunLog {
     pub(super) journal: Journal,
@@ -85,10 +82,7 @@ impl RunLog {
     /// Keeps the run's row in line with a new event.
     fn note(&mut self, Record { event, at }: &Record) {
         let info = &mut self.row.info;
-        for charge in event.charges() {
-            info.tokens = info.tokens.saturating_add(charge.tokens.total()).min(MOST_TOKENS);
-            info.cost_usd = info.cost_usd.zip(charge.cost_usd).map(|(sum, cost)| sum + cost);
-        }
+        event.charges().iter().for_each(|charge| info.add(charge));
         match event {
             Event::RunStarted { workspace, parent, .. } => {
                 (info.workspace, info.updated) = (workspace.clone(), *at);

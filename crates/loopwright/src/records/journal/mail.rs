@@ -1,4 +1,4 @@
-//! Mail for a run from whoever does not hold it: a message or a cancel. It waits in the store until it is read.
+//! Mail for a run from whoever does not hold it: a message, an answer or a cancel. It waits in the store until it is read.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
@@ -23,6 +23,11 @@ const POLL: Duration = Duration::from_millis(250);
 pub(crate) enum Mail {
     Steer(String),
     Cancel,
+    /// For a question that is open at the holder's approver.
+    Answer {
+        question: String,
+        answer: serde_json::Value,
+    },
 }
 
 /// The runs that this process holds, and the one task that asks the store for the mail of them all.
@@ -88,13 +93,13 @@ impl Mailbox {
         self.news.notified().await;
     }
 
-    /// The mail that this has not given yet, with its numbers. A cancel counts as read at once.
+    /// The mail that this has not given yet, with its numbers. All but a message counts as read at once.
     pub async fn collect(&self) -> Result<Vec<(i64, Mail)>> {
         let mut new = Vec::new();
         for stored in self.journal.store().mail(Some(&self.run)).await? {
             if self.seen.lock().insert(stored.id) {
                 let mail = serde_json::from_str(&stored.body).map_err(|error| self.journal.damaged(error))?;
-                self.read.lock().extend((mail == Mail::Cancel).then_some(stored.id));
+                self.read.lock().extend((!matches!(mail, Mail::Steer(_))).then_some(stored.id));
                 new.push((stored.id, mail));
             }
         }

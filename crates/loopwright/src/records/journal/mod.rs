@@ -1,5 +1,6 @@
 //! The journal: every event of every run, in a [`Store`].
 
+mod answers;
 mod branch;
 #[cfg(feature = "files")]
 mod changes;
@@ -19,6 +20,7 @@ mod room;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 pub(crate) mod store;
+mod tree;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -36,6 +38,7 @@ pub use postgres::Postgres;
 #[cfg(feature = "files")]
 pub use rewind::RewindPlan;
 pub use store::RunInfo;
+pub use tree::{AgentRun, Origin, RunTree};
 
 use crate::base::error::{Error, Result};
 use crate::base::storage::{private_folder, private_temporary_folder, store_error};

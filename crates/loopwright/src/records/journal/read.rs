@@ -59,13 +59,16 @@ impl Journal {
     }
 
     /// The events of a run's last `steps` steps, and those that lead up to them. A long run takes no longer.
-    pub fn tail(&self, run: &str, mut steps: u64) -> Result<Vec<Record>> {
-        let is_wanted = |record: &Record| {
-            let is_reply = u64::from(matches!(record.event, Event::ModelReplied { .. }));
-            steps.checked_sub(is_reply).inspect(|left| steps = *left).is_some()
-        };
-        let chain = wait(self.chain_while(wait(self.row(run))?.head, is_wanted))?;
-        Ok(chain.into_iter().map(|(_, record)| record).collect())
+    pub fn tail(&self, run: &str, steps: u64) -> Result<Vec<Record>> {
+        let (mut tail, mut replies) = (Vec::new(), 0);
+        wait(self.walk(wait(self.row(run))?.head, |event| {
+            let record = self.record_in(event)?;
+            replies += u64::from(matches!(record.event, Event::ModelReplied { .. }));
+            tail.extend((replies <= steps).then_some(record));
+            Ok(replies <= steps)
+        }))?;
+        tail.reverse();
+        Ok(tail)
     }
 
     /// The events of a run, each with its place among the events of all runs.
@@ -100,19 +103,29 @@ impl Journal {
 
     /// The events that lead to `head`, oldest first.
     pub(super) async fn chain(&self, head: Option<EventId>) -> Result<Chain> {
-        self.chain_while(head, |_| true).await
+        self.chain_after(Vec::new(), head).await
     }
 
-    /// The same, back to the first event that is not wanted.
-    async fn chain_while(&self, head: Option<EventId>, mut is_wanted: impl FnMut(&Record) -> bool) -> Result<Chain> {
-        let mut chain = Vec::new();
+    /// The same, where those that are among the `known` are not read again.
+    pub(super) async fn chain_after(&self, mut known: Chain, head: Option<EventId>) -> Result<Chain> {
+        let (mut new, mut kept) = (Vec::new(), 0);
         let visit = |event: &StoredEvent| {
-            let record = serde_json::from_str(&event.body).map_err(|error| self.damaged(error))?;
-            Ok(is_wanted(&record).then(|| chain.push((event.id, record))).is_some())
+            let record = self.record_in(event)?;
+            // The number of a deleted event can be given out again.
+            match known.binary_search_by_key(&event.id, |(id, _)| *id) {
+                Ok(place) if known[place].1 == record => kept = place + 1,
+                _ => new.push((event.id, record)),
+            }
+            Ok(kept == 0)
         };
         self.walk(head, visit).await?;
-        chain.reverse();
-        Ok(chain)
+        new.reverse();
+        if kept == 0 {
+            return Ok(new);
+        }
+        known.truncate(kept);
+        known.append(&mut new);
+        Ok(known)
     }
 
     /// Goes back from `next` for as long as `visit` says so. A missing event is damage, never the start of the run.
@@ -136,6 +149,10 @@ impl Journal {
             }
         }
         Ok(())
+    }
+
+    fn record_in(&self, event: &StoredEvent) -> Result<Record> {
+        serde_json::from_str(&event.body).map_err(|error| self.damaged(error))
     }
 
     pub(super) fn damaged(&self, cause: impl std::fmt::Display) -> Error {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use loopwright_core::{Millis, Status};
+use loopwright_core::{Charge, Millis, Status};
 use serde::Serialize;
 
 use crate::base::error::Result;
@@ -147,6 +147,12 @@ pub struct RunInfo {
 }
 
 impl RunInfo {
+    pub(super) fn add(&mut self, charge: &Charge) {
+        // A total must stay within what every database can hold, whatever a server reports.
+        self.tokens = self.tokens.saturating_add(charge.tokens.total()).min(1 << 62);
+        self.cost_usd = self.cost_usd.zip(charge.cost_usd).map(|(sum, cost)| sum + cost);
+    }
+
     /// Its status as one word, as in JSON.
     pub fn status_word(&self) -> Option<String> {
         serde_json::to_value(self.status).ok()?.as_str().map(str::to_owned)

@@ -11,7 +11,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use loopwright_core::{
-    Bill, Call, Cause, Ending, Epoch, Event, FailureKind, Finish, Memo, Message, Millis, Part, Record, State,
+    Bill, Call, Cause, Ending, Epoch, Event, FailureKind, Finish, Memo, Message, Millis, Part, Purpose, Record, State,
     ToolResult, Verdict,
 };
 use serde::Deserialize;
@@ -93,12 +93,17 @@ impl Transcript {
         (state, transcript)
     }
 
-    /// Goes through a run's events, and shows `look` the transcript from which each step's request was made.
-    pub fn before_each_step(records: &[Record], mut look: impl FnMut(u64, &Self)) {
+    /// Goes through a run's events, and shows `look` the transcript from which each request was made, with the place
+    /// of the event that tells what came of it: a reply, a summary or a failure.
+    pub fn before_each_request<'a>(
+        records: impl IntoIterator<Item = &'a Record>,
+        mut look: impl FnMut(usize, Purpose, &Self),
+    ) {
         let (mut state, mut transcript) = (State::default(), Self::default());
-        for record in records {
-            if matches!(record.event, Event::ModelReplied { .. }) {
-                look(state.steps() + 1, &transcript);
+        for (place, record) in records.into_iter().enumerate() {
+            if matches!(record.event, Event::ModelReplied { .. } | Event::Summarized { .. } | Event::ModelFailed { .. })
+            {
+                look(place, state.purpose().unwrap_or(Purpose::Step), &transcript);
             }
             state.apply(record);
             transcript.apply(record, &state);
@@ -262,6 +267,14 @@ impl Transcript {
             refuses_tools: self.toolless.contains(self.window.model()),
             refused_fields: self.refused_fields(),
             ..Request::default()
+        }
+    }
+
+    /// The request for the next step, or for the summary that a compaction has asked for.
+    pub fn request_for(&self, purpose: Purpose) -> Request {
+        match purpose {
+            Purpose::Step => self.request(),
+            Purpose::Summary => self.summary_request(),
         }
     }
 

@@ -6,9 +6,9 @@ use loopwright_core::{Charge, Event, Finish, Part, Purpose, Tokens};
 use parking_lot::Mutex;
 
 use super::Executor;
-use crate::base::text::{fingerprint, one_line};
+use crate::base::text::one_line;
 use crate::model::repair::well_formed;
-use crate::model::{Delta, Deltas, Exchange, Reply, Request, RequestOptions, ToolChoice};
+use crate::model::{Delta, Deltas, Exchange, Reply};
 use crate::records::transcript::{Transcript, estimate};
 
 /// What a model tells beside its reply.
@@ -21,20 +21,11 @@ struct Noted {
 impl Executor {
     pub(super) async fn ask(&self, place: usize, purpose: Purpose, transcript: &Transcript) -> Event {
         let ((model, profile), config) = (&self.models[place], self.invocation.config());
-        let request = match purpose {
-            Purpose::Step => {
-                let (scratch, unlisted_tools) = (self.scratch.clone(), self.gate.catalogue().unlisted[..].into());
-                Request { scratch, unlisted_tools, ..transcript.request() }
-            }
-            Purpose::Summary => transcript.summary_request(),
-        };
-        let cache_key = Some(fingerprint(self.invocation.spec.id.as_bytes()));
-        let request = Request {
-            effort: config.effort,
-            cache_key,
-            options: self.options_for(place, purpose, transcript),
-            ..request
-        };
+        let mut request = config.request_for(&self.invocation.spec.id, place, purpose, transcript);
+        if purpose == Purpose::Step {
+            (request.scratch, request.unlisted_tools) =
+                (self.scratch.clone(), self.gate.catalogue().unlisted[..].into());
+        }
         let weight = || {
             if purpose == Purpose::Step { transcript.history().weight() } else { estimate::request_weight(&request) }
         };
@@ -114,21 +105,6 @@ impl Executor {
                 }
             }
         }
-    }
-
-    fn options_for(&self, place: usize, purpose: Purpose, transcript: &Transcript) -> RequestOptions {
-        let all = &self.invocation.config().request;
-        // Headers and fields are meant for one vendor, and may hold its key.
-        let options = if place == 0 {
-            all.clone()
-        } else {
-            RequestOptions { temperature: all.temperature, ..Default::default() }
-        };
-        // A call that is forced at every step would leave no way to answer.
-        let holds = |choice: &ToolChoice| {
-            purpose == Purpose::Step && (*choice == ToolChoice::None || transcript.calls_made() == 0)
-        };
-        RequestOptions { tool_choice: all.tool_choice.clone().filter(holds), ..options }
     }
 }
 

@@ -6,6 +6,7 @@ use super::Executor;
 use crate::base::text::fingerprint;
 use crate::records::calls::CallRecord;
 use crate::records::transcript::Transcript;
+use crate::run::posted::PostedAnswers;
 use crate::seams::gate::{Answer, Approval, Refusal};
 
 impl Executor {
@@ -44,8 +45,16 @@ impl Executor {
         let answer = match &self.invocation.config().approver {
             // A sub-agent's question comes this far only if the approver has put it off already.
             Some(approver) if is_own_question => {
-                let _turn = self.invocation.tree.questions.lock().await;
-                approver.approve_for(call.call(), &question, &spec.session.context).await
+                let asked = async {
+                    let _turn = self.invocation.tree.questions.lock().await;
+                    approver.approve_for(call.call(), &question, &spec.session.context).await
+                };
+                let posted = self.invocation.tree.state.get::<PostedAnswers>();
+                tokio::select! {
+                    biased;
+                    answer = asked => answer,
+                    answer = posted.wait_for(&id) => answer,
+                }
             }
             _ => Approval::Later.into(),
         };

@@ -41,7 +41,8 @@ pub enum Decision {
 /// Whoever answers the gate's questions. Without one, a question pauses the task.
 #[async_trait]
 pub trait Approver: Send + Sync + 'static {
-    /// Answers one question. The task's clock stands still meanwhile.
+    /// Answers one question. The task's clock stands still meanwhile. The future is dropped if the task stops, or if
+    /// the answer [comes from elsewhere](crate::Journal::pass_answer).
     async fn approve(&self, call: &Call, question: &Question) -> Approval;
 
     /// What the loop calls, with the conversation's context. Its answer can say who gave it, and change the arguments.

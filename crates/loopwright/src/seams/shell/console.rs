@@ -13,7 +13,7 @@ use crate::base::text::tail;
 use crate::base::tool_error::ToolError;
 use crate::model::Delta;
 use crate::seams::scope::Scope;
-use crate::system::process::{Input, Printed, collects_lines, plain};
+use crate::system::process::{Colours, Input, Printed, collects_lines, plain};
 use crate::system::sandbox::Aftermath;
 
 /// How much of each end of the output is searched for signs that the sandbox was in the command's way.
@@ -232,6 +232,10 @@ impl Console {
 
     pub(super) fn ends_of_output(&self) -> String {
         plain(&String::from_utf8_lossy(&self.0.state.lock().ends.concat()))
+    }
+
+    pub(super) fn colours(&self) -> Colours {
+        Colours::of(&String::from_utf8_lossy(&self.0.state.lock().ends.concat()))
     }
 
     pub(super) fn close_input(&self) {

@@ -13,7 +13,7 @@ use super::console::Console;
 use crate::base::tool_error::ToolError;
 use crate::seams::recording::CommandRecording;
 use crate::seams::scope::Scope;
-use crate::system::process::{self, Ending, Job};
+use crate::system::process::{self, Colours, Ending, Job};
 use crate::system::sandbox::Aftermath;
 use crate::system::watch::Watch;
 
@@ -32,6 +32,8 @@ pub struct Output {
     pub is_success: bool,
     /// The ids of the processes that it has detached, which go on.
     pub detached: Vec<i32>,
+    /// The colours that were taken out of the start and the end of its text.
+    pub colours: Colours,
 }
 
 /// How a command ended, and the processes that it detached.
@@ -153,7 +155,7 @@ impl Cleanup {
                 watch.release()?;
             }
         }
-        Ok(Output { ending, text: self.console.unread(), notes, is_success, detached })
+        Ok(Output { ending, text: self.console.unread(), notes, is_success, detached, colours: self.console.colours() })
     }
 }
 

@@ -1,6 +1,7 @@
 //! Child processes, which outlive us only if they are allowed to detach.
 
 mod capture;
+mod colours;
 mod family;
 mod guardian;
 mod job;
@@ -18,6 +19,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 pub use capture::Capture;
+pub use colours::Colours;
 pub(crate) use job::Job;
 pub(crate) use printed::{Printed, plain};
 pub use programs::system_program;

@@ -1,0 +1,141 @@
+//! The list of runs, and searching it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use loopwright::journal::{Journal, RunInfo};
+use loopwright::text::{composed, head, one_line};
+use loopwright::{Ending, Event, Inbox, Verdict};
+use loopwright_config::Result;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Dashboard;
+use crate::trace::figures::{run_json, run_status};
+
+/// A prompt can hold whole files, and every run's are kept in memory.
+const LONGEST_TEXT: usize = 32 << 10;
+
+#[derive(Deserialize)]
+pub struct Wanted {
+    #[serde(default)]
+    search: String,
+    count: usize,
+}
+
+/// Each run's prompts, errors and models, read when a search first needs them, and again once the run has moved on.
+#[derive(Default)]
+pub struct Texts(Mutex<HashMap<String, (RunInfo, Lines)>>);
+
+type Lines = Arc<[Line]>;
+
+struct Line {
+    text: String,
+    caseless: String,
+}
+
+pub fn runs(dashboard: &Dashboard, wanted: &Wanted) -> Result<Value> {
+    let (journal, terms, mut found) = (&dashboard.journal, terms(&wanted.search), Vec::new());
+    for run in journal.search("", 0..if terms.is_empty() { wanted.count } else { usize::MAX })? {
+        if found.len() == wanted.count {
+            break;
+        }
+        let live = with_subagents(dashboard, &run)?;
+        if let Some(excerpt) = search(dashboard, &run, live.is_waiting, &terms)? {
+            let mut json = run_json(journal, &live)?;
+            json["excerpt"] = excerpt.into();
+            found.push(json);
+        }
+    }
+    Ok(found.into())
+}
+
+/// Until its task ends, a run's row knows nothing of what its sub-agents spend or ask.
+fn with_subagents(Dashboard { journal, runs, .. }: &Dashboard, run: &RunInfo) -> Result<RunInfo> {
+    if run.status.is_some() || journal.children(&run.id)?.is_empty() {
+        return Ok(run.clone());
+    }
+    runs.read(journal, &run.id, |open| {
+        let is_waiting = open.tree.agents().iter().any(|agent| agent.info.is_waiting);
+        Ok(RunInfo { is_waiting, ..open.main().info.clone() })
+    })
+}
+
+/// If the run has all the terms: the line that has one which the list does not show, or else nothing.
+fn search(dashboard: &Dashboard, run: &RunInfo, is_waiting: bool, terms: &[String]) -> Result<Option<String>> {
+    let status = run_status(&dashboard.journal, run)?;
+    let has_status = |word: &str| status.starts_with(word) || (is_waiting && "waiting".starts_with(word));
+    let (shown, mut excerpt) =
+        (caseless(&format!("{} {} {}", run.id, run.title, run.workspace.display())), String::new());
+    for term in terms {
+        match term.strip_prefix("status:") {
+            Some(word) if has_status(word) => {}
+            Some(_) => return Ok(None),
+            None if has_status(term) || shown.contains(term) => {}
+            None => {
+                match dashboard.texts.of(&dashboard.journal, run).iter().find(|line| line.caseless.contains(term)) {
+                    Some(line) => excerpt = line.around(term),
+                    None => return Ok(None),
+                }
+            }
+        }
+    }
+    Ok(Some(excerpt))
+}
+
+/// Words, and phrases in quotes.
+fn terms(search: &str) -> Vec<String> {
+    let search = caseless(search);
+    let pieces = search.split('"').zip([false, true].into_iter().cycle());
+    let terms =
+        pieces.flat_map(|(piece, is_quoted)| if is_quoted { vec![piece] } else { piece.split_whitespace().collect() });
+    terms.filter(|term| !term.is_empty()).map(str::to_owned).collect()
+}
+
+/// By way of the capitals, so that ß is ss, ς is σ, and the Turkish İ and ı are i.
+fn caseless(text: &str) -> String {
+    let capitals = composed(text).to_lowercase().to_uppercase();
+    capitals.chars().flat_map(char::to_lowercase).filter(|letter| *letter != '\u{307}').collect()
+}
+
+impl Line {
+    fn around(&self, term: &str) -> String {
+        let found = self.caseless.find(term).unwrap_or(0);
+        let start = self.text.floor_char_boundary(found.saturating_sub(60));
+        format!("{}{}", if start > 0 { "…" } else { "" }, one_line(&self.text[start..], 240))
+    }
+}
+
+impl Texts {
+    fn of(&self, journal: &Journal, run: &RunInfo) -> Lines {
+        let mut known = self.0.lock();
+        if let Some((_, lines)) = known.get(&run.id).filter(|(then, _)| then == run) {
+            return lines.clone();
+        }
+        // One run that is damaged, or was deleted a moment ago, must not stop the search.
+        let (records, mut texts) = (journal.records(&run.id).unwrap_or_default(), Vec::new());
+        for record in &records {
+            match &record.event {
+                Event::TaskStarted { text, .. } => texts.push(text),
+                Event::Checked { verdict: Verdict::Say { about, text }, .. } if about == Inbox::FROM_THE_USER => {
+                    texts.push(text)
+                }
+                Event::EpochStarted(epoch) => texts.extend(epoch.models.iter().map(|model| &model.name)),
+                Event::ModelFailed { failure, .. } => texts.push(&failure.message),
+                Event::TaskEnded {
+                    ending: Ending::Failed { reason } | Ending::Refused { reason } | Ending::Stuck { reason },
+                    ..
+                } => {
+                    texts.push(reason);
+                }
+                _ => {}
+            }
+        }
+        texts.dedup();
+        let lines = texts.into_iter().map(|text| head(text, LONGEST_TEXT));
+        let lines: Lines = lines.map(|text| Line { text: text.to_owned(), caseless: caseless(text) }).collect();
+        known.insert(run.id.clone(), (run.clone(), lines.clone()));
+        lines
+    }
+}

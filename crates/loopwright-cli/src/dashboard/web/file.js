@@ -1,0 +1,228 @@
+// One changed file: its diff, and the steps that touched it.
+
+import { here, isToggled, stored, toggle, toggledFolds } from "./address.js";
+import { stepLink } from "./agents.js";
+import { diffRows, linesOf } from "./diff.js";
+import { h, memo, redraw } from "./dom.js";
+import { count, plural, shortName } from "./format.js";
+import { rewindButtons } from "./rewind.js";
+import { usePart } from "./source.js";
+import { visible } from "./syntax.js";
+import { copyButton, iconButton, whenLoaded } from "./widgets.js";
+
+/** @typedef {import("./dom.js").Json} Json */
+/** @typedef {{agent?: string, from?: number | string, to?: number | string}} Scope Some steps; by default all. */
+
+const LINES_AT_FIRST = 1000;
+const LINE_HEIGHT = 20;
+const KIND_LETTERS = /** @type {Json} */ ({ added: "A", removed: "D", modified: "M", moved: "R", reverted: "=" });
+
+/** The files that have come near the window. Only their diffs are fetched. */
+const nearFiles = new Set();
+const nearness = new IntersectionObserver(
+  (entries) => {
+    for (const { target } of entries.filter((entry) => entry.isIntersecting)) {
+      nearFiles.add(/** @type {HTMLElement} */ (target).dataset.file);
+      nearness.unobserve(target);
+      redraw();
+    }
+  },
+  { rootMargin: "1500px" },
+);
+
+/** A file stays viewed until it changes again. @param {Json} run @returns {Json} */
+const viewedFiles = (run) =>
+  memo(`viewed ${run.id}`, [stored(`viewed ${run.id}`)], () => JSON.parse(stored(`viewed ${run.id}`) ?? "{}"));
+
+/** @param {Json} run @param {Json} file */
+export const isViewed = (run, file) => viewedFiles(run)[file.path] === file.version;
+
+/** @param {Json} run @param {Json} file @param {HTMLElement} checkbox */
+function markViewed(run, file, checkbox) {
+  stored(
+    `viewed ${run.id}`,
+    JSON.stringify({ ...viewedFiles(run), [file.path]: isViewed(run, file) ? undefined : file.version }),
+  );
+  // It is about to shrink, and would take the window past the files that follow.
+  const card = checkbox.closest(".file");
+  if (card && card.getBoundingClientRect().top < 0) card.scrollIntoView();
+  redraw();
+}
+
+/** @param {Json} file */
+export const kindMark = ({ kind }) => h(`span.kind.${kind}-file`, { title: kind }, KIND_LETTERS[kind]);
+
+/** @param {number[] | null} counts */
+export const lineCounts = (counts) =>
+  counts &&
+  h(
+    "span.counts",
+    {},
+    counts[0] > 0 && h("span.plus", {}, `+${count(counts[0])}`),
+    counts[1] > 0 && h("span.minus", {}, `−${count(counts[1])}`),
+  );
+
+/** @param {Json} touch */
+const touchName = (touch) => (touch.name ? `${touch.name} · ${touch.step}` : `step ${touch.step}`);
+
+/** @param {Json} run @param {Json} touch @param {string} path */
+const touchAttributes = (run, touch, path) => ({
+  href: stepLink(run, touch.agent, touch.step, { at: `file:${path}@0` }),
+  title: `${touch.tool} ${touch.subject}`,
+});
+
+/** @param {Json} run @param {Json} file @param {Json[]} touches */
+function touchList(run, file, touches) {
+  const row = (/** @type {Json} */ touch) =>
+    h(
+      "li",
+      {},
+      h(
+        "a",
+        touchAttributes(run, touch, file.path),
+        h("b", {}, touchName(touch)),
+        h("code", {}, `${touch.tool} ${touch.subject}`),
+      ),
+      rewindButtons(run, touch.main_step),
+    );
+  return h("ol.touches", {}, touches.map(row));
+}
+
+/**
+ * @param {Json} run
+ * @param {Scope} scope
+ * @param {Json} file
+ * @param {{isEager?: boolean, isReview?: boolean, isUnified?: boolean}} options A review has authors, and can be ticked off.
+ */
+export function fileCard(run, scope, file, { isEager, isReview, isUnified }) {
+  const name = shortName(JSON.stringify([run.id, scope, file.path]));
+  const isTicked = Boolean(isReview) && isViewed(run, file);
+  const isClosed = isToggled(`closed:${name}`) !== isTicked && here.query.at !== `file:${file.path}@match`;
+  const part = { ...scope, path: file.path };
+  const diff = !isClosed && (isEager || nearFiles.has(name)) ? usePart(run, "diff", part, file.version) : undefined;
+  const listsTouches = isToggled(`touches:${name}`);
+  const needsHistory = isReview && (listsTouches || (diff?.value && file.touch_count > 1));
+  const history = needsHistory ? usePart(run, "history", part, file.version) : undefined;
+  const isSplit = Boolean(here.query.split) && !isUnified && !["added", "removed"].includes(file.kind);
+
+  const folder = file.path.slice(0, file.path.lastIndexOf("/") + 1);
+  const header = h(
+    "header",
+    {},
+    iconButton("chevron", isClosed ? "Show the diff" : "Hide the diff", {
+      onclick: () => toggle(`closed:${name}`),
+      "aria-expanded": String(!isClosed),
+    }),
+    kindMark(file),
+    h(
+      "h3",
+      {},
+      file.from && h("span.quiet", {}, visible(file.from), " → "),
+      h("span.quiet", {}, visible(folder)),
+      visible(file.path.slice(folder.length)),
+    ),
+    copyButton(file.path, "Copy the path"),
+    lineCounts(file.counts),
+    isReview &&
+      h(
+        "label.viewed",
+        {},
+        h("input", {
+          type: "checkbox",
+          checked: isTicked,
+          onchange: (/** @type {any} */ event) => markViewed(run, file, event.target),
+        }),
+        "Viewed",
+      ),
+  );
+  const unlisted = file.touch_count - file.touches.length;
+  const chips = h(
+    "div.touched",
+    {},
+    unlisted > 0 && h("span.quiet", {}, `${count(unlisted)} earlier, and`),
+    [...new Map(file.touches.map((/** @type {Json} */ touch) => [touchName(touch), touch])).values()].map((touch) =>
+      h(
+        `a.chip.${touch.name ? "by-agent" : ""}`,
+        touchAttributes(run, touch, file.path),
+        touchName(touch),
+        h("span.quiet", {}, touch.tool),
+      ),
+    ),
+    isReview &&
+      h(
+        "button.text",
+        { onclick: () => toggle(`touches:${name}`), "aria-expanded": String(listsTouches) },
+        "History and rewind",
+      ),
+  );
+  const height = (Math.min((file.counts?.[0] ?? 0) + (file.counts?.[1] ?? 0), LINES_AT_FIRST) + 4) * LINE_HEIGHT;
+  const isLoaded = diff?.value || diff?.error;
+  const body = () => [
+    (isReview ||
+      scope.from !== scope.to ||
+      file.touches.some((/** @type {Json} */ touch) => touch.name && touch.agent !== scope.agent)) &&
+      chips,
+    listsTouches && history && whenLoaded(history, ({ touches }) => touchList(run, file, touches)),
+    file.modes &&
+      h("p.notice", {}, `The mode changed from ${file.modes[0].toString(8)} to ${file.modes[1].toString(8)}.`),
+    file.is_uncertain &&
+      h("p.notice.warning", {}, "This change was not seen as it happened, and may be someone else's."),
+    isLoaded
+      ? whenLoaded(diff, (parts) => diffParts(run, file, name, parts, history, isSplit))
+      : h("div", { style: { height: `${height}px` } }),
+  ];
+  const attributes = {
+    key: name,
+    "data-anchor": `file:${file.path}`,
+    "data-file": name,
+    onmount: (/** @type {Element} */ node) => nearness.observe(node),
+  };
+  return h("section.card.file", attributes, header, !isClosed && body());
+}
+
+/**
+ * @param {Json} run @param {Json} file @param {string} name @param {Json[]} parts
+ * @param {import("./source.js").Loaded | undefined} history @param {boolean} isSplit
+ */
+function diffParts(run, file, name, parts, history, isSplit) {
+  const lines = memo(`lines ${name}`, [parts], () => parts.map((part) => linesOf(part.lines ?? [], file.path)));
+  const folds = toggledFolds().filter((fold) => fold.startsWith(name));
+  const most = folds.includes(`${name}:all`) || here.query.q ? Infinity : LINES_AT_FIRST;
+  const { authors, touches } = history?.value ?? {};
+  return memo(`diff ${name}`, [lines, authors, folds.join(), isSplit, most, here.query.theme, here.query.q], () =>
+    parts.map(({ problem }, place) => {
+      const author = (/** @type {number} */ line) => {
+        const [own, above] = [1, 2].map((back) => authors?.[place]?.[line - back]);
+        const label = touches?.[own] && touchName(touches[own]);
+        return (
+          label &&
+          h(`a.${own === above ? "again" : ""}`, {
+            ...touchAttributes(run, touches[own], file.path),
+            tabindex: -1,
+            "aria-label": label,
+          })
+        );
+      };
+      const changed = lines[place].filter((line) => "+-".includes(line.sign)).length;
+      const same =
+        file.kind === "reverted"
+          ? "It was changed, and is again as it was."
+          : lines[place].length
+            ? "Its text is the same."
+            : "It is empty.";
+      return [
+        place > 0 &&
+          h("p.notice.warning", {}, "Someone else changed the file here. What follows is against their version."),
+        changed
+          ? diffRows(lines[place], { name: `${name}:${place}`, isSplit, most, author })
+          : h("p.notice", {}, problem ? `There is no diff to show: ${problem}.` : same),
+        changed > most &&
+          h(
+            "button.more",
+            { onclick: () => toggle(`${name}:all`) },
+            `Show ${plural(changed - most, "more changed line")}`,
+          ),
+      ];
+    }),
+  );
+}
