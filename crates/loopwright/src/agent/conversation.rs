@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use super::opening::{self, Opening};
 use super::task::Shown;
 use super::{Agent, Prompt, Task};
+use crate::base::context::AnyContext;
 use crate::base::error::{Error, Result};
 use crate::records::journal::Mail;
 use crate::records::questions::{Pending, Questions};
@@ -41,6 +42,13 @@ impl Conversation {
     /// The same conversation, with options for the tasks that this handle gives or goes on with.
     pub fn with(&self, options: Options) -> Self {
         Self(RunSpec { options: Arc::new(options), ..self.0.clone() })
+    }
+
+    /// The same conversation with another context, which must be of the type that its agent takes.
+    pub fn with_context<C: Send + Sync + 'static>(&self, context: C) -> Self {
+        let mut spec = self.0.clone();
+        spec.session.context = AnyContext::new(context);
+        Self(spec)
     }
 
     /// Where to put what the model should hear while it works.

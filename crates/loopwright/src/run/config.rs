@@ -73,8 +73,8 @@ impl Config {
 
     /// Whether the model's words are kept from the stream until the checks and guardrails have accepted them.
     pub fn holds_answers(&self) -> bool {
-        let can_stop_one =
-            !self.gate.guardrails.is_empty() || self.checks.iter().any(|named| named.stage == Stage::Task);
+        let holds = |named: &NamedCheck| named.stage == Stage::Task && named.check.holds_stream();
+        let can_stop_one = !self.gate.guardrails.is_empty() || self.checks.iter().any(holds);
         can_stop_one && !self.streams_unchecked
     }
 

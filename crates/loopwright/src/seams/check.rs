@@ -19,6 +19,11 @@ pub trait Check: Send + Sync + 'static {
     fn is_inherited(&self) -> bool {
         false
     }
+
+    /// Whether an answer is kept from the stream until this has accepted it. A check of its form alone need not.
+    fn holds_stream(&self) -> bool {
+        true
+    }
 }
 
 #[async_trait]

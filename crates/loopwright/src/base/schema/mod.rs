@@ -7,12 +7,15 @@ use std::sync::{Arc, OnceLock};
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
-use schemars::transform::RecursiveTransform;
+use schemars::transform::{RecursiveTransform, Transform, transform_subschemas};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::base::error::{Error, Result};
 use validation::Validator;
+
+/// Written out, the references of a type that holds itself would never end.
+const MOST_REFERENCES: usize = 200;
 
 /// A JSON Schema that values can be checked against.
 #[derive(Debug, Clone)]
@@ -29,6 +32,19 @@ impl Schema {
             Ok(_) => Ok(schema),
             Err(problem) => Err(Error::usage(format!("not a valid JSON Schema: {problem}"))),
         }
+    }
+
+    /// As [`new`](Self::new), for one that another language has derived from a type. It is tidied as ours are.
+    pub fn derived(json: Value) -> Result<Self> {
+        let Ok(mut schema) = schemars::Schema::try_from(json.clone()) else { return Self::new(json) };
+        let (mut inlined, mut references_left) = (schema.clone(), Some(MOST_REFERENCES));
+        inlined.remove("$defs");
+        inline(&mut inlined, &json, &mut references_left);
+        if references_left.is_some() {
+            schema = inlined;
+        }
+        RecursiveTransform(simplify).transform(&mut schema);
+        Self::new(schema.to_value())
     }
 
     /// The schema of a type.
@@ -75,6 +91,22 @@ fn derive<T: JsonSchema>() -> Value {
         settings.meta_schema = None;
     });
     settings.with_transform(RecursiveTransform(simplify)).into_generator().into_root_schema_for::<T>().to_value()
+}
+
+/// Writes references out. `references_left` becomes `None` if they are too many, or if one leads nowhere.
+fn inline(schema: &mut schemars::Schema, root: &Value, references_left: &mut Option<usize>) {
+    // OpenAPI's hint on a union names the definitions, and checks nothing.
+    schema.remove("discriminator");
+    if let Some(reference) = schema.remove("$ref") {
+        let target = reference.as_str().and_then(|path| root.pointer(path.strip_prefix('#')?)?.as_object());
+        *references_left = target.and(*references_left).and_then(|left| left.checked_sub(1));
+        let Some(target) = target.filter(|_| references_left.is_some()) else { return };
+        for (keyword, value) in target {
+            schema.ensure_object().entry(keyword).or_insert_with(|| value.clone());
+        }
+        return inline(schema, root, references_left);
+    }
+    transform_subschemas(&mut |inner: &mut schemars::Schema| inline(inner, root, references_left), schema);
 }
 
 /// Removes what costs tokens on every step and tells a model nothing.

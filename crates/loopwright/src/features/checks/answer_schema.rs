@@ -2,11 +2,10 @@
 
 use loopwright::Verdict;
 
-use super::{say, stuck};
+use super::{MOST_REMINDERS, say, stuck};
 use loopwright::{Schema, Transcript};
 
 const ABOUT: &str = "answer does not fit the schema";
-const MOST_REMINDERS: usize = 3;
 
 pub(super) fn check(transcript: &Transcript) -> Verdict {
     // The loop itself reads the answer as its type.

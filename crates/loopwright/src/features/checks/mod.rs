@@ -37,10 +37,20 @@ pub const REPETITION: &str = "repetition";
 /// Keeps the conversation inside the context window.
 pub const COMPACTION: &str = "compaction";
 
+const MOST_REMINDERS: usize = 3;
+
 type PureCheck = fn(&Transcript) -> Verdict;
 
 pub(crate) const REPLY_CHECKS: [(&str, PureCheck); 3] =
     [(UNFINISHED_REPLY, unfinished::check), (ANSWER_SCHEMA, answer_schema::check), (REPETITION, repetition::check)];
+
+/// The verdict that sends an answer back with `advice`. After three times under one label, it ends the task as stuck.
+pub fn send_back(transcript: &Transcript, about: &str, advice: &str) -> Verdict {
+    match transcript.times_said(about) {
+        ..MOST_REMINDERS => say(about, advice),
+        _ => stuck(format!("{about}, again and again. {advice}")),
+    }
+}
 
 pub(crate) fn say(about: &str, text: impl Into<String>) -> Verdict {
     Verdict::Say { about: about.to_owned(), text: notice(&text.into()) }

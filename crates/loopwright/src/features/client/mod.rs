@@ -1,6 +1,6 @@
 //! A task as a customer may see it: its own events, [AG-UI](https://docs.ag-ui.com), or the Vercel AI SDK's protocol.
 //!
-//! A task's [`Update`](loopwright::Update)s hold the system prompt, reasoning, every call and result, and services'
+//! A task's [`Update`]s hold the system prompt, reasoning, every call and result, and services'
 //! errors. A [`ClientStream`] holds only what is listed in [`ClientEvent`].
 
 mod ag_ui;
@@ -9,9 +9,11 @@ mod partial;
 mod request;
 mod vercel;
 
+use std::ops::ControlFlow;
+
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt};
-use loopwright::{Cause, Status, Task};
+use loopwright::{Cause, Outcome, Result, Status, Task, Update};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -85,17 +87,32 @@ pub enum ClientEvent {
     },
 }
 
+/// What a [`ClientStream`] is made from: a task's updates, and then its end.
+pub type Fed = ControlFlow<Result<Outcome>, Update>;
+
 /// Makes a task's [`ClientEvent`]s. See [`Task::for_client`].
 #[must_use]
 pub struct ClientStream {
-    task: Task,
+    feed: BoxStream<'static, Fed>,
     filter: Filter,
 }
 
 impl ClientStream {
     /// The same as [`Task::for_client`].
     pub fn new(task: Task) -> Self {
-        Self { task: task.detached(), filter: Filter::default() }
+        let next = |task: Option<Task>| async {
+            let mut task = task?;
+            Some(match task.update().await {
+                Some(update) => (Fed::Continue(update), Some(task)),
+                None => (Fed::Break(task.await), None),
+            })
+        };
+        Self::of(stream::unfold(Some(task.detached()), next))
+    }
+
+    /// The same for a program that follows the task itself, and passes on what it gets.
+    pub fn of(feed: impl Stream<Item = Fed> + Send + 'static) -> Self {
+        Self { feed: feed.boxed(), filter: Filter::default() }
     }
 
     /// Shows a tool's calls, with their arguments, questions and results. No other tool is even named.
@@ -112,14 +129,12 @@ impl ClientStream {
 
     /// The events.
     pub fn events(self) -> BoxStream<'static, ClientEvent> {
-        let next = |this: Option<Self>| async {
-            let Self { mut task, mut filter } = this?;
-            Some(match task.update().await {
-                Some(update) => (filter.update(&update), Some(Self { task, filter })),
-                None => (filter.end(task.await), None),
-            })
+        let Self { feed, mut filter } = self;
+        let told = move |fed| match fed {
+            Fed::Continue(update) => filter.update(&update),
+            Fed::Break(ended) => filter.end(ended),
         };
-        stream::unfold(Some(self), next).flat_map(stream::iter).boxed()
+        feed.map(told).flat_map(stream::iter).boxed()
     }
 
     /// The events as JSON, in the frames of a response with server-sent events.

@@ -51,6 +51,9 @@ pub trait Store: Send + Sync + 'static {
         true
     }
 
+    /// Closes what the child of a fork must not inherit. The next use opens it again.
+    fn disconnect(&self) {}
+
     /// Fails if it is damaged.
     async fn check(&self) -> Result<()> {
         Ok(())

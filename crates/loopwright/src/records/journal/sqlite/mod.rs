@@ -30,7 +30,8 @@ pub(super) struct Sqlite(Arc<Database>);
 struct Database {
     folder: PathBuf,
     name: String,
-    connection: Mutex<Connection>,
+    /// `None` from a [`Store::disconnect`] until the next use.
+    connection: Mutex<Option<Connection>>,
     /// Tasks queue here, so that thousands of them take one thread and not hundreds.
     turn: tokio::sync::Mutex<()>,
     locks: Locks,
@@ -42,7 +43,7 @@ impl Sqlite {
         Ok(Self(Arc::new(Database {
             folder: folder.to_owned(),
             name: folder.join(FILE).display().to_string(),
-            connection: Mutex::new(database::open(folder)?),
+            connection: Mutex::new(Some(database::open(folder)?)),
             turn: Default::default(),
             locks: Locks::in_folder(folder.join(LOCKS)),
         })))
@@ -54,8 +55,11 @@ impl Sqlite {
         work: impl FnOnce(&mut Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         let database = self.0.clone();
-        let work =
-            move || work(&mut database.connection.lock()).map_err(|error| explain(database.name.as_ref(), &error));
+        let work = move || {
+            let mut slot = database.connection.lock();
+            let connection = slot.take().map_or_else(|| database::open(&database.folder), Ok)?;
+            work(slot.insert(connection)).map_err(|error| explain(database.name.as_ref(), &error))
+        };
         if may_block() {
             return work();
         }
@@ -66,9 +70,10 @@ impl Sqlite {
 
     /// A write that waits for nothing takes less time than the way to another thread. `None` if it would have to wait.
     fn write_at_once(&self, write: &Write) -> Option<Result<EventId>> {
-        let connection = self.0.connection.try_lock().filter(|_| !write.sync)?;
+        let slot = self.0.connection.try_lock().filter(|_| !write.sync)?;
+        let connection = slot.as_ref()?;
         connection.busy_timeout(Duration::ZERO).ok()?;
-        let written = transaction(&connection, false, || rows::write(&connection, write));
+        let written = transaction(connection, false, || rows::write(connection, write));
         let _ = connection.busy_timeout(database::BUSY_TIMEOUT);
         match written {
             Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => None,
@@ -105,6 +110,11 @@ fn transaction<T>(
 impl Store for Sqlite {
     fn name(&self) -> &str {
         &self.0.name
+    }
+
+    // In the child, SQLite would count on locks that only the parent holds.
+    fn disconnect(&self) {
+        self.0.connection.lock().take();
     }
 
     async fn lease(&self, run: &str) -> Result<Arc<dyn Lease>> {
