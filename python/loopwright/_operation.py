@@ -1,0 +1,94 @@
+"""Work that goes on in Rust, for callers that are async and callers that are not."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import json
+import os
+from collections.abc import Callable, Generator
+from typing import Any, Generic, TypeVar
+
+from . import _bridge, errors
+from ._host import Host
+
+T_co = TypeVar("T_co", covariant=True)
+Done = Callable[[str, None], None]
+
+# On Windows, and after `_thread.interrupt_main`, Ctrl-C is seen only between two waits.
+SECONDS_BETWEEN_LOOKS = 0.1
+
+ERRORS: dict[str, type[errors.Error]] = {
+    "usage": errors.UsageError,
+    "no_such_run": errors.NoSuchRunError,
+    "busy": errors.BusyError,
+    "stale": errors.StaleError,
+    "refused": errors.RefusedError,
+    "lost": errors.LostError,
+    "store": errors.JournalError,
+    "unfinished": errors.JournalError,
+}
+
+
+class Operation(Generic[T_co]):
+    """Work that has begun. For what it comes to, `await` it or call `wait()`. It goes on if you do neither."""
+
+    def __init__(self, start: Callable[[Done], None], read: Callable[[Any], T_co], host: Host | None = None) -> None:
+        self._read, self._host, self._process, self._is_seen = read, host, os.getpid(), False
+        self._ended: concurrent.futures.Future[dict[str, Any]] = concurrent.futures.Future()
+        # So that a waiter who is cancelled does not cancel it for the others.
+        self._ended.set_running_or_notify_cancel()
+        _bridge.connect()
+        start(self._end)
+
+    def done(self) -> bool:
+        """Whether it has ended."""
+        return self._ended.done()
+
+    def wait(self) -> T_co:
+        """Blocks until it has ended, and gives what it came to."""
+        with self._host.blocking() if self._host else contextlib.nullcontext():
+            self._block()
+        return self._conclude()
+
+    def __await__(self) -> Generator[Any, None, T_co]:
+        yield from self._end_of().__await__()
+        return self._conclude()
+
+    def _end(self, message: str, _: None) -> None:
+        self._ended.set_result(json.loads(message))
+
+    def _is_under_way(self) -> bool:
+        if not self.done() and self._process != os.getpid():
+            raise errors.UsageError("this was started before the process was forked; join its conversation instead")
+        return not self.done()
+
+    def _block(self, between_waits: Callable[[], None] | None = None) -> None:
+        while self._is_under_way():
+            if between_waits:
+                between_waits()
+            concurrent.futures.wait([self._ended], SECONDS_BETWEEN_LOOKS)
+
+    async def _end_of(self) -> None:
+        import asyncio
+
+        if self._is_under_way():
+            await asyncio.wrap_future(self._ended)
+
+    def _conclude(self) -> T_co:
+        self._is_seen = True
+        if (failure := self._failure()) is not None:
+            raise failure
+        return self._read(self._ended.result()["ok"])
+
+    def _failure(self) -> BaseException | None:
+        ended = self._ended.result()
+        if self._host and self._host.error is not None:
+            return self._host.error
+        return ERRORS.get(ended["error"], errors.Error)(ended["message"]) if "error" in ended else None
+
+    def __del__(self) -> None:
+        if not self._is_seen and self.done() and self._process == os.getpid():
+            failure = self._failure()
+            if failure is not None and not isinstance(failure, errors.StoppedError):
+                _bridge.log.error("nobody waited for work that has failed", exc_info=failure)
