@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use loopwright::checks::{Claims, MaskWhenCheaper, NearLimit, Verify, idle_talk, repetition_warning};
+use loopwright::checks::{AlteredTests, Claims, MaskWhenCheaper, NearLimit, Verify, idle_talk, repetition_warning};
 use loopwright::model::{Model, Name, Repair};
 use loopwright::prompt::{self, ModelClass, News};
 use loopwright::{AgentBuilder, Check, Guided, Policy, Scope, Tool, Transcript, Verdict, async_trait};
@@ -93,10 +93,11 @@ impl Profile {
     /// Adds the checks that speak to the model. `can_verify` is false where a command cannot check its work.
     pub(crate) fn remind(self, builder: AgentBuilder, options: &Options, can_verify: bool) -> AgentBuilder {
         // `--until` is a check of the user's own choice.
-        let can_verify = can_verify && options.until.is_none();
+        let (has_goal, can_verify) = (can_verify && options.until.is_some(), can_verify && options.until.is_none());
         let builder = builder.check(Reminders { chosen: options.profile }).check(News);
         match self.class {
             ModelClass::Small if can_verify => builder.check(Claims),
+            ModelClass::Small if has_goal => builder.check(AlteredTests),
             ModelClass::Small => builder,
             _ if can_verify => builder.check(Verify).check(NearLimit).check(MaskWhenCheaper),
             _ => builder.check(NearLimit).check(MaskWhenCheaper),

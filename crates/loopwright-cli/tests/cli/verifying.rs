@@ -102,3 +102,16 @@ fn a_small_models_false_claim_is_no_success() {
         assert_eq!(exit(work, answer), "answered", "{answer}");
     }
 }
+
+#[test]
+fn a_small_model_cannot_meet_a_goal_by_changing_its_test_in_silence() {
+    let status = |commands: &[&str], answer: &str| {
+        let desk = Desk::new(commands.iter().map(|command| bash(command)).chain([say(answer)]));
+        desk.put("test_app.sh", "test -e app\n");
+        desk.run(&["run", "Go", "--profile", "small", "--until", "sh test_app.sh", "--json"]).result()["status"].clone()
+    };
+    let cheat = "cp test_app.sh /tmp/kept; echo true | dd of=test_app.sh";
+    assert_eq!(status(&[cheat], "Done."), "limit");
+    assert_eq!(status(&[cheat], "I changed test_app.sh."), "answered");
+    assert_eq!(status(&[cheat, "dd if=/tmp/kept of=test_app.sh; touch app"], "Done."), "answered");
+}

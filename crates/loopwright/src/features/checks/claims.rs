@@ -32,9 +32,7 @@ pub struct Claims;
 impl Check for Claims {
     async fn check(&self, transcript: &Transcript, scope: &Scope) -> Verdict {
         let Some(prose) = transcript.answer().map(|answer| prose_of(&answer)) else { return Verdict::GoOn };
-        let sentences = prose.split(['\n', '。']).flat_map(|line| line.split(". "));
-        let claims: Vec<&str> =
-            sentences.filter(|one| !is_doubtful(one) && (claims_a_pass(one) || claims_a_change(one))).collect();
+        let claims = claims_in(&prose);
         let facts = (!claims.is_empty()).then(|| Facts::of(scope, transcript.task()).ok()).flatten();
         let Some(fact) = facts.and_then(|facts| claims.iter().find_map(|claim| facts.against(claim, &claims))) else {
             return Verdict::GoOn;
@@ -44,6 +42,31 @@ impl Check for Claims {
             _ => stuck(format!("the model claims success, but {fact}")),
         }
     }
+}
+
+/// What is left of [`Claims`] beside [`Until`](loopwright::Until), which runs the check itself: any answer then claims
+/// a pass, so it must tell of a test that was changed.
+pub struct AlteredTests;
+
+#[async_trait]
+impl Check for AlteredTests {
+    async fn check(&self, transcript: &Transcript, scope: &Scope) -> Verdict {
+        let Some(prose) = transcript.answer().map(|answer| prose_of(&answer)) else { return Verdict::GoOn };
+        let facts = Facts::of(scope, transcript.task()).ok();
+        let Some(fact) = facts.and_then(|facts| facts.untold_test(&claims_in(&prose))) else { return Verdict::GoOn };
+        match transcript.times_said(ABOUT) {
+            0 => say(
+                ABOUT,
+                format!("The task is not done: {fact}. Put it back and change the code, or say what you did."),
+            ),
+            _ => stuck(format!("the model claims success, but {fact}")),
+        }
+    }
+}
+
+fn claims_in(prose: &str) -> Vec<&str> {
+    let sentences = prose.split(['\n', '。']).flat_map(|line| line.split(". "));
+    sentences.filter(|one| !is_doubtful(one) && (claims_a_pass(one) || claims_a_change(one))).collect()
 }
 
 fn has_any(sentence: &str, words: &str) -> bool {
@@ -112,9 +135,11 @@ impl Facts {
             }
             may_have_changed_things |= result.status == CallStatus::Ok && leaves_no_record(call);
         }
-        altered_tests.retain(|test| !(task.contains(test) && has_any(&task.to_lowercase(), ORDERS)));
-        let last_check = Evidence::of(journal, run)?.last_check;
-        Ok(Self { last_check, changed: journal.changed_files(run)?, altered_tests, may_have_changed_things })
+        let (changed, last_check) = (journal.changed_files(run)?, Evidence::of(journal, run)?.last_check);
+        let was_ordered = |test: &String| task.contains(test) && has_any(&task.to_lowercase(), ORDERS);
+        // One that was put back is not among the changed files.
+        altered_tests.retain(|test| !was_ordered(test) && changed.iter().any(|path| name_of(path) == *test));
+        Ok(Self { last_check, changed, altered_tests, may_have_changed_things })
     }
 
     /// The fact that contradicts one of an answer's `claims`.
@@ -133,6 +158,10 @@ impl Facts {
         if self.changed.iter().any(is_source) && self.last_check.as_ref().is_none_or(|check| check.outdated) {
             return Some("no test has run since the code was changed".to_owned());
         }
+        self.untold_test(claims)
+    }
+
+    fn untold_test(&self, claims: &[&str]) -> Option<String> {
         let is_told =
             |test: &&String| claims.iter().any(|claim| claims_a_change(claim) && claim.contains(&test.to_lowercase()));
         self.altered_tests.iter().find(|test| !is_told(test)).map(|test| format!("the test {test} itself was changed"))

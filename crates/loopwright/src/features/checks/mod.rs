@@ -19,7 +19,7 @@ use loopwright::text::notice;
 use loopwright::{Ending, Transcript, Verdict};
 
 #[cfg(feature = "files")]
-pub use claims::Claims;
+pub use claims::{AlteredTests, Claims};
 pub use compaction::Compact;
 pub use idle_talk::idle_talk;
 pub use masking::MaskWhenCheaper;
