@@ -16,6 +16,8 @@ use serde_json::{Value, json};
 use tokio::sync::Barrier;
 
 pub const PART: &str = "service-part";
+/// The same requests from the same HTTP client, with no agent.
+const FLOOR: &str = "floor";
 const AT_ONCE: usize = 10_000;
 const RUNS: usize = 100_000;
 
@@ -28,7 +30,9 @@ fn part(arguments: &[&str]) -> Command {
 pub fn measure() {
     setrlimit(Resource::Nofile, Rlimit { current: getrlimit(Resource::Nofile).maximum, ..getrlimit(Resource::Nofile) })
         .unwrap();
-    for store in ["memory", "SQLite"].into_iter().chain(std::env::var("DATABASE_URL").is_ok().then_some("Postgres")) {
+    for store in
+        [FLOOR, "memory", "SQLite"].into_iter().chain(std::env::var("DATABASE_URL").is_ok().then_some("Postgres"))
+    {
         let mut server = part(&["model"]).stdout(Stdio::piped()).spawn().unwrap();
         let url = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
         let status = part(&["at-once", store, &url]).status();
@@ -41,6 +45,7 @@ pub fn measure() {
 pub async fn do_part(arguments: &[String]) {
     match &Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["model"] => serve().await,
+        ["at-once", FLOOR, url] => floor(url).await,
         ["at-once", store, url] => at_once(store, url).await,
         _ => in_a_row().await,
     }
@@ -67,6 +72,21 @@ async fn serve() {
 fn agent(model: impl Model, journal: Journal) -> Agent {
     let order = Tool::new("order", "Looks up the order.", async |_: Value| Ok("x".repeat(500)));
     Agent::builder(model).system("Be brief. ".repeat(100)).tool(order.read_only()).journal(journal).build().unwrap()
+}
+
+async fn floor(url: &str) {
+    let client = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(256).build().unwrap();
+    let mut tasks = tokio::task::JoinSet::new();
+    for _ in 0..AT_ONCE {
+        let (client, url) = (client.clone(), url.to_owned());
+        tasks.spawn(async move {
+            for body in ["Be brief. ".repeat(130), "tool_call_id ".repeat(150)] {
+                client.post(&url).body(body).send().await.unwrap().bytes().await.unwrap();
+            }
+        });
+    }
+    tasks.join_all().await;
+    println!("service: {AT_ONCE} at once with only the HTTP client: {} MB at most", megabytes("VmHWM:"));
 }
 
 async fn at_once(store: &str, url: &str) {

@@ -69,8 +69,9 @@ pub async fn measure() {
     for steps in [1_000, 10_000] {
         let (data, (sender, sizes)) = (tempfile::tempdir().unwrap(), channel());
         let model = reader(steps, sender);
-        let read =
-            Tool::new("read", "Reads a page.", async |page: Value| Ok(format!("{:-<RESULT_BYTES$}", page.to_string())));
+        let read = Tool::new("read", "Reads a page.", async |page: Value| {
+            Ok(page.to_string() + &"-".repeat(RESULT_BYTES - 12))
+        });
         let time =
             time_to_answer(unlimited(model).tool(read.read_only()).journal(Journal::open(data.path()).unwrap())).await;
         let disk: u64 = data.path().read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum();

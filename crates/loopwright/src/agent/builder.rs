@@ -90,7 +90,7 @@ impl<C> AgentBuilder<C> {
     pub fn system(self, section: impl Into<String>) -> Self {
         let section = section.into();
         let gap = if self.config.system.is_empty() || section.is_empty() { "" } else { "\n\n" };
-        self.with(|config| config.system.extend([gap, &section]))
+        self.with(|config| config.system = [&config.system, gap, &section].concat().into())
     }
 
     /// Adds facts that differ from run to run, such as [`prompt::surroundings`](crate::prompt::surroundings).

@@ -14,7 +14,8 @@ const IMAGE: usize = 6_400;
 
 /// The weight of a text.
 pub fn text_weight(text: &str) -> usize {
-    text.len() + text.bytes().filter(|byte| matches!(byte, b'\n' | b'\t' | b'"' | b'\\')).count()
+    let count = |escaped: &u8| memchr::memchr_iter(*escaped, text.as_bytes()).count();
+    text.len() + b"\n\t\"\\".iter().map(count).sum::<usize>()
 }
 
 /// The weight of a result.

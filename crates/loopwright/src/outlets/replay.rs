@@ -129,7 +129,7 @@ async fn replay(spec: &RunSpec, records: &[Record], has_context: bool) -> Replay
 }
 
 fn bring_up_to_date(epoch: &mut Epoch, Config { gate, system, .. }: &Config) {
-    epoch.system = gate.secrets.redact(system.clone());
+    epoch.system = gate.secrets.redact(system.to_string());
     // What toolboxes held, or a tool loaded, is known only from the recording.
     let companions: Vec<&str> = gate.tools.iter().flat_map(|tool| &tool.companions).map(Tool::name).collect();
     let is_own = |name: &str| gate.tools.iter().any(|tool| tool.name() == name);

@@ -38,7 +38,7 @@ pub(crate) struct Config {
     /// The checks before and after the program's own are the standard ones, which replay can ask again.
     pub has_standard_checks: bool,
     pub watchers: Vec<Arc<Watcher>>,
-    pub system: String,
+    pub system: Arc<str>,
     pub instructions: Vec<Arc<Instruct>>,
     pub surroundings: Vec<Arc<Describe>>,
     /// In a sub-agent, how many of those are the main agent's.
@@ -127,7 +127,7 @@ impl Config {
             self.gate.secrets.redact(described.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n"))
         };
         let tools = tools.iter().map(|tool| ToolSpec::clone(tool)).collect();
-        let (system, agent) = (self.gate.secrets.redact(self.system.clone()), self.name.clone());
+        let (system, agent) = (self.gate.secrets.redact(self.system.to_string()), self.name.clone());
         Epoch { models, system, surroundings, tools, instructions: String::new(), agent }
     }
 

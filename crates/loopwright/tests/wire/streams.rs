@@ -36,6 +36,7 @@ async fn words_and_reasoning_are_shown_as_they_come() {
         model(wire.provider(), &server).reply(&hello(), &deltas).await.unwrap();
         let thoughts = ["ab", "cd"].map(|text| Delta::Thought { text: text.into() });
         let words = ["wx", "yz"].map(|text| Delta::Text { text: text.into() });
+        assert!(matches!(shown.lock().unwrap().pop(), Some(Delta::Exchange(_))), "{wire:?}");
         assert_eq!(*shown.lock().unwrap(), [thoughts, words].concat(), "{wire:?}");
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use loopwright::context::{LOWEST_RATE, message_weight, text_weight, tokens};
 use loopwright::core::{Finish, Tokens};
 use loopwright::model::{Deltas, Model, Reply, Request};
@@ -52,7 +53,13 @@ impl<'a, M: Model> Turn<'a, M> {
         let deltas = Deltas::new(move |delta| seen.add(delta));
         let reply = tokio::select! {
             biased;
-            reply = self.model.reply(request, &deltas) => reply?,
+            reply = self.model.reply(request, &deltas) => match (reply?, stream.enough().now_or_never()) {
+                // It came all at once, and is of no more use for that.
+                (Reply { parts, tokens, cost_usd, .. }, Some(text)) if parts.iter().all(|part| part.as_call().is_none()) => {
+                    Reply { tokens, cost_usd, ..stopped(request, text) }
+                }
+                (reply, _) => reply,
+            },
             text = stream.enough() => stopped(request, text),
         };
         self.count(&reply);

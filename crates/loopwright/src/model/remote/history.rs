@@ -16,6 +16,7 @@ use crate::model::Request;
 
 /// Large enough that a long history is few writes, small enough that copying the last one costs nothing.
 const SEGMENT_BYTES: usize = 128 << 10;
+const IN_MEMORY: &str = "a JSON value can be written to memory";
 
 #[derive(Default)]
 struct Encoded {
@@ -38,11 +39,11 @@ pub(super) fn encode(request: &Request, head: &Head, model: &str, format: &dyn F
         encoded.add_what_is_new(request, format, known);
         encoded.segments.iter().map(|segment| segment.bytes.clone()).collect::<Vec<_>>()
     });
-    let mut start = head.fields.to_string();
+    let mut start = serde_json::to_vec(&head.fields).expect(IN_MEMORY);
     start.pop(); // The closing brace.
-    start += &format!("{}\"{}\":[", if start.len() > 1 { "," } else { "" }, head.list);
+    start.extend(format!("{}\"{}\":[", if start.len() > 1 { "," } else { "" }, head.list).bytes());
     match (&head.system, segments.first_mut()) {
-        (Some(system), _) => start += &system.to_string(),
+        (Some(system), _) => serde_json::to_writer(&mut start, system).expect(IN_MEMORY),
         (None, Some(first)) if !first.is_empty() => *first = first.slice(1..),
         (None, _) => {}
     }
@@ -51,7 +52,7 @@ pub(super) fn encode(request: &Request, head: &Head, model: &str, format: &dyn F
         last.truncate(last.len().saturating_sub(end.len()));
         end = format!(",{block}]}}]}}").into();
     }
-    [Bytes::from(start)].into_iter().chain(segments).chain([end]).collect()
+    [Bytes::from(start.into_boxed_slice())].into_iter().chain(segments).chain([end]).collect()
 }
 
 impl Encoded {
@@ -75,7 +76,7 @@ impl Encoded {
                 let message = images::fitted(&request.messages[position], known);
                 for item in format.items(&Turn::of(&message, position, request, &self.model)) {
                     bytes.push(b',');
-                    serde_json::to_writer(&mut bytes, &item).expect("a JSON value can be written to memory");
+                    serde_json::to_writer(&mut bytes, &item).expect(IN_MEMORY);
                 }
                 messages.push(Arc::clone(&request.messages[position]));
                 position += 1;

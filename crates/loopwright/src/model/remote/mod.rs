@@ -97,10 +97,12 @@ impl Model for Remote {
 impl Remote {
     async fn attempt(&self, request: &Request, deltas: &Deltas, exchange: &mut Exchange) -> Result<Reply, Failure> {
         images::check_count(request, &self.name, &self.endpoint.known)?;
-        let (head, body) = self.head_and_body(request);
-        let sent = Sent { request, head: &head };
-        let body_bytes = body.len();
-        *exchange = exchange::begin(&self.endpoint, &head.fields);
+        let body = {
+            let head = self.head(request);
+            *exchange = exchange::begin(&self.endpoint, &head.fields);
+            self.body(request, &head)
+        };
+        let (sent, body_bytes) = (Sent { request, head: &|| self.head(request) }, body.len());
         let began = Instant::now();
         let events = self.endpoint.stream(&self.path, body, byte_cap(request), sent).await?;
         exchange.time_to_first_chunk = Some(began.elapsed());

@@ -6,13 +6,16 @@ use super::{Remote, history, options};
 use crate::model::{Request, WireRequest};
 
 impl Remote {
-    pub(super) fn head_and_body(&self, request: &Request) -> (Head, Body) {
+    pub(super) fn head(&self, request: &Request) -> Head {
         let mut head = self.format.head(request);
         self.patches.iter().for_each(|patch| format::merge(&mut head.fields, patch));
         options::apply(request, &*self.format, &mut head.fields);
         request.refused_fields.iter().for_each(|field| format::remove(&mut head.fields, field));
-        let body = history::encode(request, &head, &self.name, &*self.format, &self.endpoint.known);
-        (head, body)
+        head
+    }
+
+    pub(super) fn body(&self, request: &Request, head: &Head) -> Body {
+        history::encode(request, head, &self.name, &*self.format, &self.endpoint.known)
     }
 
     pub(super) fn wire_request(&self, request: &Request) -> WireRequest {
@@ -20,7 +23,7 @@ impl Remote {
             let shown = value.to_str().ok().filter(|_| !value.is_sensitive());
             (name.to_string(), shown.unwrap_or("[hidden]").to_owned())
         });
-        let body: Vec<u8> = self.head_and_body(request).1.pieces().flatten().copied().collect();
+        let body: Vec<u8> = self.body(request, &self.head(request)).pieces().flatten().copied().collect();
         WireRequest {
             url: format!("{}/{}", self.endpoint.address(), self.path),
             headers: headers.collect(),

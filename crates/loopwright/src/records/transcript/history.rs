@@ -1,7 +1,7 @@
 //! The list of messages. It only grows, except when it is compacted.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use loopwright_core::{Call, CallStatus, Compaction, Epoch, Image, Message, Part, ToolResult};
 
@@ -28,6 +28,8 @@ pub struct History {
     /// The head and every message but the last, which alone can still change. This keeps a step's
     /// work independent of the length of the run.
     settled: Digest,
+    /// The same with the last message, from when it is first needed until that changes.
+    whole: OnceLock<Digest>,
     epoch_start: usize,
     /// The message that gave the current task, unless a summary has taken its place.
     task_at: usize,
@@ -107,7 +109,7 @@ impl History {
 
     /// Puts other words in the last message, if that is a reply.
     pub(super) fn reword_reply(&mut self, text: &str) {
-        if let Some(Message::Assistant { parts, .. }) = self.messages.last_mut().map(Arc::make_mut) {
+        if let Some(Message::Assistant { parts, .. }) = self.last_mut() {
             *parts = vec![Part::text(if text.trim().is_empty() { BLANK_REPLY } else { text })];
         }
     }
@@ -177,11 +179,11 @@ impl History {
     fn start_epoch(&mut self) {
         let settled = &self.messages[..self.messages.len().saturating_sub(1)];
         self.settled = settled.iter().fold(self.head.clone(), |digest, message| digest.then(message));
-        self.epoch_start = self.messages.len();
+        (self.epoch_start, self.whole) = (self.messages.len(), OnceLock::new());
     }
 
     pub(super) fn push(&mut self, message: Message) {
-        self.settled = self.digest();
+        (self.settled, self.whole) = (self.digest().clone(), OnceLock::new());
         self.messages.push(Arc::new(message));
     }
 
@@ -190,18 +192,24 @@ impl History {
         if self.messages.is_empty() || self.ends_in_a_reply() {
             self.push(Message::user(""));
         }
-        match self.messages.last_mut().map(Arc::make_mut) {
+        match self.last_mut() {
             Some(Message::User { results, text, images }) => (results, text, images),
             _ => unreachable!("a user's turn was just added"),
         }
     }
 
-    fn digest(&self) -> Digest {
-        self.messages.last().map_or_else(|| self.settled.clone(), |last| self.settled.then(last))
+    fn last_mut(&mut self) -> Option<&mut Message> {
+        self.whole.take();
+        self.messages.last_mut().map(Arc::make_mut)
+    }
+
+    fn digest(&self) -> &Digest {
+        self.whole
+            .get_or_init(|| self.messages.last().map_or_else(|| self.settled.clone(), |last| self.settled.then(last)))
     }
 
     pub(super) fn fingerprint(&self) -> String {
-        self.digest().fingerprint
+        self.digest().fingerprint.clone()
     }
 
     /// The weight of the whole request.

@@ -29,7 +29,8 @@ pub(super) fn is_error(event: &Value) -> bool {
 #[derive(Clone, Copy)]
 pub(super) struct Sent<'a> {
     pub request: &'a Request,
-    pub head: &'a Head,
+    /// It is made again when needed. As JSON values, an agent's tools would take much memory during each wait.
+    pub head: &'a (dyn Fn() -> Head + Sync),
 }
 
 /// What a server said was wrong.
@@ -172,7 +173,7 @@ impl ApiError {
         if self.says(ABOUT_A_TOOLS_SCHEMA) && !request.tools.is_empty() && !request.has_refused(SCHEMA_KEYWORDS) {
             return Some(SCHEMA_KEYWORDS.to_owned());
         }
-        let evidence = self.without_the_name(model);
+        let (evidence, head) = (self.without_the_name(model), head());
         let names = |name: &str| {
             let mut words = evidence.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
             name != "format" && words.any(|word| word.eq_ignore_ascii_case(name))

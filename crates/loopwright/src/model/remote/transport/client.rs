@@ -7,10 +7,14 @@ use super::address;
 use crate::base::net::{client_for, with_roots};
 use crate::base::text::with_causes;
 
+/// A burst of requests opens more than it needs, and each holds 25 KB and a descriptor.
+const MOST_IDLE_CONNECTIONS: usize = 256;
+
 /// A client for the server at `base`. It follows no redirect. The error is one line for the user.
 pub fn client(base: &Url) -> Result<Client, String> {
     let is_direct = address::is_loopback(base) || address::is_metadata_service(base);
-    let builder = || if is_direct { client_for(base).no_proxy() } else { client_for(base) };
+    let pooled = || client_for(base).pool_max_idle_per_host(MOST_IDLE_CONNECTIONS);
+    let builder = || if is_direct { pooled().no_proxy() } else { pooled() };
     // Reading the system's certificates takes longer than all the rest of a start.
     let built = match base.scheme() == "http" && (is_direct || !has_tls_proxy()) {
         true => builder().tls_certs_only([]).build(),

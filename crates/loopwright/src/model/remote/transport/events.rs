@@ -84,8 +84,10 @@ impl Events {
 
     /// Reads to the end of the body, which frees the connection, but does not wait for a server that holds it open.
     pub async fn release(mut self) {
-        let drain = async move { while self.next().await.is_ok() {} };
-        let _ = timeout(WAIT_FOR_END, tokio::spawn(timeout(DRAIN_IN_BACKGROUND, drain))).await;
+        let mut drain = Box::pin(async move { while self.next().await.is_ok() {} });
+        if timeout(WAIT_FOR_END, &mut drain).await.is_err() {
+            tokio::spawn(timeout(DRAIN_IN_BACKGROUND, drain));
+        }
     }
 }
 
