@@ -1,6 +1,7 @@
 //! The commands that only stand for a prompt. A skill of the same name takes the place of one.
 
 use loopwright::Prompt;
+use loopwright_config::Resources;
 
 pub struct BuiltInPrompt {
     pub name: &'static str,
@@ -36,6 +37,23 @@ pub const ALL: [BuiltInPrompt; 2] = [
         lead: "What to review:",
     },
 ];
+
+/// The name, the hint and the description of each skill, built-in prompt and MCP prompt that the user can type.
+pub async fn on_offer(resources: &Resources) -> Vec<[String; 3]> {
+    let skills = resources.skills.all().iter().filter(|skill| skill.is_for_the_user);
+    let mut all =
+        Vec::from_iter(skills.map(|skill| [&skill.name, &skill.argument_hint, &skill.description].map(String::clone)));
+    let free = Vec::from_iter(ALL.iter().filter(|prompt| all.iter().all(|[name, ..]| name != prompt.name)));
+    all.extend(free.iter().map(|prompt| [prompt.name, prompt.hint, prompt.about].map(str::to_owned)));
+    for prompt in resources.servers.prompts().await {
+        all.push([
+            format!("{}:{}", prompt.server, prompt.name),
+            prompt.arguments.join(" ").to_uppercase(),
+            prompt.description,
+        ]);
+    }
+    all
+}
 
 /// The prompt that `text` stands for, if it starts with one of these commands.
 pub fn expand(text: &str) -> Option<Prompt> {

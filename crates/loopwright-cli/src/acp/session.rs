@@ -222,7 +222,7 @@ impl Session {
             (Some(_), _) if self.journal.run(conversation.id()).is_err() => {
                 return Err(Error::usage("nothing has been said yet"));
             }
-            (Some(Command::Compact), _) => conversation.compact(),
+            (Some(Command::Compact(wishes)), _) => conversation.compact_with(&wishes),
             (Some(Command::Retry), _) => conversation.resume(),
             (None, Some((words, call))) => conversation.answer(Approval::Reply(words).to(call).by(EDITOR)),
             (None, None) => conversation.send(prompt),

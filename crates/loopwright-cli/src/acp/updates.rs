@@ -38,6 +38,10 @@ impl Updates {
                 self.has_shown_thought = true;
                 chunk(SessionUpdate::AgentThoughtChunk, text)
             }
+            Update::Delta(Delta::Output { call, tail, .. }) if !call.is_empty() => {
+                let fields = ToolCallUpdateFields::new().content(vec![fenced(tail).into()]);
+                vec![SessionUpdate::ToolCallUpdate(acp::ToolCallUpdate::new(id_of(call, None), fields))]
+            }
             Update::Event(record) => self.of_event(record),
             Update::Child(child) if let Update::Event(record) = &child.update => {
                 self.of_calls(record, Some(&child.run))
@@ -94,7 +98,7 @@ impl Updates {
                     let (old, new) = change.texts?;
                     Some(acp::Diff::new(change.path, new).old_text((!old.is_empty()).then_some(old)).into())
                 });
-                let content: Vec<_> = [result.text.as_str().into()].into_iter().chain(diffs).collect();
+                let content: Vec<_> = [fenced(&result.text).into()].into_iter().chain(diffs).collect();
                 let status =
                     if result.status == CallStatus::Ok { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
                 ToolCallUpdateFields::new().status(status).content(content)
@@ -128,7 +132,14 @@ fn describe(call: &Call, workspace: &Path) -> ToolCallUpdateFields {
 /// The call as a request for permission shows it.
 pub fn in_question(call: &Call, question: &Question) -> acp::ToolCallUpdate {
     let id = id_of(&call.id, question.asker.as_ref().map(|asker| asker.run.as_str()));
-    acp::ToolCallUpdate::new(id, arguments(call).content(vec![format!("````\n{question}\n````").into()]))
+    acp::ToolCallUpdate::new(id, arguments(call).content(vec![fenced(&question.to_string()).into()]))
+}
+
+/// An editor reads content as Markdown. The fence is longer than any in the text, so that all of it stays text.
+fn fenced(text: &str) -> String {
+    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end())
 }
 
 fn arguments(call: &Call) -> ToolCallUpdateFields {

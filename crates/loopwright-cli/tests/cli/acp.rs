@@ -217,10 +217,21 @@ fn commands_and_skills_are_offered_and_run() {
     editor.prompt("/greet");
     assert!(desk.server.last().said_by("user")[0].contains("Say hello twice."));
     let offered = editor.latest("available_commands_update")["availableCommands"].to_string();
-    assert!(["compact", "retry", "greet"].iter().all(|name| offered.contains(name)), "{offered}");
-    editor.prompt("/compact");
+    assert!(["compact", "retry", "review", "greet"].iter().all(|name| offered.contains(name)), "{offered}");
+    editor.prompt("/compact keep the dates");
+    assert!(desk.server.last().body.to_string().contains("keep the dates"));
     editor.prompt("More");
     assert!(desk.server.last().said_by("user")[0].contains("A summary."));
+}
+
+#[test]
+fn a_result_stays_text_in_the_editors_markdown() {
+    let desk = Desk::new([call("read_file", json!({"path": "a.md"})), say("Done.")]);
+    desk.put("a.md", "````\n# Not a heading");
+    let mut editor = Editor::open(&desk, &[], None);
+    editor.prompt("Go");
+    let shown = editor.latest("tool_call_update")["content"][0]["content"]["text"].as_str().unwrap();
+    assert!(shown.starts_with("`````\n") && shown.ends_with("heading\n`````"), "{shown}");
 }
 
 #[test]

@@ -74,7 +74,9 @@ impl Server {
     pub fn playing(replies: impl IntoIterator<Item = Reply>) -> Self {
         let mut replies: Vec<Reply> = replies.into_iter().collect();
         Self::answering(move |request| match replies.len() {
-            _ if ["get /api/", "get /models", "get /v1/models"].iter().any(|path| request.head.starts_with(path)) => error(404, "no such path"),
+            _ if ["get /api/", "get /models", "get /v1/models"].iter().any(|path| request.head.starts_with(path)) => {
+                error(404, "no such path")
+            }
             1 => replies[0].clone(),
             _ => replies.remove(0),
         })
