@@ -36,6 +36,9 @@ use commands::{doctor, login, mcp, models, replay, rewind, run, schedule, stored
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    // The older console shows escape sequences as text until it is told otherwise.
+    #[cfg(windows)]
+    crossterm::ansi_support::supports_ansi();
     let cli = Cli::parse_from(std::env::args_os().map(args::shield_words));
     // The loop runs on the worker, so a slow reader of this thread's output cannot keep Ctrl-C from it.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 
+use loopwright::os::TERMINAL;
 use loopwright::text::is_among;
 use loopwright::{Answer, AnyContext, Approval, Approver, Call, Ending, Mode, Outcome, Question, Update, async_trait};
 use loopwright_config::AllowedRules;
@@ -14,7 +15,7 @@ use crate::terminal::{self, Screen};
 
 /// Whether somebody can be asked. Stdin may be a pipe, as in `git diff | loopwright run …`.
 pub fn has_terminal() -> bool {
-    io::stdin().is_terminal() || (io::stderr().is_terminal() && File::open("/dev/tty").is_ok())
+    io::stdin().is_terminal() || (io::stderr().is_terminal() && File::open(TERMINAL.0).is_ok())
 }
 
 /// Shows `question`, which must be escaped, and reads a line. `None` is the end of input.
@@ -26,7 +27,7 @@ pub async fn ask(question: &str) -> Option<String> {
     system::discard_typed_input();
     let (sender, typed) = oneshot::channel();
     let is_reading = WAITING.lock().replace(sender).is_some();
-    match File::options().write(true).open("/dev/tty") {
+    match File::options().write(true).open(TERMINAL.1) {
         Ok(mut terminal) if !io::stderr().is_terminal() => drop(terminal.write_all(question.as_bytes())),
         _ => terminal::to_stderr(question),
     }
@@ -43,7 +44,7 @@ fn read_line() -> Option<String> {
     let mut line = String::new();
     let read = match io::stdin().is_terminal() {
         true => io::stdin().read_line(&mut line),
-        false => File::open("/dev/tty").and_then(|terminal| BufReader::new(terminal).read_line(&mut line)),
+        false => File::open(TERMINAL.0).and_then(|terminal| BufReader::new(terminal).read_line(&mut line)),
     };
     read.is_ok_and(|bytes| bytes > 0).then(|| line.trim().to_owned())
 }

@@ -68,7 +68,7 @@ pub fn browser() -> Option<fn(&str)> {
 
 pub fn open_browser(url: &str) {
     terminal::note(&format!("Sign in at {url}"));
-    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let usual = loopwright::os::BROWSER;
     let browser = std::env::var("BROWSER").unwrap_or(usual.to_owned());
     let mut words = browser.split_whitespace();
     let mut command = Command::new(words.next().unwrap_or(usual));

@@ -1,29 +1,20 @@
 //! The signals that stop a task.
 
 use loopwright::CancellationToken;
+use loopwright::os::StopSignals;
 use loopwright_config::{Error, Exit, Result};
-use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::question::has_terminal;
 
-pub fn listen(kind: SignalKind) -> Result<Signal> {
-    signal(kind).map_err(|error| Error::failed(format!("cannot listen for signals: {error}")))
-}
-
 /// Fires on Ctrl-C, TERM or HUP. A second signal ends the process at once; the run can still be resumed.
 pub fn on_interrupt() -> Result<CancellationToken> {
-    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-    // Under `nohup` there is no terminal to lose, and HUP must stay ignored.
-    let mut hangup = has_terminal().then(|| listen(SignalKind::hangup())).transpose()?;
+    let signals = StopSignals::listen(has_terminal());
+    let mut signals = signals.map_err(|error| Error::failed(format!("cannot listen for signals: {error}")))?;
     let token = CancellationToken::new();
     let fired = token.clone();
     tokio::spawn(async move {
         loop {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-                Some(()) = async { hangup.as_mut()?.recv().await } => {}
-            }
+            signals.next().await;
             if fired.is_cancelled() {
                 std::process::exit(Exit::Interrupted as i32);
             }

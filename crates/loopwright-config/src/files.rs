@@ -1,9 +1,8 @@
 //! Reading and writing the user's files, with errors that name them.
 
 use std::fmt::Display;
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 
 use loopwright::text::{self, NOT_UTF8};
@@ -87,7 +86,7 @@ pub fn parse_json(name: impl Display, text: &str) -> Result<Value> {
 pub fn write_private(path: &Path, content: &str) -> Result<()> {
     let write = || {
         let folder = path.parent().unwrap_or(path);
-        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        loopwright::storage::private_folder(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(content.as_bytes())?;
         file.persist(path).map(drop).map_err(io::Error::from)

@@ -27,10 +27,9 @@ impl Home {
             return Ok(Self::at(std::path::absolute(folder).map_err(|_| unknown())?));
         }
         let places = etcetera::choose_base_strategy().map_err(|_| unknown())?;
-        Ok(Self {
-            config: places.config_dir().join("loopwright/config.toml"),
-            data: places.data_dir().join("loopwright"),
-        })
+        // Windows copies its folder for data from machine to machine, and keeps the one for caches in place.
+        let data = if cfg!(windows) { places.cache_dir() } else { places.data_dir() };
+        Ok(Self { config: places.config_dir().join("loopwright/config.toml"), data: data.join("loopwright") })
     }
 
     /// Settings and data in one folder.

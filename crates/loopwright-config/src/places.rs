@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use loopwright::Workspace;
 use loopwright::knowledge::Place;
+use loopwright::os::RealPath;
 
 use crate::settings::Settings;
 use crate::sources::at_home;
@@ -41,8 +42,7 @@ const INSTRUCTIONS_AT_HOME: &str = ".agents .claude .codex .gemini .cursor .copi
 impl Kind {
     pub fn in_project(&self, workspace: &Workspace, settings: &Settings) -> Vec<Place> {
         // At home, other agents' folders are the user's own.
-        let is_home =
-            std::env::home_dir().and_then(|home| home.canonicalize().ok()).as_deref() == Some(workspace.root());
+        let is_home = std::env::home_dir().and_then(|home| home.real_path().ok()).as_deref() == Some(workspace.root());
         let (ours, others) = (format!(".loopwright/{}", self.ours), self.names(self.in_a_project, settings));
         let names: Vec<&str> =
             [ours.as_str()].into_iter().chain(others.filter(|_| !is_home).map(|name| -> &str { name })).collect();

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use loopwright::core::Effect;
+use loopwright::os::RealPath;
 use loopwright::replica::{Done, Mirror, Replica, Work};
 use loopwright::secrets::Secrets;
 use loopwright::{CancellationToken, Conversation, Journal, Record};
@@ -72,7 +73,7 @@ impl Drop for CachedRun {
 impl Cache {
     pub fn new(open: Box<Open>, secrets: Secrets, store: Store, home: &Path) -> Result<Self> {
         let journal = Journal::open(home)?;
-        Ok(Self { open, secrets, store, home: home.canonicalize()?, journal, recent: Mutex::default() })
+        Ok(Self { open, secrets, store, home: home.real_path()?, journal, recent: Mutex::default() })
     }
 
     pub async fn get(&self, input: &ActivityInput) -> Result<Arc<CachedRun>> {

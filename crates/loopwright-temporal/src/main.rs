@@ -12,7 +12,6 @@ use clap::Parser;
 use loopwright::{Approval, Event, Journal, Record, Schema};
 use loopwright_config::{Error, Exit, Home, Resources, Settings, files, models};
 use loopwright_temporal::{Runs, Store, Submission, Worker};
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::args::{Cli, Command, UNSUPPORTED, WorkerOptions};
 
@@ -32,13 +31,10 @@ async fn run(Cli { address, queue, store, command }: Cli) -> Result<Exit> {
     let connect = async || Runs::connect(address.as_deref(), &queue, Store::open(&store)?).await;
     match command {
         Command::Worker(options) => {
-            let (worker, mut terminate) = (worker(options, &store).await?, signal(SignalKind::terminate())?);
-            let stop = async {
-                tokio::select! { _ = terminate.recv() => {}, _ = tokio::signal::ctrl_c() => {} }
-            };
+            let (worker, mut signals) = (worker(options, &store).await?, loopwright::os::StopSignals::listen(false)?);
             let runs = connect().await?;
             eprintln!("Working on the queue {queue}.");
-            worker.serve(&runs, stop).await?;
+            worker.serve(&runs, signals.next()).await?;
         }
         Command::Submit { batch: Some(file), .. } => {
             let (tasks, runs) = (batch::read(&file)?, connect().await?);

@@ -1,7 +1,6 @@
 //! The object storage that all workers share.
 
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -31,7 +30,7 @@ impl Store {
                 let (store, prefix) = object_store::parse_url_opts(&url::Url::parse(place)?, options)?;
                 return Ok(Arc::new(PrefixStore::new(store, prefix)));
             }
-            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(place)?;
+            loopwright::storage::private_folder(place.as_ref())?;
             Ok(Arc::new(LocalFileSystem::new_with_prefix(place)?.with_fsync(true).with_automatic_cleanup(true)))
         };
         open().map(Self).with_context(|| format!("cannot open the store {place}; name a folder or s3://BUCKET/PREFIX"))

@@ -55,11 +55,12 @@ pub use agent::{Agent, AgentBuilder, Conversation, Prompt, Task};
 pub use async_trait::async_trait;
 pub use base::context::AnyContext;
 pub use base::error::{Error, Result};
+pub use base::os::xattr;
 pub use base::outcome::Outcome;
 pub use base::schema::Schema;
 pub use base::tool_error::ToolError;
 pub use base::workspace::Workspace;
-pub use base::{dotenv, image, net, report, secrets, storage, text, xattr};
+pub use base::{dotenv, image, net, os, report, secrets, storage, text};
 #[cfg(feature = "shell")]
 pub use features::goal::Until;
 #[cfg(feature = "shell")]

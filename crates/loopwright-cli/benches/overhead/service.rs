@@ -11,6 +11,7 @@ use futures::{StreamExt, stream};
 use loopwright::model::{Connection, Deltas, Model, Provider, Reply, Request};
 use loopwright::testing::{calls, says};
 use loopwright::{Agent, Failure, Journal, Tool};
+#[cfg(unix)]
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::{Value, json};
 use tokio::sync::Barrier;
@@ -28,6 +29,7 @@ fn part(arguments: &[&str]) -> Command {
 }
 
 pub fn measure() {
+    #[cfg(unix)]
     setrlimit(Resource::Nofile, Rlimit { current: getrlimit(Resource::Nofile).maximum, ..getrlimit(Resource::Nofile) })
         .unwrap();
     for store in

@@ -16,6 +16,7 @@ use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema as acp;
 use agent_client_protocol::{Agent, Error as RpcError, ErrorCode, JsonRpcResponse, Responder, Stdio, V1};
 use agent_client_protocol::{on_receive_notification, on_receive_request};
+use loopwright::os::RealPath;
 use loopwright::{Journal, Record};
 use loopwright_config::{Error, Exit, Home, Result, Setting, Settings, models};
 use parking_lot::Mutex;
@@ -160,7 +161,7 @@ fn capabilities(editor: &acp::InitializeRequest) -> acp::InitializeResponse {
 }
 
 fn list(request: acp::ListSessionsRequest) -> Result<acp::ListSessionsResponse> {
-    let folder = request.cwd.and_then(|folder| folder.canonicalize().ok());
+    let folder = request.cwd.and_then(|folder| folder.real_path().ok());
     let mut runs = Home::find()?.journal()?.runs()?;
     runs.retain(|run| folder.as_ref().is_none_or(|folder| *folder == run.workspace));
     let sessions = runs.into_iter().map(|run| {

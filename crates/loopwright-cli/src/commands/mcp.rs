@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use loopwright::mcp::{Server, Servers};
 use loopwright::model::Absent;
+use loopwright::os::RealPath;
 use loopwright_config::{
     Error, Exit, Home, ProjectFile, Resources, Result, current_folder, files, models, servers, user_options,
 };
@@ -83,7 +84,7 @@ fn edit(in_project: bool, change: impl FnOnce(&CstObject) -> Result<String>) -> 
 
     // Trust in the user's own change must not pass to a stranger's entries beside it.
     let is_trusted = project.settings.is_empty() || project.is_trusted(&user, &home);
-    files::write_private(&path.canonicalize().unwrap_or(path.clone()), &file.to_string())?;
+    files::write_private(&path.real_path().unwrap_or(path.clone()), &file.to_string())?;
     if in_project && is_trusted {
         ProjectFile::of_servers(&here)?.set_trust(true, &user, &home)?;
     }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use loopwright::journal::RunInfo;
 use loopwright::knowledge::Memory;
+use loopwright::os::RealPath;
 use loopwright::{Journal, Workspace};
 use loopwright_config::{Home, Result};
 
@@ -57,7 +58,7 @@ pub fn list(args: &List) -> Result<()> {
 fn matching(journal: &Journal, List { words, status, workspace, .. }: &List) -> Result<Vec<RunInfo>> {
     // The folder of an old run may be gone.
     let folder =
-        workspace.as_ref().map(|folder| folder.canonicalize().or(std::path::absolute(folder)).unwrap_or_default());
+        workspace.as_ref().map(|folder| folder.real_path().or(std::path::absolute(folder)).unwrap_or_default());
     let mut runs = Vec::new();
     for run in journal.runs()? {
         let text = format!("{} {} {}", run.id, run.title, run.workspace.display()).to_lowercase();

@@ -10,6 +10,7 @@ use futures::{StreamExt, stream};
 use loopwright::knowledge::Memory;
 use loopwright::mcp::Entry;
 use loopwright::model::Model;
+use loopwright::os::RealPath;
 use loopwright::{CallStatus, CancellationToken, Ending, Journal, Mode, Outcome};
 use loopwright_config::{Error, Exit, Flags, Home, OnAsk, Result, Setting, Settings, files, models};
 
@@ -61,14 +62,14 @@ pub async fn eval(args: &Eval) -> Result<Exit> {
 
     let arguments = format!(
         "{:?}",
-        (args.suite.canonicalize().ok(), variants.iter().map(|variant| &variant.flags).collect::<Vec<_>>())
+        (args.suite.real_path().ok(), variants.iter().map(|variant| &variant.flags).collect::<Vec<_>>())
     );
     let marker =
         home.data.join("evals").join(format!("unfinished-{}", &blake3::hash(arguments.as_bytes()).to_hex()[..16]));
     let name = files::read_if_exists(&marker)?.filter(|_| !args.fresh).unwrap_or_else(Journal::new_id);
     let journal = home.journal()?;
     files::write_private(&marker, &name)?;
-    let suite = args.suite.canonicalize().unwrap_or_default();
+    let suite = args.suite.real_path().unwrap_or_default();
     let evaluation =
         Evaluation { folder: home.data.join("evals").join(&name), name, suite, journal, interrupted: on_interrupt()? };
 

@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use loopwright::model::Absent;
+use loopwright::os::RealPath;
 use loopwright::{Agent, Approval, Call, CallStatus, Mode, Policy, Question, ToolResult, testing, tools};
 use loopwright_config::{Error, Flags, Result, Setting, files};
 use serde::Deserialize;
@@ -35,7 +36,7 @@ pub struct Task {
 pub fn read(suite: &Path) -> Result<Vec<(String, Result<Task>)>> {
     let unreadable =
         |error: io::Error| Error::usage(format!("cannot read the suite {}: {error}; name a folder", suite.display()));
-    let entries = suite.canonicalize().and_then(|suite| suite.read_dir()).map_err(unreadable)?;
+    let entries = suite.real_path().and_then(|suite| suite.read_dir()).map_err(unreadable)?;
     let is_task = |folder: &PathBuf| {
         folder.is_dir() && !folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(['.', '_']))
     };

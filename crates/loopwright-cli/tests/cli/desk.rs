@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+use loopwright::os::RealPath;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -51,7 +52,7 @@ impl Desk {
 
     /// A path outside the workspace. `user` is the user's home and `data` is loopwright's.
     pub fn beside(&self, name: &str) -> PathBuf {
-        self.root.path().canonicalize().unwrap().join(name)
+        self.root.path().real_path().unwrap().join(name)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -71,6 +72,11 @@ impl Desk {
         let mut command = Command::new(program);
         command.current_dir(self.path("")).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.beside("user"));
+        if cfg!(windows) {
+            let needed = ["SystemRoot", "ProgramFiles", "TEMP", "LOOPWRIGHT_SHELL"];
+            command.envs(needed.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+            command.env("USERPROFILE", self.beside("user"));
+        }
         command
     }
 
@@ -181,6 +187,7 @@ pub fn finish(child: Child) -> Done {
     child.wait_with_output().unwrap().into()
 }
 
+#[cfg(unix)]
 pub fn signal(child: &Child, signal: rustix::process::Signal) {
     rustix::process::kill_process(rustix::process::Pid::from_child(child), signal).unwrap();
 }

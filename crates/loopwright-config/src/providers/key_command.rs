@@ -38,8 +38,9 @@ impl KeyCommand {
     }
 
     async fn renew(&self) -> std::result::Result<String, String> {
-        let mut shell = tokio::process::Command::new(process::system_program("sh"));
-        shell.args(["-c", &self.command]).current_dir(&self.folder).stdin(Stdio::null());
+        let mut shell =
+            process::shell_command(process::system_program("sh"), &self.command, std::env::vars_os().collect());
+        shell.current_dir(&self.folder).stdin(Stdio::null());
         let problem = |problem: String| format!("{} {problem}; try it in a terminal", self.setting);
         let finished = process::run(shell, TIMEOUT, &CancellationToken::new()).await;
         let finished = finished.map_err(|error| problem(format!("cannot be started: {error}")))?;

@@ -114,9 +114,9 @@ fn a_new_process_finds_the_fixed_prefix_on_disk() {
     let warm = reply(&mut tiny.load(), &chat("Second"));
     assert_eq!(warm.usage.prompt - warm.usage.cached, "Second##assistant:".len());
 
-    let [file] = &tiny.files(PREFIX)[..] else { panic!("one file is enough") };
+    assert_eq!(tiny.files(PREFIX).len(), 1);
     #[cfg(unix)]
-    assert_eq!(std::os::unix::fs::MetadataExt::mode(&file.metadata().unwrap()) & 0o077, 0);
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&tiny.files(PREFIX)[0].metadata().unwrap()) & 0o077, 0);
 
     tiny.options.prefix_cache.max_bytes = 0;
     let cold = reply(&mut tiny.load(), &chat("Second"));

@@ -1,12 +1,12 @@
 //! Files and folders that only their owner can read.
 
 use std::io::Write;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use tempfile::TempDir;
 
 use crate::base::error::Error;
+use crate::base::os::{self, OpenAs, RealPath};
 
 /// Replaces a file in one step, and syncs it. Only its owner can read it, or the folders that are made for it.
 pub fn write_private(path: &Path, content: &[u8]) -> std::io::Result<()> {
@@ -20,19 +20,16 @@ pub fn write_private(path: &Path, content: &[u8]) -> std::io::Result<()> {
 
 /// Opens a lock's file, for its owner only.
 pub(crate) fn lock_file(path: &Path) -> std::io::Result<std::fs::File> {
-    std::fs::File::options().append(true).create(true).mode(0o600).open(path)
-}
-
-/// Whether `file` is still the one at `path`. A lock's holder may remove it, and then it locks nothing.
-pub(crate) fn is_at(file: &std::fs::File, path: &Path) -> bool {
-    file.metadata().is_ok_and(|ours| path.metadata().is_ok_and(|named| named.ino() == ours.ino()))
+    // Windows does not lock a file that is open only for appending.
+    std::fs::File::options().read(true).append(true).create(true).with_mode(0o600).open(path)
 }
 
 pub(crate) fn wait_for_lock(path: &Path) -> std::io::Result<std::fs::File> {
     loop {
         let file = lock_file(path)?;
         file.lock()?;
-        if is_at(&file, path) {
+        // A lock's holder may remove its file, and then that locks nothing.
+        if os::is_same_file(&file, path).unwrap_or(false) {
             return Ok(file);
         }
     }
@@ -45,23 +42,22 @@ pub(crate) fn remove_all(path: &Path) -> std::io::Result<()> {
         return std::fs::remove_file(path);
     }
     std::fs::remove_dir_all(path).or_else(|_| {
-        std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o700))?;
+        os::set_mode(path, 0o700)?;
         path.read_dir()?.try_for_each(|entry| remove_all(&entry?.path()))?;
         std::fs::remove_dir(path)
     })
 }
 
-pub(crate) fn private_folder(folder: &Path) -> std::io::Result<()> {
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)
+/// Makes a folder and those above it, for their owner only.
+pub fn private_folder(folder: &Path) -> std::io::Result<()> {
+    os::private_folder(folder)
 }
 
 /// Its path has no link in it.
 pub(crate) fn private_temporary_folder() -> std::io::Result<TempDir> {
-    let owner_only = std::fs::Permissions::from_mode(0o700);
-    tempfile::Builder::new()
-        .prefix("loopwright-")
-        .permissions(owner_only)
-        .tempdir_in(std::env::temp_dir().canonicalize()?)
+    let mut folder = tempfile::Builder::new();
+    os::make_private(folder.prefix("loopwright-"));
+    folder.tempdir_in(std::env::temp_dir().real_path()?)
 }
 
 pub(crate) fn store_error(path: &Path, error: &std::io::Error) -> Error {

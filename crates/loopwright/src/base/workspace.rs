@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use crate::base::error::{Error, Result};
+use crate::base::os::{self, RealPath};
 use crate::base::text::composed;
 
 /// As in the Linux kernel: a longer chain is taken for a loop.
@@ -41,7 +42,7 @@ impl Workspace {
         let unusable = |cause: &dyn std::fmt::Display| {
             Error::usage(format!("cannot work in {}: {cause}; name a folder that exists", folder.display()))
         };
-        let root = folder.canonicalize().map_err(|error| unusable(&error))?;
+        let root = folder.real_path().map_err(|error| unusable(&error))?;
         if !root.is_dir() {
             return Err(unusable(&"it is not a folder"));
         }
@@ -101,12 +102,12 @@ impl Workspace {
         }
     }
 
-    /// A resolved path as the model and the user would write it: relative, if it is inside.
+    /// A resolved path as the model and the user would write it: with `/`, and relative if it is inside.
     pub fn show(&self, path: &Path) -> String {
         match path.strip_prefix(&self.0) {
             Ok(inside) if inside.as_os_str().is_empty() => ".".to_owned(),
-            Ok(inside) => inside.display().to_string(),
-            Err(_) => path.display().to_string(),
+            Ok(inside) => os::slashed(inside).into_owned(),
+            Err(_) => os::slashed(path).into_owned(),
         }
     }
 }
@@ -118,7 +119,7 @@ fn from_home(path: &Path) -> PathBuf {
 
 // `canonicalize` fails on what does not exist yet, and so says nothing of where a dangling link points.
 fn follow(mut at: PathBuf, path: &Path, links: &mut usize) -> io::Result<PathBuf> {
-    for component in path.components() {
+    for component in os::spelled_natively(path, &at)?.components() {
         match component {
             Component::CurDir => {}
             Component::ParentDir => drop(at.pop()),
@@ -131,6 +132,8 @@ fn follow(mut at: PathBuf, path: &Path, links: &mut usize) -> io::Result<PathBuf
                         *links += 1;
                         follow(at, &target, links)?
                     }
+                    // Rules name a file by its stored spelling. On Windows it may also have been typed as `SECRET~1`.
+                    Err(_) if os::IGNORES_CASE => next.real_path().unwrap_or(next),
                     Err(_) => next,
                 }
             }

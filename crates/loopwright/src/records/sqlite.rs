@@ -1,11 +1,18 @@
-//! SQLite's errors, in words that name the next step.
+//! What all of our SQLite databases share.
 
 use std::path::Path;
 
-use rusqlite::ErrorCode;
+use rusqlite::{Connection, ErrorCode};
 
 use crate::base::error::Error;
 
+pub(crate) fn open_for_writing(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = Connection::open(path)?;
+    // On macOS a plain sync leaves the data in the drive's cache. Other systems ignore this.
+    connection.pragma_update(None, "fullfsync", true).map(|()| connection)
+}
+
+/// An error in words that name the next step.
 pub(crate) fn explain(path: &Path, error: &rusqlite::Error) -> Error {
     let problem = match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {

@@ -1,10 +1,13 @@
 //! Which paths are open, closed, guarded or private. The file tools and the sandbox both go by this.
 
+use std::borrow::Cow;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::git::Repository;
 use super::home::{Home, Shared};
+use crate::base::os::{self, IGNORES_CASE, RealPath, is_within};
 use crate::base::secrets::is_dotenv;
 use crate::base::text::{composed, wildcard};
 use crate::base::workspace::Workspace;
@@ -66,8 +69,10 @@ impl Bounds {
     pub fn closed_folders(&self) -> &[PathBuf] {
         self.closed.get_or_init(|| {
             let others = TEMPORARY.iter().chain(&["/run/user"]).map(PathBuf::from);
+            // Elsewhere, each user has a folder for them.
+            let others = others.chain(cfg!(not(target_os = "linux")).then(std::env::temp_dir));
             let all = self.home.iter().flat_map(Home::and_neighbours).chain(others);
-            all.filter_map(|folder| folder.canonicalize().ok()).filter(|folder| !self.is_inside(folder)).collect()
+            all.filter_map(|folder| folder.real_path().ok()).filter(|folder| !self.is_inside(folder)).collect()
         })
     }
 
@@ -122,7 +127,7 @@ impl Bounds {
     pub fn is_private(&self, path: &Path) -> bool {
         // Each process's folder there shows its environment.
         (path.starts_with("/proc") && path.components().count() > 3)
-            || self.private.iter().any(|place| path.starts_with(place) && !self.is_opened(place, path))
+            || self.private.iter().any(|place| is_within(path, place, IGNORES_CASE) && !self.is_opened(place, path))
     }
 
     /// Whether a grant names `place`, or a part of it that holds `path`.
@@ -141,39 +146,51 @@ impl Bounds {
     /// Whether what is at `path` could run later, outside the sandbox, or change what a run may do.
     pub fn is_guarded(&self, path: &Path) -> bool {
         let within = self.open_folders().find_map(|folder| path.strip_prefix(folder).ok()).unwrap_or(path);
-        let is_guarded_name = |name: &std::ffi::OsStr| {
-            PROJECT_SETTINGS.iter().chain(&[".git"]).any(|guarded| name.eq_ignore_ascii_case(guarded))
-        };
+        let is_guarded_name =
+            |name: &OsStr| PROJECT_SETTINGS.iter().chain(&[".git"]).any(|guarded| name.eq_ignore_ascii_case(guarded));
         within.iter().any(is_guarded_name)
             || path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(".env"))
-            || self.guarded.iter().any(|guarded| path.starts_with(guarded))
+            || self.guarded.iter().any(|guarded| is_within(path, guarded, IGNORES_CASE))
     }
 }
 
 /// Whether a file's name is that of a `.env` or of a tool's settings.
 pub(crate) fn names_settings(path: &Path) -> bool {
-    is_dotenv(path) || path.file_name().is_some_and(|name| SETTINGS.iter().any(|known| name == *known))
+    let is_named = |name: &OsStr, known| name == known || (IGNORES_CASE && name.eq_ignore_ascii_case(known));
+    is_dotenv(path) || path.file_name().is_some_and(|name| SETTINGS.iter().any(|known| is_named(name, *known)))
 }
 
 /// The paths that a rule names, and all under them.
 #[derive(Debug, Clone)]
 pub(crate) struct PathPattern {
+    /// Each is [`spelled`](Self::spelled), with `*` for any text.
     pub forms: Vec<String>,
     /// The same forms, where `?` or `[…]` in them may stand for one character.
     pub globs: Option<globset::GlobSet>,
     /// Only the globs count, in which `*` fits no `/`.
     pub is_exact: bool,
+    pub ignores_case: bool,
     /// The longest path that all of its matches start with.
     pub start: PathBuf,
     pub rule: String,
 }
 
 impl PathPattern {
+    /// An absolute path as patterns have it: with `/` between its names, and also before a drive.
+    pub fn spelled(path: &Path) -> Cow<'_, str> {
+        let text = os::slashed(path);
+        if path.is_absolute() && !text.starts_with('/') { format!("/{text}").into() } else { text }
+    }
+
     pub fn names(&self, path: &Path) -> bool {
-        let text = path.to_string_lossy();
-        let text = composed(&text);
-        (!self.is_exact && self.forms.iter().any(|form| wildcard(&composed(form), &text)))
-            || self.globs.as_ref().is_some_and(|globs| globs.is_match(path) || globs.is_match(&*text))
+        let stored = Self::spelled(path);
+        let text = self.comparable(&stored);
+        (!self.is_exact && self.forms.iter().any(|form| wildcard(&self.comparable(form), &text)))
+            || self.globs.as_ref().is_some_and(|globs| globs.is_match(&*stored) || globs.is_match(&*text))
+    }
+
+    fn comparable<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if self.ignores_case { os::caseless(text).into() } else { composed(text) }
     }
 
     pub fn covers(&self, path: &Path) -> bool {

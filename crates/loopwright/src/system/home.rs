@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::git;
+use crate::base::os::RealPath;
 
 /// Where keys and passwords are usually kept. These stay closed even where the folder around them is open.
 const CREDENTIALS: &str = "
@@ -34,6 +35,22 @@ const TOOLCHAINS: &str = "
     .dotnet/shared .dotnet/host .dotnet/packs go/pkg .ghcup .opam .nix-profile .local/share/fonts .fonts
     .config/git .gitignore .gitignore_global .gitattributes .editorconfig .tool-versions .python-version .nvmrc .node-version
     .config/ruff .ruff.toml .config/rustfmt .rustfmt.toml .prettierrc .isort.cfg .pylintrc .mypy.ini .config/black .terminfo";
+
+/// The credentials and the toolchains that only this system has.
+const OF_THIS_SYSTEM: (&str, &str) = match () {
+    () if cfg!(target_os = "macos") => (
+        "Library/Cookies Library/Mail Library/Messages Library/Safari",
+        "Library/Python Library/Java Library/pnpm Library/Fonts Library/Android/sdk Library/Developer/Toolchains
+         Library/Caches/ms-playwright Library/Caches/pypoetry/virtualenvs .CFUserTextEncoding",
+    ),
+    () if cfg!(windows) => (
+        "_netrc AppData/Roaming/gcloud AppData/Roaming/gnupg AppData/Roaming/loopwright AppData/Local/loopwright
+         AppData/Roaming/Microsoft/Credentials AppData/Roaming/Microsoft/Protect AppData/Roaming/Mozilla
+         AppData/Roaming/Microsoft/Windows/PowerShell AppData/Local/Google/Chrome AppData/Local/Microsoft/Edge",
+        "AppData/Local/Programs/Python AppData/Roaming/Python AppData/Roaming/npm/node_modules AppData/Roaming/uv/python",
+    ),
+    () => ("", ""),
+};
 
 /// In the cache folder: what tools download once and then run.
 pub(crate) const CACHED_TOOLS: [&str; 7] =
@@ -67,7 +84,7 @@ pub(crate) struct Shared {
 impl Home {
     /// A home folder that is `/` cannot be kept private.
     pub fn find() -> Option<Self> {
-        std::env::home_dir()?.canonicalize().ok().filter(|home| home.parent().is_some()).map(Self)
+        std::env::home_dir()?.real_path().ok().filter(|home| home.parent().is_some()).map(Self)
     }
 
     pub fn path(&self) -> &Path {
@@ -87,7 +104,9 @@ impl Home {
     }
 
     pub fn credentials(&self) -> impl Iterator<Item = PathBuf> {
-        self.all(CREDENTIALS).chain(variable("CARGO_HOME").map(|cargo| cargo.join("credentials.toml")))
+        self.all(CREDENTIALS)
+            .chain(self.all(OF_THIS_SYSTEM.0))
+            .chain(variable("CARGO_HOME").map(|cargo| cargo.join("credentials.toml")))
     }
 
     pub fn start_up(&self) -> impl Iterator<Item = PathBuf> {
@@ -103,8 +122,11 @@ impl Home {
         let variable = |name| variable(name).filter(|path| !is_writable(path));
         let mut settings = real(self.all(SETTINGS).chain(MOVED_SETTINGS.split(' ').flat_map(variable)));
         settings.extend(real(variable("CARGO_HOME").map(|cargo| cargo.join("config.toml"))));
-        let mut toolchains: Vec<PathBuf> =
-            self.all(TOOLCHAINS).chain(PLACES.split_whitespace().flat_map(variable)).collect();
+        let mut toolchains: Vec<PathBuf> = self
+            .all(TOOLCHAINS)
+            .chain(self.all(OF_THIS_SYSTEM.1))
+            .chain(PLACES.split_whitespace().flat_map(variable))
+            .collect();
         toolchains.extend(CACHED_TOOLS.map(|name| self.cache().join(name)));
         toolchains.extend(variable("PATH").flat_map(|folder| self.needed_by(&folder)));
 
@@ -130,7 +152,7 @@ impl Home {
 
     /// A folder on the `PATH`, its libraries, and the same for each program that is linked from it.
     fn needed_by(&self, programs: &Path) -> Vec<PathBuf> {
-        let Ok(programs) = programs.canonicalize() else { return Vec::new() };
+        let Ok(programs) = programs.real_path() else { return Vec::new() };
         if ["/usr", "/bin", "/sbin", "/opt", "/nix"].iter().any(|system| programs.starts_with(system))
             && !programs.starts_with(&self.0)
         {
@@ -182,6 +204,6 @@ fn variable(name: &str) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// Those that exist, each once and with no link in it.
 fn real(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
-    let paths = paths.into_iter().filter(|path| path.exists()).filter_map(|path| path.canonicalize().ok());
+    let paths = paths.into_iter().filter(|path| path.exists()).filter_map(|path| path.real_path().ok());
     paths.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
 }

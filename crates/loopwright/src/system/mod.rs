@@ -6,6 +6,7 @@ pub(crate) mod bounds;
 pub(crate) mod git;
 #[cfg(feature = "files")]
 pub(crate) mod home;
+#[cfg_attr(windows, allow(dead_code))]
 pub(crate) mod hosts;
 #[cfg(feature = "files")]
 pub mod process;

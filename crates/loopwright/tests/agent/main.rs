@@ -12,10 +12,12 @@ mod handles;
 mod images;
 mod inbox;
 mod limits;
+#[cfg(unix)]
 mod mirror;
 mod modes;
 mod options;
 mod properties;
+#[cfg(unix)]
 mod rewind;
 mod simulation;
 mod spans;

@@ -123,3 +123,19 @@ fn a_circle_is_found_through_a_re_export() {
     let modules = files.map(|(name, text)| (name.split_terminator('/').map(str::to_owned).collect(), text.to_owned()));
     assert_eq!(Crate::of(modules).circles(), [("a".into(), "b".into()), ("b".into(), "a".into())].into());
 }
+
+#[test]
+fn each_system_is_spoken_to_only_in_its_own_folders() {
+    // On Windows, `canonicalize` gives a path that equals no other of ours.
+    let of_a_system =
+        Regex::new(r"::(unix|windows)::|std::os::|\b(libc|rustix|windows_sys)::|\.canonicalize\(").unwrap();
+    let is_a_system =
+        |name: &std::ffi::OsStr| ["os", "unix", "linux", "macos", "windows"].iter().any(|own| name == *own);
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let files = ignore::WalkBuilder::new(source).filter_entry(move |entry| !is_a_system(entry.file_name())).build();
+    let files: Vec<_> = files.flatten().map(ignore::DirEntry::into_path).collect();
+    let strays =
+        files.iter().filter(|file| std::fs::read_to_string(file).is_ok_and(|text| of_a_system.is_match(&text)));
+    assert!(files.len() > 100);
+    assert_eq!(Vec::from_iter(strays), Vec::<&std::path::PathBuf>::new());
+}

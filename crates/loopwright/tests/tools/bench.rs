@@ -1,7 +1,6 @@
 //! An agent with the built-in tools, in a scratch workspace, whose model makes the calls that a test names.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use loopwright::testing::{self, Scripted};
 use loopwright::{Agent, AgentBuilder, CallStatus, Mode, Policy, Tool, ToolResult, tools};
@@ -107,7 +106,10 @@ impl Bench {
 }
 
 /// Waits for something that another process does.
+#[cfg(unix)]
 pub async fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
+    use std::time::{Duration, Instant};
+
     let deadline = Instant::now() + Duration::from_secs(30);
     while !happened() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");

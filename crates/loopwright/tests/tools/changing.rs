@@ -1,8 +1,8 @@
 //! `write_file` and `edit_file`.
 
-use std::fs::{self, Permissions};
+use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::process::Command;
 
 use loopwright::CallStatus;
 use serde_json::json;
@@ -170,12 +170,13 @@ async fn a_name_is_found_however_its_accents_are_stored() {
     assert_eq!(bench.call("list_files", json!({"glob": "café*"})).await.success(), "e\u{301}te\u{301}/cafe\u{301}.txt");
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn modes_and_links_stay() {
     let bench = Bench::new();
     for mode in [0o755, 0o600] {
         bench.put("f", "old");
-        fs::set_permissions(bench.path("f"), Permissions::from_mode(mode)).unwrap();
+        fs::set_permissions(bench.path("f"), PermissionsExt::from_mode(mode)).unwrap();
         bench.last([edit("f", "old", "new")]).await.success();
         assert_eq!(bench.path("f").metadata().unwrap().permissions().mode() & 0o777, mode);
     }
@@ -193,7 +194,9 @@ async fn modes_and_links_stay() {
 async fn a_refused_change_leaves_the_old_content_and_no_stray_file() {
     let bench = Bench::new();
     bench.put("f", "old");
-    fs::set_permissions(bench.path("f"), Permissions::from_mode(0o444)).unwrap();
+    let mut permissions = bench.path("f").metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(bench.path("f"), permissions).unwrap();
     for change in [edit("f", "old", "new"), write("f", "new")] {
         assert!(bench.last([read("f"), change]).await.failure().contains("read-only"));
     }
@@ -204,11 +207,16 @@ async fn a_refused_change_leaves_the_old_content_and_no_stray_file() {
 }
 
 /// A limit on the size of files stands in for a full disk. It binds a whole process, so a copy of the test runs under it.
+#[cfg(unix)]
 #[tokio::test]
 async fn a_write_that_fails_halfway_leaves_the_old_content() {
     if std::env::var_os("LOOPWRIGHT_TEST_LIMITED").is_none() {
         let script = "trap '' XFSZ; ulimit -f 1024; LOOPWRIGHT_TEST_LIMITED=1 exec \"$0\" a_write_that_fails_halfway";
-        let copy = Command::new("bash").args(["-c", script]).arg(std::env::current_exe().unwrap()).output().unwrap();
+        let copy = std::process::Command::new("bash")
+            .args(["-c", script])
+            .arg(std::env::current_exe().unwrap())
+            .output()
+            .unwrap();
         let report = String::from_utf8_lossy(&copy.stdout);
         return assert!(report.contains("ok. 1 passed"), "{report}");
     }
@@ -295,6 +303,7 @@ async fn an_edit_must_name_one_place_or_ask_for_all() {
     assert_eq!(bench.get("f"), b"def total(items):\n    return sum(items)\naaa\n");
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn links_do_not_lead_out_of_the_workspace() {
     let refuse = |_: &loopwright::Call, _: &loopwright::Question| loopwright::Approval::No(None);

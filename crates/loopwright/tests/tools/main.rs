@@ -2,8 +2,10 @@
 
 mod bench;
 mod changing;
+mod everywhere;
 mod finding;
 mod reading;
+#[cfg(unix)]
 mod shell;
 mod small;
 #[cfg(feature = "web")]

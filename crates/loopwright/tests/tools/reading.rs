@@ -75,6 +75,7 @@ async fn text_is_read_however_it_was_saved() {
     assert_eq!(read(&bench, "f").await.success(), "[The file is empty.]");
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn what_is_not_a_text_file_is_refused_with_advice() {
     let bench = Bench::small();

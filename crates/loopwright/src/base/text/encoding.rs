@@ -4,10 +4,11 @@
 
 use std::borrow::Cow;
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+use crate::base::os::OpenAs;
 
 /// The end of a sentence about a file that is not [exact](Decoded::is_exact).
 pub const NOT_UTF8: &str = "is not UTF-8; convert it, as with `iconv -f ENCODING -t UTF-8`";
@@ -56,12 +57,7 @@ pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
         return Err(io::Error::other(format!("it is larger than {} MB; shorten it", limit >> 20)));
     }
     let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
-    std::fs::File::options()
-        .read(true)
-        .custom_flags(libc::O_NONBLOCK)
-        .open(path)?
-        .take(limit)
-        .read_to_end(&mut bytes)?;
+    std::fs::File::options().read(true).without_waiting().open(path)?.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 

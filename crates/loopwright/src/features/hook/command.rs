@@ -113,14 +113,16 @@ impl CommandHook {
             let fill = |word: String, name: &&str| word.replace(&format!("${{{name}}}"), &project.to_string_lossy());
             PROJECT_VARIABLES.iter().fold(word.clone(), fill)
         };
-        let mut command = Command::new(
-            self.arguments.as_ref().map_or_else(|| process::system_program("bash"), |_| filled(&self.command).into()),
-        );
-        match &self.arguments {
-            Some(arguments) => command.args(arguments.iter().map(filled)),
-            None => command.args(["-c", "--", &self.command]),
+        let (root, environment) = (place.workspace.root(), place.environment.to_vec());
+        let mut command = match &self.arguments {
+            Some(arguments) => {
+                let mut command = process::program_command(&filled(&self.command), root);
+                command.args(arguments.iter().map(filled)).env_clear().envs(environment);
+                command
+            }
+            None => process::shell_command(process::system_program("bash"), &self.command, environment),
         };
-        command.current_dir(place.workspace.root()).stdin(stdin).env_clear().envs(place.environment.iter().cloned());
+        command.current_dir(root).stdin(stdin);
         command.envs(PROJECT_VARIABLES.map(|name| (name, project)));
         Ok(command)
     }

@@ -1,6 +1,5 @@
 //! Facts that outlast a run, one Markdown file each.
 
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -63,7 +62,7 @@ impl Memory {
                 let mark = fingerprint(path.as_os_str().as_encoded_bytes());
                 new.set_file_name(format!("{}-{}.md", new.file_stem().unwrap_or_default().display(), &mark[..6]));
             }
-            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(self.folder())?;
+            loopwright::storage::private_folder(self.folder())?;
             std::fs::rename(path, new)?;
         }
         Ok(())

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::project_root;
+use loopwright::os::RealPath;
 use loopwright::{Workspace, secrets, text};
 
 const LARGEST_FILE: u64 = 1 << 20;
@@ -70,14 +71,14 @@ impl Place {
 
     /// Shows `look` the files of each folder, and goes on into its subfolders if that says so.
     pub(super) fn visit(&self, look: &mut dyn FnMut(Vec<Found>) -> bool) {
-        let Ok(real) = self.folder.canonicalize() else { return };
+        let Ok(real) = self.folder.real_path() else { return };
         let (mut open, mut entered) = (vec![(self.folder.clone(), real != self.folder, 0)], vec![real]);
         while let Some((folder, is_linked, depth)) = open.pop() {
             let (mut files, mut folders) = (Vec::new(), Vec::new());
             for entry in folder.read_dir().into_iter().flatten().flatten() {
                 let (path, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
                 let target =
-                    kind.is_symlink().then(|| path.canonicalize().ok()).flatten().filter(|target| target.is_dir());
+                    kind.is_symlink().then(|| path.real_path().ok()).flatten().filter(|target| target.is_dir());
                 match target {
                     _ if is_hidden(&path) => {}
                     // A link back up would never end.
@@ -99,8 +100,7 @@ impl Place {
 
     /// A file's text, with LF line ends. The error says why not.
     pub(super) fn read(&self, file: &Found) -> Result<String, String> {
-        let real =
-            if file.is_linked { &file.path.canonicalize().map_err(|error| error.to_string())? } else { &file.path };
+        let real = if file.is_linked { &file.path.real_path().map_err(|error| error.to_string())? } else { &file.path };
         let is_same_kind = real.extension() == file.path.extension() || has_extension(real, "md mdc");
         if self.fence.as_ref().is_some_and(|top| !real.starts_with(top) || !is_same_kind) || secrets::is_dotenv(real) {
             return Err("it leads out of the project, or to another kind of file".to_owned());

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use jiff::tz::TimeZone;
+use loopwright::process::shell;
 use loopwright::sandbox::BRIEF;
 use loopwright::text::one_line;
 use loopwright::{Check, Mode, Policy, Scope, Transcript, Verdict, Workspace, async_trait};
@@ -17,8 +18,8 @@ const DATE: &str = "Date: ";
 pub fn environment(workspace: &Workspace, policy: &Policy) -> String {
     let root = workspace.root();
     let lines = [
-        Some(format!("Workspace: {}", one_line(&root.to_string_lossy(), 1_000))),
-        Some(format!("System: {} on {}, with Bash", std::env::consts::OS, std::env::consts::ARCH)),
+        Some(format!("Workspace: {}", one_line(&loopwright::os::slashed(root), 1_000))),
+        Some(format!("System: {} on {}, with {:?}", std::env::consts::OS, std::env::consts::ARCH, shell())),
         Some(date()),
         Some(format!("Git, at the start: {}", git::state(root))),
         test_command::likely(root).map(|command| format!("Likely test command: {command}")),
@@ -46,7 +47,7 @@ fn mode(mode: Mode) -> String {
         Mode::Auto => "Work freely in the workspace; the user is asked when a call needs it.",
         Mode::Full => "There is no sandbox, and nobody is asked: take care.",
     };
-    let sandbox = if matches!(mode, Mode::Ask | Mode::Auto) { BRIEF } else { "" };
+    let sandbox = if matches!(mode, Mode::Ask | Mode::Auto) && !cfg!(windows) { BRIEF } else { "" };
     format!("{MODE}{mode}. {meaning} {sandbox}").trim_end().to_owned()
 }
 

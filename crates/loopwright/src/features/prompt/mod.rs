@@ -73,7 +73,11 @@ pub fn surroundings(workspace: &Workspace) -> String {
         .filter(|name| !name.starts_with('.') || name == ".git/")
         .collect();
     names.sort();
-    let system = if cfg!(target_os = "macos") { "This is macOS. " } else { "" };
+    let system = match std::env::consts::OS {
+        "macos" => "This is macOS. ",
+        "windows" => "This is Windows. ",
+        _ => "",
+    };
     match names.len() {
         0 => format!("{system}The folder . is empty."),
         1..=ENTRIES_NAMED => format!("{system}The folder . holds: {}", names.join(", ")),

@@ -1,5 +1,6 @@
 //! `bash`: one shell command.
 
+use std::path::Path;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -9,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::command::{MOST_SECONDS, report, with_output};
 use super::jobs::{self, wait::Awaited};
-use loopwright::process::Input;
+use loopwright::process::{Input, Shell, shell};
 use loopwright::sandbox::{INTERNET, editor_in};
 use loopwright::{Access, Policy, Schema, Scope, Tool, ToolError, Workspace};
 
@@ -68,8 +69,15 @@ impl Arguments {
         let (start, rest) = match folder.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with('/')) {
             _ if ["", "."].contains(&folder) => return self.command.clone(),
             Some(rest) => ("~/", rest.trim_start_matches('/')),
-            None => (if folder.starts_with('/') { "" } else { "./" }, folder),
+            None => (if Path::new(folder).has_root() { "" } else { "./" }, folder),
         };
+        if shell() == Shell::PowerShell {
+            return format!(
+                "cd -LiteralPath '{start}{}' -ErrorAction Stop; {}",
+                rest.replace('\'', "''"),
+                self.command
+            );
+        }
         format!("cd {start}'{}' || exit; {}", rest.replace('\'', r"'\''"), self.command)
     }
 }
@@ -77,8 +85,8 @@ impl Arguments {
 /// Runs a shell command in the workspace, and gives its exit code and output. Unless the mode is
 /// [`Full`](loopwright::Mode::Full), it runs in the sandbox. It brings the tool `job`, for commands that go on.
 pub fn bash() -> Tool {
-    let description = "Run a Bash command. Each call is a new shell in the workspace, or in workdir.";
-    let bash = Tool::scoped("bash", description, |arguments, scope| run(arguments, scope, true));
+    let description = format!("Run a {:?} command. Each call is a new shell in the workspace, or in workdir.", shell());
+    let bash = Tool::scoped("bash", &description, |arguments, scope| run(arguments, scope, true));
     bash.access(declare).sandboxed().partner(jobs::tool::job())
 }
 

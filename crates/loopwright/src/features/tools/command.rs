@@ -1,6 +1,5 @@
 //! How a command went, in words for the model.
 
-use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
 use loopwright::process::{Colours, Ending};
@@ -50,7 +49,7 @@ pub(super) fn processes(Output { detached, .. }: &Output) -> String {
 pub(super) fn describe_ending(ending: Ending, limit: Duration) -> String {
     match ending {
         Ending::Exited { status, .. } => {
-            let killed = || format!("killed by signal {}", status.signal().unwrap_or_default());
+            let killed = || format!("killed by signal {}", loopwright::os::signal_of(status).unwrap_or_default());
             status.code().map_or_else(killed, |code| format!("exit code {code}"))
         }
         Ending::TimedOut => format!(

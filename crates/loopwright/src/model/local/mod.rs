@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Delta, Deltas, Model, Price, Profile, Reply, Request};
 use crate::base::error::{Error, Result};
+use crate::base::os::RealPath;
 
 /// On a CPU, reading a fuller window again after a compaction would take many minutes.
 const WINDOW: u64 = 16_384;
@@ -36,7 +37,7 @@ impl Local {
         let source = if source.is_empty() { Source::default() } else { Source::parse(source) };
         let source = match source {
             // Absolute, so that the name still finds it when a run is resumed from another folder.
-            Source::Folder(folder) => Source::Folder(folder.canonicalize().map_err(|error| {
+            Source::Folder(folder) => Source::Folder(folder.real_path().map_err(|error| {
                 let folder = folder.display();
                 Error::usage(format!(
                     "cannot open the model folder {folder}: {error}; write local:OWNER/NAME or local:PATH"

@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
-use tokio::process::{ChildStdin, ChildStdout, Command};
+use tokio::process::{ChildStdin, ChildStdout};
 
 use crate::base::secrets::looks_secret;
 use crate::base::text::one_line;
-use crate::system::process::Job;
+use crate::system::process::{Job, program_command};
 
 const KEPT_BYTES: usize = 1_000;
 /// As long as the protocol's library takes.
@@ -54,13 +54,11 @@ pub(super) fn spawn(
 ) -> io::Result<(Job, (DuplexStream, ChildStdin))> {
     let harmless =
         std::env::vars_os().filter(|(name, value)| !looks_secret(&name.to_string_lossy(), &value.to_string_lossy()));
-    let mut command = Command::new(program);
-    command.args(args).current_dir(folder).env_clear().envs(harmless).envs(env);
+    let mut command = program_command(program, folder);
+    command.args(args).env_clear().envs(harmless).envs(env);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut job = Job::spawn(command, None)?;
-    let (Some(stdin), Some(stdout), Some(mut stderr)) =
-        (job.child.stdin.take(), job.child.stdout.take(), job.child.stderr.take())
-    else {
+    let (Some(stdin), Some(stdout), Some(mut stderr)) = job.take_pipes() else {
         return Err(io::ErrorKind::BrokenPipe.into());
     };
     let (messages, sifted) = tokio::io::duplex(64 << 10);

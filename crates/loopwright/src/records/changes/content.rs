@@ -7,7 +7,6 @@ use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Read, Write};
 use std::ops::RangeInclusive;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rusqlite::params;
@@ -15,6 +14,7 @@ use rusqlite::params;
 use super::Fallible;
 use super::database::Database;
 use super::version::{Content, Version};
+use crate::base::os::{self, OpenAs};
 use crate::base::secrets::Secrets;
 use crate::base::storage::private_folder;
 use crate::records::snapshot::{Hash, hash};
@@ -33,7 +33,7 @@ const RESERVE: RangeInclusive<u64> = 16 << 20..=512 << 20;
 
 /// Neither follows a link nor waits on a pipe that has taken the file's place.
 pub(super) fn open(path: &Path) -> io::Result<fs::File> {
-    fs::File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)
+    fs::File::options().read(true).as_ordinary_file().open(path)
 }
 
 pub(super) fn read_start(path: &Path, size: u64) -> io::Result<Vec<u8>> {
@@ -48,10 +48,9 @@ pub(super) fn holds_a_key(path: &Path, size: u64, secrets: &Secrets) -> io::Resu
 
 /// Whether a store in `folder`, which need not exist yet, can take a copy of `size` bytes and leave room for the user.
 pub(super) fn has_room(folder: &Path, size: u64) -> bool {
-    let Some(disk) = folder.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok()) else { return false };
-    let reserve =
-        size.saturating_mul(8).clamp(*RESERVE.start(), *RESERVE.end()).min(disk.f_blocks * disk.f_frsize / 10);
-    size <= MOST_COPIED && size + reserve <= disk.f_bavail * disk.f_frsize
+    let Some(disk) = folder.ancestors().find_map(os::disk_space) else { return false };
+    let reserve = size.saturating_mul(8).clamp(*RESERVE.start(), *RESERVE.end()).min(disk.total / 10);
+    size <= MOST_COPIED && size + reserve <= disk.free
 }
 
 /// The name of a content: the hash of its only chunk, or else that of the list of its chunks' hashes.
@@ -120,7 +119,9 @@ impl Database {
     /// Makes a file that was put aside a copy, if it can still be written through another name.
     pub fn detach(&self, name: &str) -> io::Result<()> {
         let (aside, copy) = (self.aside(name), self.aside(name).with_extension("copy"));
-        let Some(shared) = aside.metadata().ok().filter(|metadata| metadata.nlink() > 1) else { return Ok(()) };
+        let Some(shared) = aside.metadata().ok().filter(|metadata| os::count_names(&aside, metadata) > 1) else {
+            return Ok(());
+        };
         if !has_room(&self.folder, shared.len()) {
             return Err(io::ErrorKind::StorageFull.into());
         }

@@ -1,15 +1,16 @@
 //! The changes of one family of runs, in a folder of their own: deleting the runs is removing that folder.
 
 use std::fs::{self, File, TryLockError};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::{Connection, params};
 
-use super::version::{Nanos, Version, as_path};
+use super::version::{Nanos, Version};
 use super::{Change, Fallible};
+use crate::base::os;
 use crate::base::storage::{lock_file, private_folder};
+use crate::records::sqlite::open_for_writing;
 
 const FILE: &str = "changes.db";
 const WRITER: &str = "writer-";
@@ -90,7 +91,7 @@ impl Database {
             if !folder.join(FILE).exists() {
                 lock_file(&folder.join(FILE))?;
             }
-            let connection = Connection::open(folder.join(FILE))?;
+            let connection = open_for_writing(&folder.join(FILE))?;
             connection.busy_timeout(Duration::from_secs(30))?;
             connection.execute_batch(SET_UP)?;
             let mut writer = None;
@@ -142,7 +143,8 @@ impl Database {
         let query =
             "INSERT OR IGNORE INTO records (id, call, is_job, writer, alive, private) VALUES (?1, ?, ?, ?, ?1, ?)";
         let writer = self.writer.as_ref().map(|(name, _)| name);
-        let private = record.private.iter().map(|place| place.as_os_str().as_bytes()).collect::<Vec<_>>().join(&0);
+        let private =
+            record.private.iter().map(|place| place.as_os_str().as_encoded_bytes()).collect::<Vec<_>>().join(&0);
         self.execute(query, params![record.id, record.call, record.is_job, writer, private])
     }
 
@@ -167,7 +169,7 @@ impl Database {
             let private = private
                 .split(|byte| *byte == 0)
                 .filter(|place| !place.is_empty())
-                .map(|place| as_path(place).to_owned())
+                .map(|place| os::path_of(place).to_owned())
                 .collect();
             Ok(RecordRow { id, call, is_job, writer, alive, scan, private, gaps })
         };
@@ -178,7 +180,7 @@ impl Database {
     pub fn put(&self, record: Nanos, change: &Change) -> Fallible<()> {
         let Change { at, until, path, before, after, is_certain } = change;
         let (before, after) = (postcard::to_stdvec(before)?, after.as_ref().map(postcard::to_stdvec).transpose()?);
-        let values = params![record, at, until, path.as_os_str().as_bytes(), before, after, is_certain];
+        let values = params![record, at, until, path.as_os_str().as_encoded_bytes(), before, after, is_certain];
         self.execute("INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?, ?, ?)", values)
     }
 
@@ -197,7 +199,7 @@ impl Database {
             Ok(Change {
                 at: row.get(0)?,
                 until: row.get(1)?,
-                path: as_path(row.get_ref(2)?.as_blob()?).to_owned(),
+                path: os::path_of(row.get_ref(2)?.as_blob()?).to_owned(),
                 before: version(3)?.unwrap_or(Version::Unknown),
                 after: version(4)?,
                 is_certain: row.get(5)?,
@@ -218,7 +220,7 @@ impl Drop for Database {
 }
 
 fn exclusively<T>(folder: &Path, work: impl FnOnce() -> Fallible<T>) -> Fallible<T> {
-    let turn = File::open(folder)?;
+    let turn = os::open_to_lock(folder)?;
     turn.lock()?;
     let done = work();
     // Closing is not enough while a child that is being started shares the descriptor.

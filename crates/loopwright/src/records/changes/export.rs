@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use super::Fallible;
 use super::history::History;
 use super::version::{Content, Version};
+use crate::base::os::{self, OpenAs};
 use crate::base::storage::private_folder;
 
 impl History {
@@ -24,14 +24,17 @@ impl History {
             }
         }
         for (path, contents) in contents {
-            let name = path.strip_prefix(root).or(path.strip_prefix("/"))?;
+            let name = os::without_root(path.strip_prefix(root).unwrap_or(path));
             for (content, number) in contents.iter().zip(1..) {
                 // One name can have been a file at one time and a folder at another.
-                let copies = (0..).map(|tries| folder.join(format!("{number}{}", "+".repeat(tries))).join(name));
+                let copies = (0..).map(|tries| folder.join(format!("{number}{}", "+".repeat(tries))).join(&name));
                 let is_free = |copy: &PathBuf| !copy.exists() && !copy.ancestors().any(Path::is_file);
                 let copy = copies.into_iter().find(is_free).unwrap_or_default();
                 private_folder(copy.parent().unwrap_or(folder))?;
-                reader.copy(content, &mut fs::File::options().write(true).create_new(true).mode(0o600).open(&copy)?)?;
+                reader.copy(
+                    content,
+                    &mut fs::File::options().write(true).create_new(true).with_mode(0o600).open(&copy)?,
+                )?;
                 written.push(copy);
             }
         }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::plan::Plan;
 use super::version::{Nanos, Version, nanos};
+use crate::base::os::RealPath;
 use crate::records::snapshot::is_expendable;
 
 /// How far a file's times can be behind the clock.
@@ -61,7 +62,7 @@ pub(super) struct PlainFolders(HashMap<PathBuf, bool>);
 impl PlainFolders {
     pub fn holds(&mut self, path: &Path) -> bool {
         let folder = path.parent().unwrap_or(path);
-        let is_plain = || folder.canonicalize().is_ok_and(|real| real == folder) && folder.is_dir();
+        let is_plain = || folder.real_path().is_ok_and(|real| real == folder) && folder.is_dir();
         self.0.get(folder).copied().unwrap_or_else(|| *self.0.entry(folder.to_owned()).or_insert(is_plain()))
     }
 }

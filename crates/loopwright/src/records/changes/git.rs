@@ -1,11 +1,11 @@
 //! Git's own files. They are recorded like any others, but only make sense together, so they go back all or not at all.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::plan::Plan;
 use super::version::{Nanos, Version, nanos};
+use crate::base::os::path_of;
 use crate::records::snapshot::{Hash, hash};
 
 /// What a scan saves of a git folder. Objects are left out, because a rewind never takes any away.
@@ -117,8 +117,7 @@ impl Plan {
             self.gaps.push(format!("what the run pushed stays pushed, and {shown} keeps what it knows of its remotes"));
         }
         let head = std::fs::read(folder.join("HEAD")).unwrap_or_default();
-        let branch =
-            head.strip_prefix(b"ref: ").map(|name| folder.join(std::ffi::OsStr::from_bytes(name.trim_ascii())));
+        let branch = head.strip_prefix(b"ref: ").map(|name| folder.join(path_of(name.trim_ascii())));
         let loses_its_branch = branch.is_some_and(|branch| is_removed(self, &branch))
             && !["HEAD", "logs/HEAD", "packed-refs"].iter().any(|name| paths.contains(&folder.join(name)));
         let conflict = paths

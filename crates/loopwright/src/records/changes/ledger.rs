@@ -6,15 +6,15 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::database::Database;
 use super::record::{Record, Risk};
-use super::version::{Content, Nanos, Reason, Stamp, Version, changed_at, nanos};
+use super::version::{Content, Nanos, Reason, Stamp, Version, nanos};
 use super::{Change, Fallible};
+use crate::base::os::FileFacts;
 use crate::system::watch::{self, Syscall};
 
 /// A busy thread never shows that its system call is over. After this long, a visible change is proof enough.
@@ -109,13 +109,13 @@ impl Ledger {
                             Content::NotKept(_) => is_safe = risk != Risk::Appended,
                             Content::Unread => is_safe = false,
                             Content::Aside(name) if risk == Risk::Unlinked => {
-                                drop(self.linked.insert(metadata.ino(), name.clone()))
+                                drop(self.linked.insert(metadata.inode(), name.clone()))
                             }
                             _ => {}
                         }
                     }
                     let unchanged_at =
-                        metadata.ok().map(|metadata| changed_at(&metadata)).filter(|at| at + CLOCK_TICK < now);
+                        metadata.ok().map(|metadata| metadata.changed_at()).filter(|at| at + CLOCK_TICK < now);
                     let change =
                         Change { at: now, until: now, path: path.to_owned(), before, after: None, is_certain: true };
                     Entry {
@@ -152,7 +152,7 @@ impl Ledger {
     /// What is written there must not reach the store.
     pub fn before_writing(&mut self, database: &Database, path: &Path) -> Fallible<()> {
         let inode =
-            (!self.linked.is_empty()).then(|| fs::symlink_metadata(path).ok()).flatten().map(|found| found.ino());
+            (!self.linked.is_empty()).then(|| fs::symlink_metadata(path).ok()).flatten().map(|found| found.inode());
         if let Some(name) = inode.and_then(|inode| self.linked.get(&inode)) {
             database.detach(name)?;
         }
@@ -215,7 +215,7 @@ impl Ledger {
 
         let is_untouched = match kept {
             Some(Content::Stored(_) | Content::Aside(_)) if !is_linked => {
-                entry.unchanged_at.is_some() && entry.unchanged_at == metadata.as_ref().ok().map(changed_at)
+                entry.unchanged_at.is_some() && entry.unchanged_at == metadata.as_ref().ok().map(FileFacts::changed_at)
             }
             _ => true,
         };

@@ -44,14 +44,14 @@ pub(super) struct CommandObserver {
 impl Observer for CommandObserver {
     fn before(&mut self, attempt: &Attempt) -> Verdict {
         if !self.record.is_open() {
-            return Verdict::Refuse(libc::EPERM);
+            return Verdict::NOT_PERMITTED;
         }
         if self.recording.objection().is_none()
             && let Err(objection) = self.prepare_for(attempt)
         {
             self.recording.object(objection);
         }
-        if self.recording.objection().is_some() { Verdict::Refuse(libc::EPERM) } else { Verdict::Allow }
+        if self.recording.objection().is_some() { Verdict::NOT_PERMITTED } else { Verdict::Allow }
     }
 
     fn tick(&mut self) -> Option<Duration> {

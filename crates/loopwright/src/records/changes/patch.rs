@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,6 +9,7 @@ use super::history::History;
 use super::reader::Reader;
 use super::version::{Content, Stamp, Version};
 use super::{content, git};
+use crate::base::os;
 use crate::base::text::diff;
 
 const MOST_TEXTS: usize = 50;
@@ -207,12 +207,13 @@ fn mode_lines(before: &Version, after: &Version) -> String {
 
 /// As git quotes a name that could be misread.
 fn quoted(side: &str, name: &Path) -> String {
-    let name = name.strip_prefix("/").unwrap_or(name);
+    let name = os::without_root(name);
+    let name = name.to_str().map_or(name.clone(), |_| os::slashed(&name).into_owned().into());
     let is_odd = |letter: char| letter.is_control() || "\"\\".contains(letter);
     if let Some(plain) = name.to_str().filter(|name| !name.contains(is_odd)) {
         return format!("{side}{plain}");
     }
-    let escaped = name.as_os_str().as_bytes().iter().fold(String::new(), |mut text, byte| {
+    let escaped = name.as_os_str().as_encoded_bytes().iter().fold(String::new(), |mut text, byte| {
         let _ = if byte.is_ascii() && !is_odd(char::from(*byte)) {
             text.write_char(char::from(*byte))
         } else {

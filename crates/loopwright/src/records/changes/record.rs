@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,6 +13,7 @@ use super::database::{Database, RecordRow};
 use super::reader::Reader;
 use super::version::{Content, Reason, Stamp, Version};
 use super::{Change, Fallible, git};
+use crate::base::os;
 
 /// New texts are stored only to be shown in diffs, so an install does not get to fill the store with them.
 const MOST_TEXT: u64 = 32 << 20;
@@ -73,7 +73,7 @@ impl Record {
         }
         let has_room = content::has_room(&database.folder, size) && self.progress.lock().copied + size <= MOST_COPIED;
         if size > SMALL || !has_room {
-            let can_link = risk == Risk::Unlinked && metadata.nlink() == 1;
+            let can_link = risk == Risk::Unlinked && os::count_names(path, metadata) == 1;
             if let Some(linked) = can_link.then(|| database.link_aside(path)).flatten() {
                 self.progress.lock().linked += size;
                 return Ok(linked);

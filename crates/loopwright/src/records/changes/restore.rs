@@ -1,12 +1,10 @@
 //! Carrying out a plan. All that it replaces is saved first, as changes of its own, so it can be taken back in turn.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{CWD, RenameFlags, renameat_with};
 use tokio_util::sync::CancellationToken;
 
 use super::content::SMALL;
@@ -15,8 +13,9 @@ use super::folders::PlainFolders;
 use super::plan::{CHANGED_BY_OTHERS, Plan, Source, Step};
 use super::reader::Reader;
 use super::record::{Record, Risk};
-use super::version::{Attributes, Content, File, Reason, Stamp, Version, as_path};
+use super::version::{Attributes, Content, File, Reason, Stamp, Version};
 use super::{Change, Fallible};
+use crate::base::os::{self, FileFacts, OpenAs};
 use crate::base::storage::remove_all;
 
 /// One name for all, so that the next try finds what a kill has left.
@@ -63,9 +62,7 @@ impl Restorer<'_> {
             Version::Folder(_) if step.now.is_folder() => Ok(()),
             _ if !folders.holds(path) => Err(conflict("its folder is now a link or a file")),
             Version::Folder(_) => Ok(fs::create_dir(path)?),
-            Version::Link(target) => {
-                put_in_place(path, step, |draft| Ok(std::os::unix::fs::symlink(as_path(target), draft)?))
-            }
+            Version::Link(target) => put_in_place(path, step, |draft| Ok(os::symlink(os::path_of(target), draft)?)),
             Version::File(wanted) => match renamed.get(path) {
                 Some(from) => rename(from, path).and_then(|()| Ok(wanted.attributes.put_on(path)?)),
                 None => self.put_file(path, step, wanted, &mut reader, &mut moved_back),
@@ -184,8 +181,8 @@ impl Restorer<'_> {
         };
         let mut fill = |file: &Path, is_new| -> Fallible<()> {
             let mut options = fs::File::options();
-            options.write(true).create_new(is_new).truncate(!is_new).mode(attributes.mode & 0o777 | 0o600);
-            reader.copy(&content, &mut options.custom_flags(libc::O_NOFOLLOW).open(file)?)?;
+            options.write(true).create_new(is_new).truncate(!is_new).with_mode(attributes.mode & 0o777 | 0o600);
+            reader.copy(&content, &mut options.as_ordinary_file().open(file)?)?;
             Ok(attributes.put_on(file)?)
         };
         // The run wrote through all of the file's names at once, so that is how it is undone.
@@ -202,7 +199,7 @@ impl Restorer<'_> {
         let saved = || {
             self.database.changes("record = ? AND path = ?", (self.record.row.id, path.as_os_str().as_encoded_bytes()))
         };
-        Ok(fs::symlink_metadata(path)?.nlink() > 1 && !saved()?.iter().any(is_linked_aside))
+        Ok(os::count_names(path, &fs::symlink_metadata(path)?) > 1 && !saved()?.iter().any(is_linked_aside))
     }
 }
 
@@ -230,11 +227,7 @@ fn put_in_place(path: &Path, step: &Step, make: impl FnOnce(&Path) -> Fallible<(
     let draft = path.with_file_name(DRAFT);
     let placed = make(&draft).and_then(|()| match step.now {
         Version::Absent | Version::Folder(_) => rename(&draft, path),
-        // On ext4, renaming over a file starts writing it to disk, which takes longer than all the rest.
-        _ => unchanged(path, step).and_then(|()| {
-            Ok(renameat_with(CWD, &draft, CWD, path, RenameFlags::EXCHANGE)
-                .or_else(|_| rustix::fs::rename(&draft, path))?)
-        }),
+        _ => unchanged(path, step).and_then(|()| Ok(os::rename_over(&draft, path)?)),
     });
     let removed = fs::remove_file(&draft).or_else(ignore_missing);
     placed.and(removed.map_err(Into::into))
@@ -254,8 +247,8 @@ fn unchanged(path: &Path, step: &Step) -> Fallible<()> {
 }
 
 fn open_up(folder: &Path) -> Fallible<()> {
-    let mode = fs::symlink_metadata(folder)?.mode();
-    Ok(if mode & 0o700 == 0o700 { Ok(()) } else { fs::set_permissions(folder, Permissions::from_mode(mode | 0o700)) }?)
+    let mode = fs::symlink_metadata(folder)?.mode_bits();
+    Ok(if mode & 0o700 == 0o700 { Ok(()) } else { os::set_mode(folder, mode | 0o700) }?)
 }
 
 fn conflict(why: &str) -> Box<dyn std::error::Error + Send + Sync> {

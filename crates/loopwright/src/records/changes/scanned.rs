@@ -7,8 +7,9 @@ use std::path::Path;
 
 use super::coverage::Coverage;
 use super::database::{Database, RecordRow};
-use super::version::{Attributes, Content, File, Nanos, Reason, Version, changed_at};
+use super::version::{Attributes, Content, File, Nanos, Reason, Version};
 use super::{Change, Fallible};
+use crate::base::os::FileFacts;
 use crate::records::snapshot::{self, Node, Scanner, Skip};
 
 /// `at` is given to them all.
@@ -56,7 +57,7 @@ pub(super) fn since(before: &str, scanner: &Scanner, coverage: &Coverage) -> Fal
 /// Whether a change can have been made by `moment`. Nothing tells when a file was deleted.
 pub(super) fn was_made_by(change: &Change, moment: Nanos) -> bool {
     // A folder's time moves with what is in it.
-    !change.path.symlink_metadata().is_ok_and(|found| !found.is_dir() && changed_at(&found) > moment)
+    !change.path.symlink_metadata().is_ok_and(|found| !found.is_dir() && found.changed_at() > moment)
 }
 
 /// Adds the changes to their record, less what other records have seen meanwhile.

@@ -1,16 +1,14 @@
 //! What is at a path at one moment.
 
-use std::ffi::OsStr;
-use std::fs::{self, Metadata, Permissions};
+use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::xattr::{self, Xattrs};
+use crate::base::os::xattr::{self, Xattrs};
+use crate::base::os::{self, FileFacts};
 use crate::records::snapshot::Hash;
 
 /// Nanoseconds since 1970.
@@ -18,15 +16,6 @@ pub(crate) type Nanos = i64;
 
 pub(super) fn nanos(time: SystemTime) -> Nanos {
     time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as Nanos
-}
-
-/// When a file's content or attributes last changed. Unlike the modification time, this cannot be set back.
-pub(super) fn changed_at(metadata: &Metadata) -> Nanos {
-    metadata.ctime().wrapping_mul(1_000_000_000).wrapping_add(metadata.ctime_nsec())
-}
-
-pub(super) fn as_path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
 }
 
 /// In this file, the order of variants and fields is part of the stored format.
@@ -101,7 +90,7 @@ pub(super) struct Stamp {
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Self {
         let [created, modified] = [metadata.created(), metadata.modified()].map(|time| time.map_or(0, nanos));
-        Self { size: metadata.len(), inode: metadata.ino(), created, modified }
+        Self { size: metadata.len(), inode: metadata.inode(), created, modified }
     }
 }
 
@@ -120,8 +109,8 @@ pub(super) struct Extended {
 
 impl Attributes {
     fn of(path: &Path, metadata: &Metadata) -> Self {
-        let extended = xattr::all(path).ok().map(|xattrs| Extended { owner: (metadata.uid(), metadata.gid()), xattrs });
-        Self { mode: metadata.mode() & 0o7777, extended }
+        let extended = xattr::all(path).ok().map(|xattrs| Extended { owner: metadata.owner(), xattrs });
+        Self { mode: metadata.mode_bits(), extended }
     }
 
     /// Whether they agree in all that is known of both.
@@ -132,20 +121,20 @@ impl Attributes {
     /// Gives them to a file or folder. An owner or an extended attribute that this user may not set is left out.
     pub fn put_on(&self, path: &Path) -> io::Result<()> {
         let present = fs::symlink_metadata(path)?;
-        let mut is_mode_right = present.mode() & 0o7777 == self.mode;
-        if let Some(Extended { owner: (user, group), xattrs }) = &self.extended {
+        let mut is_mode_right = present.mode_bits() == self.mode;
+        if let Some(Extended { owner, xattrs }) = &self.extended {
             // Both can change the mode, so they come first.
-            if (present.uid(), present.gid()) != (*user, *group) {
-                let _ = std::os::unix::fs::lchown(path, Some(*user), Some(*group));
+            if present.owner() != *owner {
+                let _ = os::set_owner(path, *owner);
                 is_mode_right = false;
             }
             if xattr::all(path)? != *xattrs {
-                fs::set_permissions(path, Permissions::from_mode(self.mode | 0o600))?;
+                os::set_mode(path, self.mode | 0o600)?;
                 let _ = xattr::replace_all(path, xattrs);
                 is_mode_right = false;
             }
         }
-        if is_mode_right { Ok(()) } else { fs::set_permissions(path, Permissions::from_mode(self.mode)) }
+        if is_mode_right { Ok(()) } else { os::set_mode(path, self.mode) }
     }
 }
 
@@ -164,7 +153,8 @@ impl Version {
                 stamp: Some(Stamp::of(metadata)),
                 content: Content::Unread,
             }),
-            _ => fs::read_link(path).map_or(Self::Unknown, |target| Self::Link(target.into_os_string().into_vec())),
+            _ => fs::read_link(path)
+                .map_or(Self::Unknown, |target| Self::Link(target.into_os_string().into_encoded_bytes())),
         }
     }
 

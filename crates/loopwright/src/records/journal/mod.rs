@@ -41,6 +41,7 @@ pub use store::RunInfo;
 pub use tree::{AgentRun, Origin, RunTree};
 
 use crate::base::error::{Error, Result};
+use crate::base::os::RealPath;
 use crate::base::storage::{private_folder, private_temporary_folder, store_error};
 use handles::Handles;
 use store::{EventId, Store};
@@ -151,7 +152,7 @@ impl Journal {
 }
 
 fn own_folder(folder: &Path) -> Result<PathBuf> {
-    private_folder(folder).and_then(|()| folder.canonicalize()).map_err(|error| store_error(folder, &error))
+    private_folder(folder).and_then(|()| folder.real_path()).map_err(|error| store_error(folder, &error))
 }
 
 impl fmt::Debug for Journal {

@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -13,6 +12,7 @@ use super::store::{Filter, StoredRun};
 use super::{Journal, RunInfo, sqlite};
 use crate::base::blocking::wait;
 use crate::base::error::Result;
+use crate::base::os::FileFacts;
 use crate::base::storage::{remove_all, store_error};
 use crate::records::changes::{self, History};
 use crate::records::snapshot;
@@ -129,5 +129,5 @@ fn remove_worktree(data: &Path, workspace: &Path) {
 }
 
 fn bytes_in(path: &Path) -> u64 {
-    walkdir::WalkDir::new(path).into_iter().filter_map(|entry| Some(entry.ok()?.metadata().ok()?.blocks() * 512)).sum()
+    walkdir::WalkDir::new(path).into_iter().filter_map(|entry| Some(entry.ok()?.metadata().ok()?.bytes_on_disk())).sum()
 }

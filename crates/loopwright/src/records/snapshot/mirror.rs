@@ -1,15 +1,15 @@
 //! A folder that follows a run from one machine to another, as snapshots in shared storage.
 
 use std::collections::BTreeSet;
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::scan::Scan;
 use super::store::{Store, with_store};
-use super::tree::{Hash, Node, Tree, as_path};
+use super::tree::{Hash, Node, Tree};
 use crate::base::error::{Error, Result};
+use crate::base::os::{self, RealPath, path_of};
 use crate::base::secrets::{Secrets, is_dotenv};
 use crate::base::storage::{private_folder, remove_all, store_error};
 
@@ -48,7 +48,7 @@ fn in_store<T>(result: rusqlite::Result<T>) -> io::Result<T> {
 impl Mirror {
     /// A copy in `folder`, which is made if need be. `database` is a scratch file outside it.
     pub fn new(folder: &Path, database: PathBuf) -> Result<Self> {
-        let made = private_folder(folder).and_then(|()| folder.canonicalize());
+        let made = private_folder(folder).and_then(|()| folder.real_path());
         let folder = made.map_err(|error| store_error(folder, &error))?;
         Ok(Self {
             folder,
@@ -165,7 +165,7 @@ impl Merge<'_> {
                 let names: BTreeSet<&Vec<u8>> = trees.iter().flat_map(|tree| &tree.0).map(|(name, _)| name).collect();
                 let mut merged = Tree::default();
                 for name in names {
-                    let node = self.nodes(&path.join(as_path(name)), trees.each_ref().map(|tree| tree.get(name)))?;
+                    let node = self.nodes(&path.join(path_of(name)), trees.each_ref().map(|tree| tree.get(name)))?;
                     merged.0.extend((node != Node::Absent).then(|| (name.clone(), node)));
                 }
                 let is_deleted = merged.0.is_empty() && [ours, theirs].contains(&&Node::Absent);
@@ -213,30 +213,28 @@ fn fill(folder: &Path, has: &Node, wanted: &Node, store: &Store<'_>, depot: &dyn
         _ => Tree::default(),
     };
     for (name, _) in has.0.iter().filter(|(name, _)| *wanted.get(name) == Node::Absent) {
-        remove_all(&folder.join(as_path(name)))?;
+        remove_all(&folder.join(path_of(name)))?;
     }
     for (name, node) in &wanted.0 {
-        if as_path(name).file_name() != Some(as_path(name).as_os_str()) {
+        if path_of(name).file_name() != Some(path_of(name).as_os_str()) {
             return Err(io::Error::other("a stored file's name leads out of its folder"));
         }
-        let (path, old) = (folder.join(as_path(name)), has.get(name));
+        let (path, old) = (folder.join(path_of(name)), has.get(name));
         match node {
             Node::Folder { mode, .. } if node != old => {
                 if !matches!(old, Node::Folder { .. }) {
                     remove_all(&path).and_then(|()| fs::create_dir(&path))?;
                 }
-                fs::set_permissions(&path, Permissions::from_mode(0o700))?;
+                os::set_mode(&path, 0o700)?;
                 fill(&path, old, node, store, depot)?;
-                fs::set_permissions(&path, Permissions::from_mode(*mode))?;
+                os::set_mode(&path, *mode)?;
             }
             _ if node.looks_like(old) => {}
             Node::File { content, mode, .. } => {
                 remove_all(&path).and_then(|()| fs::write(&path, depot.get(&name_of(*content))?))?;
-                fs::set_permissions(&path, Permissions::from_mode(*mode))?;
+                os::set_mode(&path, *mode)?;
             }
-            Node::Link { target } => {
-                remove_all(&path).and_then(|()| std::os::unix::fs::symlink(as_path(target), &path))?
-            }
+            Node::Link { target } => remove_all(&path).and_then(|()| os::symlink(path_of(target), &path))?,
             // A file that stayed on another machine is better missing than out of date.
             _ => remove_all(&path)?,
         }

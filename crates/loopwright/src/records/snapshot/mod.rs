@@ -10,7 +10,6 @@ mod tree;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -20,12 +19,13 @@ pub use mirror::{Depot, Mirror};
 pub(crate) use tree::{Hash, Node, Skip, hash};
 
 use crate::base::error::{Error, Result};
+use crate::base::os::path_of;
 use crate::base::secrets::Secrets;
 use crate::base::text::fingerprint;
 use ignored::IgnoreRules;
 use scan::{IsPrivate, Scan, TOO_BIG};
 use store::{Store, with_store};
-use tree::{Tree, as_path};
+use tree::Tree;
 
 /// The folder of the journal's that holds one database for each workspace.
 pub(crate) const FOLDER: &str = "snapshots";
@@ -83,7 +83,7 @@ impl Scanner {
         secrets: &Secrets,
         private: IsPrivate<'_>,
     ) -> Result<Taken> {
-        let database = fingerprint(paths.first().map_or(&[], |first| first.as_os_str().as_bytes()));
+        let database = fingerprint(paths.first().map_or(&[], |first| first.as_os_str().as_encoded_bytes()));
         let paths = paths.iter().map(PathBuf::as_path).collect();
         let path = database_path(&self.data, &database);
         with_store(&path, |store| self.scan(store, database, is_whole, paths, (secrets, private)))
@@ -98,7 +98,7 @@ impl Scanner {
                 store,
                 database,
                 is_whole,
-                top.0.iter().map(|(name, _)| as_path(name)).collect(),
+                top.0.iter().map(|(name, _)| path_of(name)).collect(),
                 (secrets, private),
             )
         })
@@ -112,14 +112,14 @@ impl Scanner {
         mut paths: Vec<&Path>,
         (secrets, private): (&Secrets, IsPrivate<'_>),
     ) -> rusqlite::Result<Taken> {
-        paths.sort_by_key(|path| path.as_os_str().as_bytes());
+        paths.sort_by_key(|path| path.as_os_str().as_encoded_bytes());
         paths.dedup();
         let known = if is_whole { store.latest_whole()? } else { Tree::default() };
         let mut top = Tree::default();
         for path in paths {
             let rules = || (is_whole && !path.iter().any(|name| name == ".git")).then(|| IgnoreRules::above(path));
             let scan = |store| Scan::new(store, secrets, private, &self.data, rules());
-            let (name, mut dry_run, mut scan) = (path.as_os_str().as_bytes(), scan(None), scan(Some(store)));
+            let (name, mut dry_run, mut scan) = (path.as_os_str().as_encoded_bytes(), scan(None), scan(Some(store)));
             // A home folder must be refused before a gigabyte of it has been copied.
             let is_too_big = (is_whole && self.is_too_big.load(Ordering::Relaxed))
                 || (known.0.is_empty() && dry_run.at(path, &Node::Absent).map(|_| dry_run.is_too_big())?);
@@ -158,7 +158,7 @@ fn compare(
 ) -> rusqlite::Result<()> {
     let names: BTreeSet<&Vec<u8>> = old.0.iter().chain(&new.0).map(|(name, _)| name).collect();
     for name in names.into_iter().filter(|name| old.get(name) != new.get(name)) {
-        let (path, old, new) = (folder.join(as_path(name)), old.get(name), new.get(name));
+        let (path, old, new) = (folder.join(path_of(name)), old.get(name), new.get(name));
         // Nothing is known of what a skipped folder held.
         if !matches!(old, Node::Skipped { .. }) && !matches!(new, Node::Skipped { .. }) {
             compare(store, &path, &store.children(old)?, &store.children(new)?, found)?;

@@ -2,8 +2,6 @@
 
 use std::fs::{self, Metadata};
 use std::io::{self, Read};
-use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -11,7 +9,8 @@ use rusqlite::Result;
 
 use super::ignored::{IgnoreRules, is_expendable};
 use super::store::Store;
-use super::tree::{Node, Skip, Stamp, Tree, as_path};
+use super::tree::{Node, Skip, Stamp, Tree};
+use crate::base::os::{FileFacts, path_of};
 use crate::base::secrets::Secrets;
 
 const LARGEST_FILE: u64 = 10 << 20;
@@ -85,13 +84,13 @@ impl<'a> Scan<'a> {
     }
 
     fn look_at(&mut self, path: &Path, metadata: &Metadata, known: &Node, depth: usize) -> Result<Node> {
-        let (stamp, mode) = (Stamp::of(metadata), metadata.mode() & 0o7777);
+        let (stamp, mode) = (Stamp::of(metadata), metadata.mode_bits());
         let skipped = |why| Ok(Node::Skipped { why, stamp });
         if depth > 0 && metadata.is_dir() && self.rules.as_ref().is_some_and(|rules| rules.ignores(path)) {
             return skipped(Skip::Ignored);
         }
         if metadata.is_symlink() {
-            let link = |target: PathBuf| Ok(Node::Link { target: target.into_os_string().into_vec() });
+            let link = |target: PathBuf| Ok(Node::Link { target: target.into_os_string().into_encoded_bytes() });
             return fs::read_link(path).map_or(skipped(Skip::Unreadable), link);
         }
         if metadata.is_dir() && depth < DEEPEST {
@@ -131,7 +130,7 @@ impl<'a> Scan<'a> {
             }
             let entry = entry?;
             // It may have gone since it was listed.
-            entries.extend(entry.metadata().map(|metadata| (entry.file_name().into_vec(), metadata)));
+            entries.extend(entry.metadata().map(|metadata| (entry.file_name().into_encoded_bytes(), metadata)));
         }
         entries.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
         Ok(entries)
@@ -143,7 +142,7 @@ impl<'a> Scan<'a> {
         self.rules.iter_mut().filter(|_| has_rules).for_each(|rules| rules.enter(folder));
         let mut tree = Tree(Vec::with_capacity(entries.len()));
         for (name, metadata) in entries {
-            let path = folder.join(as_path(&name));
+            let path = folder.join(path_of(&name));
             let is_left_out =
                 metadata.is_dir() && (path == self.own_data || (self.rules.is_some() && is_expendable(&path)));
             if name == b".git" && !self.keeps_git_data {

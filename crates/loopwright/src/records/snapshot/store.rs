@@ -8,7 +8,7 @@ use rusqlite::{Connection, OptionalExtension, Result, params};
 
 use super::tree::{Hash, Node, Tree, hash};
 use crate::base::storage::{lock_file, private_folder, store_error, wait_for_lock};
-use crate::records::sqlite::explain;
+use crate::records::sqlite::{explain, open_for_writing};
 
 /// `roots` says which family of runs needs which snapshot. Whatever they do not lead to can go.
 const SET_UP: &str = "
@@ -26,6 +26,10 @@ pub(super) struct Store<'a>(pub &'a Connection);
 
 /// Does `work` in one transaction, which is on disk when this returns.
 pub(super) fn with_store<T>(path: &Path, work: impl FnOnce(&Store<'_>) -> Result<T>) -> crate::base::error::Result<T> {
+    in_turn(path, || transaction(path, work))
+}
+
+fn in_turn<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> crate::base::error::Result<T> {
     // Waiting on a lock, unlike SQLite's own waiting, has no time limit, and a first snapshot can be slow.
     let turn = private_folder(path.parent().unwrap_or(path)).and_then(|()| {
         let turn = wait_for_lock(&path.with_extension("lock"))?;
@@ -33,14 +37,17 @@ pub(super) fn with_store<T>(path: &Path, work: impl FnOnce(&Store<'_>) -> Result
         lock_file(path).map(|_| turn)
     });
     let turn = turn.map_err(|error| store_error(path, &error))?;
-    let done = Connection::open(path).and_then(|mut connection| {
-        connection.execute_batch(SET_UP)?;
-        let transaction = connection.transaction()?;
-        let value = work(&Store(&transaction))?;
-        transaction.commit().map(|()| value)
-    });
+    let done = work();
     let _ = turn.unlock();
     done.map_err(|error| explain(path, &error))
+}
+
+fn transaction<T>(path: &Path, work: impl FnOnce(&Store<'_>) -> Result<T>) -> Result<T> {
+    let mut connection = open_for_writing(path)?;
+    connection.execute_batch(SET_UP)?;
+    let transaction = connection.transaction()?;
+    let value = work(&Store(&transaction))?;
+    transaction.commit().map(|()| value)
 }
 
 pub(super) fn open_for_reading(path: &Path) -> Result<Connection> {
@@ -50,15 +57,16 @@ pub(super) fn open_for_reading(path: &Path) -> Result<Connection> {
 
 /// A database that nobody else needs is removed whole, which takes no room on the disk.
 pub(super) fn reclaim(path: &Path, family: &str, needed: &HashSet<Hash>) -> crate::base::error::Result<()> {
-    with_store(path, |store| {
+    let is_needless = |store: &Store<'_>| {
         let own = store.hashes("SELECT root FROM roots WHERE family = ?", [family])?;
         let is_shared = store.0.prepare("SELECT 1 FROM roots WHERE family != ?")?.exists([family])?;
-        if is_shared || own.iter().any(|root| needed.contains(root)) {
-            return if own.is_empty() { Ok(Ok(())) } else { store.reclaim(family, needed).map(Ok) };
-        }
-        Ok([path.to_owned(), path.with_extension("lock")].iter().try_for_each(std::fs::remove_file))
-    })?
-    .map_err(|error| store_error(path, &error))
+        let is_needed = is_shared || own.iter().any(|root| needed.contains(root));
+        if is_needed && !own.is_empty() { store.reclaim(family, needed).map(|()| false) } else { Ok(!is_needed) }
+    };
+    // Windows cannot remove a database that is open.
+    let remove = || [path.to_owned(), path.with_extension("lock")].iter().try_for_each(std::fs::remove_file);
+    in_turn(path, || Ok(if transaction(path, is_needless)? { remove() } else { Ok(()) }))?
+        .map_err(|error| store_error(path, &error))
 }
 
 impl Store<'_> {

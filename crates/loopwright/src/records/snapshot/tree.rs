@@ -1,12 +1,10 @@
 //! What a snapshot is made of: trees of names, whose files and folders are stored by their content.
 
-use std::ffi::OsStr;
 use std::fs::Metadata;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+
+use crate::base::os::FileFacts;
 
 pub(crate) type Hash = [u8; 16];
 
@@ -24,10 +22,6 @@ impl Tree {
     pub fn get(&self, name: &[u8]) -> &Node {
         self.0.binary_search_by(|(other, _)| other.as_slice().cmp(name)).map_or(&Node::Absent, |place| &self.0[place].1)
     }
-}
-
-pub(super) fn as_path(name: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(name))
 }
 
 /// What is at one path. The order of the variants and their fields is part of the stored format.
@@ -97,12 +91,11 @@ pub(crate) struct Stamp {
 
 impl Stamp {
     pub fn of(metadata: &Metadata) -> Self {
-        let nanos = |seconds: i64, nanos: i64| seconds.wrapping_mul(1_000_000_000).wrapping_add(nanos);
         Self {
             size: metadata.len(),
-            inode: metadata.ino(),
-            modified: nanos(metadata.mtime(), metadata.mtime_nsec()),
-            changed: nanos(metadata.ctime(), metadata.ctime_nsec()),
+            inode: metadata.inode(),
+            modified: metadata.modified_at(),
+            changed: metadata.changed_at(),
         }
     }
 

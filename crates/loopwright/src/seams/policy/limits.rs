@@ -21,6 +21,7 @@ pub(crate) struct IgnoreFile {
 impl IgnoreFile {
     pub(super) fn new(path: PathBuf, text: &str) -> Self {
         let mut builder = GitignoreBuilder::new(path.parent().unwrap_or(&path));
+        let _ = builder.case_insensitive(crate::base::os::IGNORES_CASE);
         // As git does, its owners pass over a pattern that is malformed.
         text.lines().for_each(|line| drop(builder.add_line(None, line)));
         Self { patterns: builder.build().unwrap_or_else(|_| Gitignore::empty()), path }

@@ -5,6 +5,7 @@ use std::path::Path;
 use globset::{GlobBuilder, GlobSet};
 
 use super::CallPattern;
+use crate::base::os::IGNORES_CASE;
 use crate::base::workspace::Workspace;
 use crate::system::bounds::PathPattern;
 
@@ -33,11 +34,12 @@ impl CallPattern {
             };
             spellings.extend(spellings.iter().filter_map(from_project).collect::<Vec<_>>());
         }
-        spellings.iter().map(|path| self.path_pattern(path, workspace, effect)).collect()
+        let ignores_case = IGNORES_CASE && effect == Effect::Restricts;
+        spellings.iter().map(|path| self.path_pattern(path, workspace, effect, ignores_case)).collect()
     }
 
     /// A pattern with no `/` fits a name at any depth: in the workspace for a grant, and anywhere for a restriction.
-    fn path_pattern(&self, pattern: &str, workspace: &Workspace, effect: Effect) -> PathPattern {
+    fn path_pattern(&self, pattern: &str, workspace: &Workspace, effect: Effect, ignores_case: bool) -> PathPattern {
         let anywhere = if effect == Effect::Grants { workspace.root() } else { Path::new("/") };
         let pattern = pattern
             .strip_suffix("/**")
@@ -60,7 +62,7 @@ impl CallPattern {
             "" => folder.to_owned(),
             rest => format!("{}/{rest}", folder.trim_end_matches('/')),
         };
-        let forms = parts.iter().map(|(folder, rest)| under(&folder.to_string_lossy(), rest)).collect();
+        let forms = parts.iter().map(|(folder, rest)| under(&PathPattern::spelled(folder), rest)).collect();
         // In other agents' rules `*` stays within one name. That is worth a glob only where it changes what fits.
         let inner = rest.trim_start_matches(['*', '/']).trim_end_matches('*');
         let is_exact = self.has_foreign_name
@@ -69,14 +71,18 @@ impl CallPattern {
         let as_globs = |(folder, rest): &(&Path, String)| {
             let literal = rest.split('*').map(globset::escape).collect::<Vec<_>>().join("*");
             let spellings = [is_glob.then(|| rest.clone()), is_exact.then_some(literal)].into_iter().flatten();
-            let folder = globset::escape(&folder.to_string_lossy());
+            let folder = globset::escape(&PathPattern::spelled(folder));
             spellings.filter_map(move |rest| {
-                GlobBuilder::new(&under(&folder, &rest)).literal_separator(is_exact).build().ok()
+                GlobBuilder::new(&under(&folder, &rest))
+                    .literal_separator(is_exact)
+                    .case_insensitive(ignores_case)
+                    .build()
+                    .ok()
             })
         };
         let globs = (is_glob || is_exact).then(|| GlobSet::new(parts.iter().flat_map(as_globs)).ok()).flatten();
         let is_exact = is_exact && globs.as_ref().is_some_and(|globs| !globs.is_empty());
-        PathPattern { forms, globs, is_exact, start: resolved.clone(), rule: self.to_string() }
+        PathPattern { forms, globs, is_exact, ignores_case, start: resolved.clone(), rule: self.to_string() }
     }
 }
 
@@ -114,4 +120,25 @@ fn alternatives(pattern: &str) -> Option<Vec<String>> {
         }
     }
     Some(done)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn where_case_is_ignored_a_restriction_fits_every_spelling() {
+        let folder = tempfile::tempdir().unwrap();
+        let workspace = Workspace::open(folder.path()).unwrap();
+        for (rule, path) in [
+            ("read_file(*.pem)", "keys/A.PEM"),
+            ("read_file(Clé/)", "CLE\u{301}/a"),
+            ("Read(k?.key)", "deep/K1.KEY"),
+            ("Read(src/**/a*.rs)", "SRC/deep/AB.RS"),
+        ] {
+            let (rule, path): (CallPattern, _) = (rule.parse().unwrap(), workspace.root().join(path));
+            let pattern = |ignores| rule.path_pattern(rule.argument().unwrap(), &workspace, Effect::Restricts, ignores);
+            assert_eq!([true, false].map(|ignores| pattern(ignores).covers(&path)), [true, false], "{rule}");
+        }
+    }
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::path_rules::{self, Effect};
 use super::tool_names;
 use crate::base::error::Error;
+use crate::base::os;
 use crate::base::text::wildcard;
 use crate::base::workspace::Workspace;
 #[cfg(feature = "files")]
@@ -51,6 +52,7 @@ impl FromStr for CallPattern {
                 spelled.split_whitespace().collect::<Vec<_>>().join(" ")
             }
             "web_fetch" => argument.strip_prefix("domain:").unwrap_or(argument).to_lowercase(),
+            tool if READERS.contains(&tool) || WRITERS.contains(&tool) => os::slashed(argument.as_ref()).into_owned(),
             _ => argument.to_owned(),
         });
         let has_parts =
@@ -206,8 +208,8 @@ impl CallPattern {
     /// How a deny rule fits a command, however its program is reached.
     #[cfg(feature = "files")]
     fn fit(&self, invocation: Invocation<'_>) -> Fit {
-        let fit = |arguments: &[String]| {
-            let mut text = arguments.iter().fold(invocation.program.to_owned(), |text, word| text + " " + word);
+        let fit = |program: &str, arguments: &[String]| {
+            let mut text = arguments.iter().fold(program.to_owned(), |text, word| text + " " + word);
             text.extend([' ', UNKNOWN].iter().filter(|_| invocation.is_fed));
             let fixed = self.argument.as_deref().and_then(|pattern| pattern.split('*').next()).unwrap_or_default();
             match text.split_once(UNKNOWN) {
@@ -216,7 +218,11 @@ impl CallPattern {
                 _ => Fit::No,
             }
         };
-        fit(invocation.arguments).max(fit(invocation.plain_arguments()))
+        let named = |program: &str| {
+            fit(program, invocation.arguments).max(fit(program, Invocation { program, ..invocation }.plain_arguments()))
+        };
+        let otherwise = if os::IGNORES_CASE { named(&os::program_name(invocation.program)) } else { Fit::No };
+        named(invocation.program).max(otherwise)
     }
 
     /// For a fetch, whether it fits the host or the URL. Otherwise, which of the call's texts it fits.

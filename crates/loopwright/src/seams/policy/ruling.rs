@@ -148,7 +148,7 @@ impl Case<'_> {
         let rule = format!(
             "{}({}{shown})",
             if writes { "write_file" } else { "read_file" },
-            if shown.starts_with('/') { "" } else { "./" }
+            if Path::new(&shown).has_root() { "" } else { "./" }
         );
         if writes && self.bounds.is_guarded(path) {
             return Some(concern(

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use loopwright_core::{Access, Typed};
 use parking_lot::{Mutex, MutexGuard};
-use tokio::net::unix::pipe::Sender;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -13,13 +12,11 @@ use crate::base::text::tail;
 use crate::base::tool_error::ToolError;
 use crate::model::Delta;
 use crate::seams::scope::Scope;
-use crate::system::process::{Colours, Input, Printed, collects_lines, plain};
+use crate::system::process::{Colours, Input, Keyboard, Printed, plain};
 use crate::system::sandbox::Aftermath;
 
 /// How much of each end of the output is searched for signs that the sandbox was in the command's way.
 const SEARCHED_BYTES: usize = 15_000;
-/// A terminal that collects lines itself drops the rest of a longer one. Linux allows 4,095.
-const LONGEST_LINE: usize = if cfg!(target_os = "linux") { 4_000 } else { 1_000 };
 const SHOWN_BYTES: usize = 4_096;
 const SHOWN_EVERY: Duration = Duration::from_millis(100);
 const TYPING_PATIENCE: Duration = Duration::from_secs(5);
@@ -47,7 +44,7 @@ struct State {
     active_at: Instant,
     /// The start and the end of all that it has printed.
     ends: [Vec<u8>; 2],
-    keyboard: Option<Arc<Sender>>,
+    keyboard: Option<Arc<Keyboard>>,
     /// What has been typed since the last line ended.
     open_line: String,
 }
@@ -56,7 +53,7 @@ impl Console {
     pub(super) fn new(
         script: &str,
         input: Input,
-        keyboard: Option<Sender>,
+        keyboard: Option<Keyboard>,
         aftermath: Option<Aftermath>,
         has_more_rights: bool,
     ) -> Self {
@@ -174,15 +171,8 @@ impl Console {
         let mut rest = bytes.as_bytes();
         while !rest.is_empty() {
             let stuck = |_| format!("It is not reading its input: the last {} bytes were not sent.", rest.len());
-            tokio::time::timeout(TYPING_PATIENCE, keyboard.writable())
-                .await
-                .map_err(stuck)
-                .map_err(ToolError::new)??;
-            match keyboard.try_write(rest) {
-                Ok(count) => rest = &rest[count..],
-                Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {}
-                Err(_) => return Err(closed()),
-            }
+            let written = tokio::time::timeout(TYPING_PATIENCE, keyboard.write(rest)).await;
+            rest = &rest[written.map_err(stuck).map_err(ToolError::new)?.map_err(|_| closed())?..];
         }
         if closes {
             self.close_input();
@@ -191,7 +181,7 @@ impl Console {
     }
 
     /// What to write for `keys`, and whether the input ends with that.
-    fn encode(&self, keys: &str, keyboard: &Sender) -> Result<(String, bool), ToolError> {
+    fn encode(&self, keys: &str, keyboard: &Keyboard) -> Result<(String, bool), ToolError> {
         let state = self.0.state.lock();
         let Some(screen) = state.printed.screen() else {
             let text = keys.trim_end_matches(CTRL_D);
@@ -200,7 +190,7 @@ impl Console {
             }
             return Ok((text.to_owned(), text.len() < keys.len()));
         };
-        if collects_lines(keyboard) && keys.lines().any(|line| line.len() > LONGEST_LINE) {
+        if keyboard.longest_line().is_some_and(|longest| keys.lines().any(|line| line.len() > longest)) {
             return Err(ToolError::new("Nothing was sent: the terminal would cut a line so long. Put it in a file."));
         }
         let mut keys = keys.replace("\r\n", "\r").replace('\n', "\r");
@@ -221,7 +211,7 @@ impl Console {
         tail.drain(..tail.len().saturating_sub(SEARCHED_BYTES));
         let answers = state.printed.push(output);
         if let Some(keyboard) = state.keyboard.as_ref().filter(|_| !answers.is_empty()) {
-            let _ = rustix::io::write(&**keyboard, &answers);
+            keyboard.write_now(&answers);
         }
     }
 

@@ -21,7 +21,7 @@ use super::scope::Scope;
 use crate::base::text::notice;
 use crate::base::tool_error::ToolError;
 use crate::records::changes::Role;
-use crate::system::process::{Confine, Input, Job, Streams, take_the_terminal};
+use crate::system::process::{Confine, Input, Job, Streams, shell_command, take_the_terminal};
 use crate::system::sandbox::{Aftermath, Announce, Confined, Launch};
 use running::Cleanup;
 
@@ -60,14 +60,11 @@ impl Scope {
         let watch = if aftermath.is_some() { None } else { recording.watch(&mut confine).map_err(cannot_start)? };
         let (is_confined, declared) = (aftermath.is_some(), &self.step().access);
         let root = aftermath.as_ref().and_then(Aftermath::root).unwrap_or_else(|| PathBuf::from("/"));
-        let Streams { input: keyboard, output, printed_to } =
+        let Streams { input: keyboard, output, theirs } =
             Streams::of(&mut command, input, &root).map_err(cannot_start)?;
         let console = Console::new(script, input, keyboard, aftermath, !is_confined || declared.secrets);
         let cleanup = Cleanup { console, watch, only_reads: !declared.changes_things() };
-        let mut job = Job::spawn(command, confine).map_err(cannot_start)?;
-        if may_detach && !is_confined {
-            job.let_detach_from(printed_to);
-        }
+        let job = Job::spawn_on(theirs, command, confine, may_detach && !is_confined).map_err(cannot_start)?;
         Ok(Running::new(job, output, cleanup, recording, became_a_job))
     }
 
@@ -107,8 +104,8 @@ impl Scope {
         } else if permissions.mode() == Mode::Full || is_declared {
             // Their secrets are to be redacted from what it prints.
             permissions.with_policy(|_, bounds| permissions.sandbox.usually_masked(bounds));
-            let mut command = Command::new("bash");
-            command.args(["-c", "--", script]).current_dir(root).env_clear().envs(environment);
+            let mut command = shell_command("bash", script, environment);
+            command.current_dir(root);
             (command, None, None)
         } else {
             return Err(ToolError::new("The command would run unasked with no sandbox; in a container, use mode full"));

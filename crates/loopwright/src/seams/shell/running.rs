@@ -5,15 +5,13 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, MaybeDone, maybe_done};
-use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe::Receiver;
 use tokio_util::sync::CancellationToken;
 
 use super::console::Console;
 use crate::base::tool_error::ToolError;
 use crate::seams::recording::CommandRecording;
 use crate::seams::scope::Scope;
-use crate::system::process::{self, Colours, Ending, Job};
+use crate::system::process::{self, Colours, Ending, Job, Reader};
 use crate::system::sandbox::Aftermath;
 use crate::system::watch::Watch;
 
@@ -51,17 +49,17 @@ pub struct Running {
 impl Running {
     pub(super) fn new(
         mut job: Job,
-        mut output: Receiver,
+        mut output: Reader,
         cleanup: Cleanup,
         recording: CommandRecording,
         became_a_job: CancellationToken,
     ) -> Self {
         let (console, stop) = (cleanup.console.clone(), recording.stop(cleanup.console.stop_token()));
         let supervising = async move {
-            let mut buffer = vec![0; 64 << 10];
+            let mut piece = Vec::new();
             let reading = async {
-                while let Ok(count @ 1..) = output.read(&mut buffer).await {
-                    console.print(&buffer[..count]);
+                while output.read(&mut piece).await {
+                    console.print(&piece);
                     // A flood would otherwise use up each turn of the task, and no timer beside it would fire.
                     tokio::task::yield_now().await;
                 }
@@ -69,7 +67,7 @@ impl Running {
             let ending = process::alongside(&mut job, Duration::MAX, &stop, reading).await?;
             let detached = job.detached();
             if !detached.is_empty() {
-                process::discard(output)?;
+                output.discard()?;
             }
             Ok((ending, detached))
         };

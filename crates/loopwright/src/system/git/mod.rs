@@ -8,6 +8,7 @@ use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use crate::base::os::RealPath;
 use crate::base::workspace::without_dots;
 
 /// The id of the empty file in SHA-1 and SHA-256, which `git add --intent-to-add` puts in the index.
@@ -33,7 +34,7 @@ impl Repository {
             // A `.git` file is believed only if the folder that it names points back.
             let points_back = || pointed_to(&folder.join("gitdir"), "").as_ref() == Some(&entry);
             let work_tree =
-                || setting(&folder.join("config"), "worktree").and_then(|tree| folder.join(tree).canonicalize().ok());
+                || setting(&folder.join("config"), "worktree").and_then(|tree| folder.join(tree).real_path().ok());
             *folder == entry || points_back() || work_tree().as_deref() == Some(top)
         })?;
         let common = pointed_to(&own.join("commondir"), "").filter(|common| own.starts_with(common));
@@ -46,7 +47,7 @@ impl Repository {
 /// The top of the work tree that `folder` lies in.
 pub fn top_of(folder: &Path) -> Option<&Path> {
     // A repository of dotfiles does not make every folder under the home folder its own.
-    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    let home = std::env::home_dir().and_then(|home| home.real_path().ok());
     let mut folders = folder.ancestors().take_while(|above| *above == folder || Some(*above) != home.as_deref());
     folders.find(|folder| folder.join(".git").exists())
 }
@@ -69,11 +70,11 @@ pub fn tracked_files(folder: &Path) -> Vec<String> {
 
 /// The git folder that a `.git` entry is, or points to.
 pub(crate) fn folder_of(entry: &Path) -> Option<PathBuf> {
-    if entry.is_dir() { entry.canonicalize().ok() } else { pointed_to(entry, "gitdir:") }
+    if entry.is_dir() { entry.real_path().ok() } else { pointed_to(entry, "gitdir:") }
 }
 
 fn pointed_to(file: &Path, prefix: &str) -> Option<PathBuf> {
-    file.parent()?.join(text_of(file)?.strip_prefix(prefix)?.trim()).canonicalize().ok()
+    file.parent()?.join(text_of(file)?.strip_prefix(prefix)?.trim()).real_path().ok()
 }
 
 /// A small file's text. Reading a pipe that a command left there would hang.

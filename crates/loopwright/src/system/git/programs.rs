@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::run;
+use crate::base::os::RealPath;
 use crate::base::workspace::without_dots;
 
 /// Any setting in these sections names a program, or lets another setting do so.
@@ -91,7 +92,7 @@ fn runs_a_program(key: &str, value: &str) -> bool {
 }
 
 fn joined(folder: &Path, path: &str) -> PathBuf {
-    folder.join(path).canonicalize().unwrap_or_else(|_| without_dots(&folder.join(path)))
+    folder.join(path).real_path().unwrap_or_else(|_| without_dots(&folder.join(path)))
 }
 
 /// Whether a hook is the one that Git LFS installs in each repository.

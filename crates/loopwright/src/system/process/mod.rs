@@ -2,16 +2,17 @@
 
 mod capture;
 mod colours;
-mod family;
-mod guardian;
 mod job;
 mod printed;
-mod programs;
 mod screen;
-mod streams;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
 
 use std::io;
 use std::process::{ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::process::Command;
@@ -22,9 +23,12 @@ pub use capture::Capture;
 pub use colours::Colours;
 pub(crate) use job::Job;
 pub(crate) use printed::{Printed, plain};
-pub use programs::system_program;
-pub use streams::Input;
-pub(crate) use streams::{Streams, collects_lines, discard, take_the_terminal};
+pub(crate) use system::{Keyboard, Reader, Streams, take_the_terminal};
+pub use system::{program_command, shell, shell_command, system_program};
+#[cfg(unix)]
+use unix as system;
+#[cfg(windows)]
+use windows as system;
 
 /// Time for helpers such as `>(tee log)` to finish by themselves once the command has exited.
 const SETTLING: Duration = Duration::from_millis(100);
@@ -33,6 +37,27 @@ const DRAINING: Duration = Duration::from_millis(100);
 
 /// Puts a new process in the sandbox. It runs between fork and exec, so it may only make system calls.
 pub(crate) type Confine = Box<dyn FnMut() -> io::Result<()> + Send + Sync>;
+
+/// What a command reads from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Input {
+    /// Its input is empty.
+    None,
+    /// A pipe, which stays open.
+    Pipe,
+    /// A terminal of its own, to which it also prints.
+    Terminal,
+}
+
+/// A language of commands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Shell {
+    /// On Windows, that of Git.
+    Bash,
+    /// On a Windows with no Bash.
+    PowerShell,
+}
 
 /// Why a command is over.
 #[derive(Debug, Clone, Copy)]
@@ -83,10 +108,10 @@ pub(crate) async fn run_confined(
 ) -> io::Result<Finished> {
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut job = Job::spawn(command, confine)?;
-    let pipes = (job.child.stdout.take(), job.child.stderr.take());
+    let pipes = job.take_pipes();
     let (mut stdout, mut stderr) = (Capture::default(), Capture::default());
 
-    let reading = async { _ = tokio::join!(stdout.fill(pipes.0), stderr.fill(pipes.1)) };
+    let reading = async { _ = tokio::join!(stdout.fill(pipes.1), stderr.fill(pipes.2)) };
     let ending = alongside(&mut job, limit, stop, reading).await?;
     Ok(Finished { ending, stdout, stderr })
 }
@@ -98,9 +123,14 @@ pub(crate) async fn alongside(
     stop: &CancellationToken,
     reading: impl Future<Output = ()>,
 ) -> io::Result<Ending> {
-    let (mut reading, mut supervising) = (std::pin::pin!(reading), std::pin::pin!(supervise(job, limit, stop)));
+    let is_read = AtomicBool::new(false);
+    let mut supervising = std::pin::pin!(supervise(job, limit, stop, || is_read.load(Ordering::Relaxed)));
+    let mut reading = std::pin::pin!(reading);
     tokio::select! {
-        () = &mut reading => supervising.await,
+        () = &mut reading => {
+            is_read.store(true, Ordering::Relaxed);
+            supervising.await
+        }
         ending = &mut supervising => {
             let _ = timeout(DRAINING, reading).await;
             ending
@@ -108,9 +138,16 @@ pub(crate) async fn alongside(
     }
 }
 
-async fn supervise(job: &mut Job, limit: Duration, stop: &CancellationToken) -> io::Result<Ending> {
+async fn supervise(
+    job: &mut Job,
+    limit: Duration,
+    stop: &CancellationToken,
+    is_output_closed: impl Fn() -> bool,
+) -> io::Result<Ending> {
     let ending = tokio::select! {
-        status = job.child.wait() => Ending::Exited { status: status?, left_running: job.leaves_processes(SETTLING).await },
+        status = job.wait() => {
+            Ending::Exited { status: status?, left_running: job.leaves_processes(SETTLING, is_output_closed).await }
+        }
         () = sleep(limit) => Ending::TimedOut,
         () = stop.cancelled() => Ending::Stopped,
     };

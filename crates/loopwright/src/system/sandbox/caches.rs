@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::layout::{Kind, Layout};
+use crate::base::os::RealPath;
 use crate::base::storage::private_folder;
 use crate::base::text::fingerprint;
 use crate::system::bounds::Bounds;
@@ -51,7 +52,7 @@ fn place(bounds: &Bounds, variable: &str, usual: &str) -> Option<PathBuf> {
     let in_home = home.map(|home| {
         usual.strip_prefix(".cache/").map_or_else(|| home.path().join(usual), |name| home.cache().join(name))
     });
-    std::env::var_os(variable).map(PathBuf::from).or(in_home).filter(|place| place.exists())?.canonicalize().ok()
+    std::env::var_os(variable).map(PathBuf::from).or(in_home).filter(|place| place.exists())?.real_path().ok()
 }
 
 pub(super) fn overlays(bounds: &Bounds) -> Vec<Overlay> {
@@ -106,7 +107,7 @@ fn link_all(real: &Path, stand_in: &Path, names: &[&str]) -> io::Result<()> {
     for name in names.iter().filter(|name| real.join(name).exists()) {
         let link = stand_in.join(name);
         private_folder(link.parent().unwrap_or(stand_in))?;
-        std::os::unix::fs::symlink(real.join(name), link)?;
+        crate::base::os::symlink(&real.join(name), &link)?;
     }
     Ok(())
 }

@@ -20,7 +20,6 @@ use crate::system::git::{self, Status};
 use crate::system::hosts::Hosts;
 use crate::system::shell::Script;
 
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(super) struct Confinement {
     pub sandbox: Arc<Sandbox>,
     pub bounds: Arc<Bounds>,
@@ -139,7 +138,9 @@ impl Confinement {
                 self.layout.hide(&denied.start);
             }
         }
-        for (path, masked) in sandbox.usually_masked(&bounds) {
+        let deeper = sandbox.system.deeper_settings(&bounds).iter();
+        let deeper = deeper.filter_map(|path| Some((path.clone(), sandbox.masked(path, &bounds)?)));
+        for (path, masked) in sandbox.usually_masked(&bounds).into_iter().chain(deeper) {
             if !self.unmasks(&path) && !self.layout.at(&path).is_hidden() {
                 self.layout.add(&path, Kind::Masked(sandbox.scratch.file(&masked.text, 0o400)?));
             }

@@ -90,7 +90,6 @@ impl Layout {
     }
 
     /// Tells whether the folder was closed. It is not where the user has granted it.
-    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub fn replace_closed(&mut self, folder: &Path, kind: Kind) -> bool {
         self.0.get_mut(folder).filter(|present| **present == Kind::Closed).map(|present| *present = kind).is_some()
     }
@@ -104,7 +103,7 @@ impl Layout {
 
     /// Hides a path, if it is not hidden already.
     pub fn hide(&mut self, path: &Path) {
-        if !self.at(path).is_hidden() && rustix::fs::access(path, rustix::fs::Access::READ_OK).is_ok() {
+        if !self.at(path).is_hidden() && crate::base::os::is_readable(path) {
             self.add(path, Kind::Private);
         }
     }

@@ -2,13 +2,13 @@
 //! then it is only redacted from results.
 
 use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::scratch::Scratch;
+use crate::base::os::{FileFacts, RealPath};
 use crate::base::secrets::{self, Found, Secret, is_dotenv};
 use crate::base::text::fingerprint;
 use crate::system::bounds::Bounds;
@@ -32,7 +32,7 @@ pub(crate) struct Masked {
 }
 
 /// The inode, size and time of change.
-type Stamp = (u64, u64, i64, i64);
+type Stamp = (u64, u64, i64);
 type Judged = (Stamp, Option<Arc<Masked>>);
 
 #[derive(Default)]
@@ -48,7 +48,7 @@ impl Masks {
             .metadata()
             .ok()
             .filter(|file| file.is_file() && !scratch.holds(path) && !bounds.is_opened(path, path))?;
-        let stamp = (file.ino(), file.len(), file.ctime(), file.ctime_nsec());
+        let stamp = (file.inode(), file.len(), file.changed_at());
         if let Some((_, known)) = self.files.lock().get(path).filter(|(known, _)| *known == stamp) {
             return known.clone();
         }
@@ -105,7 +105,7 @@ impl Masks {
             .into_iter()
             .chain([root])
             .flat_map(|folder| USUAL_NAMES.split_whitespace().map(|name| folder.join(name)));
-        let paths = in_project.filter(|path| path.is_file()).filter_map(|path| path.canonicalize().ok());
+        let paths = in_project.filter(|path| path.is_file()).filter_map(|path| path.real_path().ok());
         let paths = paths.chain(bounds.shared().settings.iter().cloned());
         paths.filter_map(|path| self.of(&path, bounds, scratch).map(|masked| (path, masked))).collect()
     }

@@ -4,21 +4,32 @@
 //! A [`Layout`] says what one command may touch, and the kernel holds the command to it. On Linux a guard also rules
 //! on each file and socket as it is opened, for what goes by name or content. Granted hosts are reached through a
 //! proxy of ours.
+// Much of what is noted is read only by the guard.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
 mod caches;
 mod confinement;
 mod layout;
 #[cfg(target_os = "linux")]
 mod linux;
+#[cfg(target_os = "macos")]
+mod macos;
+// What is only text is tested on Linux too.
+#[cfg(all(test, target_os = "linux"))]
+#[allow(dead_code)]
+mod macos {
+    mod ports;
+    mod profile;
+}
 mod masks;
 mod notes;
 mod proxy;
 mod redaction;
 mod scratch;
-#[cfg_attr(target_os = "linux", allow(dead_code))]
-mod seatbelt;
 mod sweep;
 mod tier;
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+mod unsupported;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -33,12 +44,14 @@ use tokio::process::Command;
 use confinement::Confinement;
 #[cfg(target_os = "linux")]
 use linux as system;
+#[cfg(target_os = "macos")]
+use macos as system;
 use masks::Masks;
 pub(crate) use masks::{MARKER, Masked};
 use scratch::Scratch;
-#[cfg(not(target_os = "linux"))]
-use seatbelt as system;
 pub use tier::{BRIEF, Tier, problem, tier};
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+use unsupported as system;
 
 use crate::base::secrets::Found;
 use crate::system::bounds::Bounds;
@@ -81,7 +94,6 @@ pub(crate) struct Announce {
 }
 
 /// The part of a [`Launch`] that is left to the operating system's own code.
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 struct Start<'a> {
     program: &'a [&'a str],
     folder: &'a Path,
@@ -116,6 +128,7 @@ impl Aftermath {
 
     /// Where the command has met the sandbox since the last call, and what would let it through.
     pub fn notes(&self, output: &str, errors: &str, has_failed: bool) -> Vec<String> {
+        system::explain(&self.confinement, errors);
         let mut notes = self.confinement.notes.lock();
         let guesses = notes.read(errors, &self.confinement.layout, tier::has_guard());
         [output, errors].into_iter().for_each(|text| notes.explain_marker(text));
@@ -197,7 +210,7 @@ impl Sandbox {
     /// Whether each path that a deny rule names can be closed to commands.
     pub fn can_enforce_rules(bounds: &Bounds) -> bool {
         let mut patterns = bounds.unreadable.iter().chain(&bounds.unwritable);
-        patterns.all(|pattern| pattern.globs.is_none() && pattern.forms.iter().all(|form| !form.contains('*')))
-            || tier::has_guard()
+        let can_name = |form: &String| !form.contains('*') || cfg!(target_os = "macos");
+        patterns.all(|pattern| pattern.globs.is_none() && pattern.forms.iter().all(can_name)) || tier::has_guard()
     }
 }

@@ -11,7 +11,8 @@ const MOST_NAMED: usize = 4;
 
 const NO_LOGIN: &str = "401|403|e401|e403|unauthorized|unauthenticated|authenticat|access denied|invalid token|invalid api key|incorrect api key";
 const NO_NETWORK: &str = "network is unreachable|could not resolve|couldn't resolve|unable to resolve|name resolution|\
-                          name or service not known|failed to lookup address|getaddrinfo|eai_again|enetunreach|dial udp";
+                          name or service not known|nodename nor servname|\
+                          failed to lookup address|getaddrinfo|eai_again|enetunreach|dial udp";
 const NO_SERVICE: &str = "connection refused|econnrefused|failed to connect|couldn't connect|could not connect";
 const NO_WRITING: &str = "read-only file system|erofs|resource busy|cross-device link";
 const NO_READING: &str = "permission denied|eacces|could not write config file";
@@ -19,10 +20,12 @@ const NO_RIGHT: &str = "operation not permitted|eperm|no new privileges|must be 
 
 /// One way in which a command met the sandbox.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(super) enum Cause {
     Masked,
     ChangesMasked,
+    /// Where a masked file cannot be read at all.
+    #[cfg_attr(target_os = "linux", allow(dead_code))]
+    HoldsSecrets,
     LeftOutOfGit,
     Closed,
     Private,
@@ -61,7 +64,6 @@ impl Notes {
         add(&mut self.always, cause, subject.into());
     }
 
-    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub fn add_for_failure(&mut self, cause: Cause, subject: impl Into<String>) {
         add(&mut self.on_failure, cause, subject.into());
     }
@@ -169,6 +171,7 @@ fn sentence(cause: &Cause, subjects: &[String], has_failed: bool, bounds: &Bound
     };
     match cause {
         Cause::Masked => format!("The sandbox gave the command a marker in place of the secrets in {all}. {secrets}."),
+        Cause::HoldsSecrets => format!("The sandbox blocked {all}, which holds secrets. {secrets}."),
         Cause::ChangesMasked => format!("The sandbox blocked changing {all}, whose secrets it masks. {secrets}."),
         Cause::LeftOutOfGit => format!(
             "The sandbox has git leave out {all}, which is untracked and holds secrets. It belongs in .gitignore. If git stopped at it, run the command again; to add it all the same, use \"secrets\": true."

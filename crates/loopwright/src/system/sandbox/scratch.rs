@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
@@ -32,7 +31,6 @@ impl Scratch {
     }
 
     /// Where file systems that only this run's commands see are mounted.
-    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub fn mounts(&self) -> PathBuf {
         self.folder.join("mounts")
     }
@@ -49,7 +47,7 @@ impl Scratch {
             private_folder(&folder)?;
             let mut file = tempfile::NamedTempFile::new_in(&folder)?;
             file.write_all(content.as_bytes())?;
-            file.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
+            crate::base::os::set_mode(file.path(), mode)?;
             file.persist(&path)?;
         }
         Ok(path)

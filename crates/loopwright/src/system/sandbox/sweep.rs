@@ -8,6 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Confinement;
+use crate::base::os::RealPath;
 use crate::base::text::wildcard;
 use crate::system::git::{self, Status, programs};
 
@@ -66,7 +67,7 @@ pub(super) fn sweep(command: &Confinement) -> Vec<String> {
     let Suspects { repositories, mut settings, mut programs, absent } = std::mem::take(&mut *command.suspects.lock());
     // A folder that has since been swapped for a link leads to files that are not the command's work.
     let is_in_place =
-        |path: &Path| path.parent().is_some_and(|folder| folder.canonicalize().is_ok_and(|real| real == folder));
+        |path: &Path| path.parent().is_some_and(|folder| folder.real_path().is_ok_and(|real| real == folder));
     settings.retain(|path, _| is_in_place(path));
     programs.retain(|path, _| is_in_place(path));
     let mut found: Vec<(PathBuf, Option<Vec<u8>>)> = Vec::new();
@@ -163,7 +164,7 @@ fn without_our_variables(path: &Path, before: &str, command: &Confinement) -> Op
         return None;
     }
     // Behind a link to a file of another name, the variables could be set later, unseen.
-    let is_plain = path.canonicalize().is_ok_and(|real| real.ends_with(".env"));
+    let is_plain = path.real_path().is_ok_and(|real| real.ends_with(".env"));
     let text = git::text_of(path).filter(|text| !text.contains('\0'));
     if text.as_deref() == Some(before) && (is_plain || !before.is_empty()) {
         return None;

@@ -53,10 +53,13 @@ impl Tier {
                 "/tmp, loopback and the list of processes are the machine's own; commands are kept to their part by the guard",
                 "a job's server listens where it asks to, UDP is refused, and your package caches are read-only",
             ],
-            Self::Seatbelt => vec![
-                "Seatbelt, which has never been tried",
-                "writing is limited to the workspace and $TMPDIR; home and the network are closed",
-            ],
+            Self::Seatbelt => {
+                return "Seatbelt, which has not been tried on a Mac yet\n\
+                    the kernel limits writing to the workspace and $TMPDIR, keeps home and the network closed, and applies deny rules\n\
+                    files with secrets cannot be read at all, and git's settings are read-only\n\
+                    loopback is the machine's own, less the ports that were open when the command started"
+                    .to_owned();
+            }
         }
         .join("\n");
         lines += &match watch::problem() {

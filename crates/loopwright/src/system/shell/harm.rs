@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Flow, Invocation, Redirection, Script, Simple, UNKNOWN, is_among};
+use crate::base::os::{self, RealPath};
 use crate::base::workspace::Workspace;
 
 /// A script that changes folder more often than this could be anywhere.
@@ -36,7 +37,7 @@ impl Script {
     /// Where `word` could lead, after whichever of the script's `cd`s. `None` if that is not known.
     pub fn paths(&self, word: &str, workspace: &Workspace) -> Option<Vec<PathBuf>> {
         let folders = Places::of(self, workspace).folders.filter(|_| !word.contains([UNKNOWN, '*', '?', '[']))?;
-        folders.iter().map(|folder| workspace.resolve(from_folder(folder, word)).ok()).collect()
+        folders.iter().map(|folder| workspace.resolve(from_folder(folder, word)?).ok()).collect()
     }
 }
 
@@ -96,7 +97,7 @@ impl<'a> Places<'a> {
             |mut folders, cd| {
                 let target = cd.operands().pop().unwrap_or(".");
                 let reached: Vec<_> =
-                    folders.iter().filter_map(|folder| workspace.resolve(from_folder(folder, target)).ok()).collect();
+                    folders.iter().filter_map(|folder| workspace.resolve(from_folder(folder, target)?).ok()).collect();
                 folders.extend(reached);
                 folders.sort();
                 folders.dedup();
@@ -115,36 +116,32 @@ impl<'a> Places<'a> {
     /// The files that writing to `word` could replace.
     fn overwritten(&self, word: &str) -> Vec<Harm> {
         let Some(found) = self.matches(word) else { return vec![Harm::Loses(self.workspace.root().to_owned())] };
-        found
-            .iter()
-            .filter_map(|path| path.canonicalize().ok())
-            .filter(|path| path.is_file())
-            .map(Harm::Loses)
-            .collect()
+        found.iter().filter_map(|path| path.real_path().ok()).filter(|path| path.is_file()).map(Harm::Loses).collect()
     }
 
     fn matches(&self, word: &str) -> Option<Vec<PathBuf>> {
         let mut found = Vec::new();
         for folder in self.folders.as_ref()? {
             let mut paths = vec![PathBuf::new()];
-            for part in from_folder(folder, &word.replace(UNKNOWN, "*")).components() {
+            for part in from_folder(folder, &word.replace(UNKNOWN, "*"))?.components() {
                 paths =
                     paths.iter().flat_map(|path| expand(path, part.as_os_str().to_str().unwrap_or_default())).collect();
                 (paths.len() <= MOST_MATCHES).then_some(())?;
             }
             // Deleting a link leaves its target alone, so only the folder is resolved.
             found.extend(paths.iter().filter_map(|path| match path.parent().zip(path.file_name()) {
-                Some((folder, name)) if !word.ends_with('/') => Some(folder.canonicalize().ok()?.join(name)),
-                _ => path.canonicalize().ok(),
+                Some((folder, name)) if !word.ends_with('/') => Some(folder.real_path().ok()?.join(name)),
+                _ => path.real_path().ok(),
             }));
         }
         Some(found)
     }
 }
 
-fn from_folder(folder: &Path, word: &str) -> PathBuf {
-    let from_home = Path::new(word).strip_prefix("~").ok().zip(std::env::home_dir());
-    from_home.map_or_else(|| folder.join(word), |(rest, home)| home.join(rest))
+fn from_folder(folder: &Path, word: &str) -> Option<PathBuf> {
+    let path = os::spelled_natively(word.as_ref(), folder).ok()?;
+    let from_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
+    Some(from_home.map_or_else(|| folder.join(&path), |(rest, home)| home.join(rest)))
 }
 
 /// The entries of `folder` that `pattern` names, as a shell would match them.

@@ -3,6 +3,7 @@
 use tree_sitter::Node;
 
 use super::{Flow, Redirection, Script, Simple, UNKNOWN, is_among, respell};
+use crate::system::process::{Shell, shell};
 
 /// The kernel takes no longer argument, so no longer command could run.
 const LONGEST: usize = 128 << 10;
@@ -15,7 +16,8 @@ const MOST_SCRIPTS: usize = 200;
 impl Script {
     /// `None` if the text is not Bash, or if the grammar and Bash could read it differently.
     pub fn parse(text: &str) -> Option<Self> {
-        let (mut script, mut waiting, mut room) = (Self::default(), vec![text.to_owned()], 4 * LONGEST);
+        let text = if shell() == Shell::PowerShell { as_bash(text)? } else { text.to_owned() };
+        let (mut script, mut waiting, mut room) = (Self::default(), vec![text], 4 * LONGEST);
         for _ in 0..MOST_SCRIPTS {
             let Some(text) = waiting.pop() else { return (script.commands.len() <= MOST_COMMANDS).then_some(script) };
             room = room.checked_sub(text.len()).filter(|_| text.len() <= LONGEST && !text.contains(UNKNOWN))?;
@@ -71,6 +73,12 @@ impl Script {
         self.redirections.push(Redirection { path, kind });
         Some(())
     }
+}
+
+/// PowerShell's text, if it is so plain that Bash finds the same commands in it.
+fn as_bash(powershell: &str) -> Option<String> {
+    let is_plain = |letter: char| letter.is_alphanumeric() || " \n\\/-_.:=,+*?~'\";|&>".contains(letter);
+    powershell.chars().all(is_plain).then(|| powershell.replace('\\', "/"))
 }
 
 fn command(node: Node<'_>, source: &str) -> Option<Simple> {
@@ -152,4 +160,24 @@ fn inner_scripts(command: &Simple) -> Vec<String> {
         }
     });
     inner.map(|script| script.replace(UNKNOWN, "${unknown}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn powershell_hides_no_command_from_the_rules() {
+        let programs = |text| {
+            let commands = Script::parse(&as_bash(text)?)?.commands;
+            Some(commands.iter().map(|command| command.words[0].as_str()).collect::<Vec<_>>().join(" "))
+        };
+        assert_eq!(programs(r#"git log "a\"; rm x; echo "\""#).unwrap(), "git rm echo");
+        assert_eq!(programs(r"dir src\; rm x").unwrap(), "dir rm");
+        for text in
+            ["git log (rm x)", "echo \"$(rm x)\"", "echo 'a\u{2019}; rm x; \u{2019}'", "echo a\rrm x", "a `\"; b"]
+        {
+            assert_eq!(programs(text), None, "{text}");
+        }
+    }
 }

@@ -69,6 +69,11 @@ pub(crate) enum Verdict {
     Refuse(i32),
 }
 
+impl Verdict {
+    /// With `EPERM`.
+    pub const NOT_PERMITTED: Self = Self::Refuse(1);
+}
+
 /// Hears of a command's actions, on the supervisor's thread. The command waits meanwhile.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub(crate) trait Observer: Send {

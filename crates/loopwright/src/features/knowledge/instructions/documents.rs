@@ -8,6 +8,7 @@ use globset::{GlobBuilder, GlobSet};
 use super::super::place::{Found, Place};
 use super::{Instructions, imports};
 use crate::features::front_matter::{self, Fields};
+use loopwright::os::RealPath;
 use loopwright::report::Report;
 use loopwright::text::{is_among, one_line};
 
@@ -115,7 +116,7 @@ impl Reader {
         let (mut open, mut visited) = (vec![(first, 0)], HashSet::new());
         while let Some((mut document, depth)) = open.pop() {
             let path = document.path.clone();
-            let real = path.canonicalize().unwrap_or(path.clone());
+            let real = path.real_path().unwrap_or(path.clone());
             if setup.excluded.is_match(&path) || setup.excluded.is_match(&real) {
                 report.left(&path, "your settings exclude it");
             } else if self.given.contains(&real) || !visited.insert(real.clone()) {

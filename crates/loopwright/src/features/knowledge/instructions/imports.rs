@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::super::place::{Place, has_extension};
 use super::Instructions;
 use super::documents::Document;
+use loopwright::os::RealPath;
 use loopwright::report::Report;
 use loopwright::secrets::is_dotenv;
 
@@ -99,23 +100,21 @@ fn locate(setup: &Instructions, from: &Path, name: &str) -> Option<PathBuf> {
     if let Some(rest) = name.strip_prefix("~/") {
         return Some(std::env::home_dir()?.join(rest)).filter(|path| path.is_file());
     }
-    let real = from.canonicalize().ok()?;
+    let real = from.real_path().ok()?;
     let folders = [from.parent()?, real.parent()?, super::project_root(&setup.workspace)];
     let found = folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file())?;
     // The folder is resolved, so that `..` hides nothing. The file may still be a link.
     let (folder, file) = (found.parent()?, found.file_name()?);
     let is_plain = found.components().all(|part| part != std::path::Component::ParentDir);
-    Some(if is_plain { found.components().collect() } else { folder.canonicalize().ok()?.join(file) })
+    Some(if is_plain { found.components().collect() } else { folder.real_path().ok()?.join(file) })
 }
 
 /// A stranger's file must not reach the user's keys, nor what other projects have left among the user's settings.
 fn may_import(setup: &Instructions, importer: &Place, path: &Path) -> bool {
-    let Ok(real) = path.canonicalize() else { return false };
+    let Ok(real) = path.real_path() else { return false };
     let is_own_note = |folder: &PathBuf| {
-        let forms = [
-            path.strip_prefix(folder).ok(),
-            folder.canonicalize().ok().and_then(|folder| real.strip_prefix(folder).ok()),
-        ];
+        let forms =
+            [path.strip_prefix(folder).ok(), folder.real_path().ok().and_then(|folder| real.strip_prefix(folder).ok())];
         let is_stored = |within: &Path| {
             within.iter().any(|part| ["..", "projects", "memory", "plans", "files"].iter().any(|name| part == *name))
         };

@@ -11,6 +11,7 @@ use globset::{Glob, GlobSet};
 
 use super::{Place, project_root};
 use documents::{Reader, When};
+use loopwright::os::RealPath;
 use loopwright::report::Report;
 use loopwright::text::head;
 use loopwright::{Policy, Workspace};
@@ -133,7 +134,7 @@ impl Instructions {
         let mut reader = Reader::default();
         self.own.iter().for_each(|folder| reader.read_folder(self, &Place::own(folder), report));
         // Claude Code reads the folders above a project too. Those outside the home folder may be anyone's.
-        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok()).filter(|_| self.reads_other_agents);
+        let home = std::env::home_dir().and_then(|home| home.real_path().ok()).filter(|_| self.reads_other_agents);
         let is_at_home = |folder: &&Path| home.as_ref().is_some_and(|home| folder.starts_with(home));
         let above: Vec<&Path> = project_root(&self.workspace).ancestors().skip(1).take_while(is_at_home).collect();
         above.iter().rev().for_each(|folder| reader.read_above(self, folder, report));

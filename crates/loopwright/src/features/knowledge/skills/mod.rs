@@ -16,6 +16,7 @@ pub use skill::Skill;
 
 use super::place::{Found, Place, is_readme, stem};
 use crate::features::menu;
+use loopwright::os::RealPath;
 use loopwright::report::{Finding, Report};
 use loopwright::{Guardrail, Prompt, Scope, Tool, ToolError, text};
 
@@ -154,11 +155,11 @@ impl Skills {
             in_use::add(skill, scope);
             return Ok(text);
         };
-        let folder = skill.folder().canonicalize()?;
+        let folder = skill.folder().real_path()?;
         let is_its_own = |path: &std::path::PathBuf| {
-            path.starts_with(&folder) && skill.file.canonicalize().is_ok_and(|own| own != *path)
+            path.starts_with(&folder) && skill.file.real_path().is_ok_and(|own| own != *path)
         };
-        let path = folder.join(&file).canonicalize().ok().filter(|path| !skill.is_command && is_its_own(path));
+        let path = folder.join(&file).real_path().ok().filter(|path| !skill.is_command && is_its_own(path));
         let path = path.filter(|path| skill.place.fence.is_none() || scope.may_read(path));
         let missing =
             || ToolError::new(format!("The skill has no file {file}. Load it without `file` to see its files."));

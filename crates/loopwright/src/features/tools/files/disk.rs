@@ -1,12 +1,11 @@
 //! Opens files without hanging, and changes them so that no crash or rival writer loses data.
 
-use std::fs::{self, File, Metadata, OpenOptions, Permissions, TryLockError};
-use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use loopwright::xattr;
+use loopwright::os::{self, OpenAs};
 use tempfile::NamedTempFile;
 
 use super::{advice, buffers};
@@ -41,7 +40,7 @@ fn open_with(path: &Path, options: &mut OpenOptions) -> io::Result<File> {
         return Err(io::Error::other("it is a pipe, socket or device; name an ordinary file"));
     }
     // The path is resolved and was just looked at, so a link or a pipe here has been swapped in since.
-    options.custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(path)
+    options.as_ordinary_file().open(path)
 }
 
 /// Gives a file the content that `decide` makes from its present content, which is `None` if it does not exist.
@@ -94,11 +93,10 @@ fn lock(path: &Path) -> io::Result<Option<(File, Vec<u8>)>> {
         return Ok(None);
     }
     // The last holder of the lock may have put a new file under this name.
-    let (locked, named) = (file.metadata()?, fs::metadata(path)?);
-    if (locked.dev(), locked.ino()) != (named.dev(), named.ino()) {
+    if !os::is_same_file(&file, path)? {
         return Ok(None);
     }
-    if locked.len() > MOST_BYTES {
+    if file.metadata()?.len() > MOST_BYTES {
         return Err(io::Error::other(format!("it is over {} MB; change it with bash", MOST_BYTES >> 20)));
     }
     let mut content = Vec::new();
@@ -123,9 +121,9 @@ fn create(path: &Path, content: &[u8]) -> io::Result<bool> {
 fn replace(path: &Path, file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
     let metadata = file.metadata()?;
     // A rename is atomic, but it would part the file from its other names, or from attributes that we cannot give.
-    if metadata.nlink() == 1 {
+    if os::keeps_all_in_a_rename(&metadata) {
         let draft = draft_beside(path, new, 0o600)?;
-        if take_on_attributes(&draft, path, &metadata).is_ok() {
+        if os::give_attributes((draft.as_file(), draft.path()), (&metadata, path)).is_ok() {
             draft.as_file().sync_all()?;
             draft.persist(path)?;
             sync_name(path);
@@ -136,12 +134,13 @@ fn replace(path: &Path, file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
 }
 
 /// Writes in place, while a copy of the old content lies beside the file in case of a crash.
-fn overwrite(path: &Path, file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
+fn overwrite(path: &Path, mut file: &File, old: &[u8], new: &[u8]) -> io::Result<()> {
     let copy = draft_beside(path, old, 0o600)?;
     copy.as_file().sync_all()?;
     sync_name(copy.path());
-    let put = |content: &[u8]| {
-        file.write_all_at(content, 0)?;
+    let mut put = |content: &[u8]| {
+        file.rewind()?;
+        file.write_all(content)?;
         file.set_len(content.len() as u64)?;
         file.sync_all()
     };
@@ -155,25 +154,17 @@ fn overwrite(path: &Path, file: &File, old: &[u8], new: &[u8]) -> io::Result<()>
 
 /// A temporary file, which removes itself unless it is renamed. The umask applies to `mode`.
 fn draft_beside(path: &Path, content: &[u8], mode: u32) -> io::Result<NamedTempFile> {
-    let made = tempfile::Builder::new()
-        .prefix(".loopwright-")
-        .permissions(Permissions::from_mode(mode))
-        .tempfile_in(folder_of(path));
+    let create = |draft: &Path| File::options().write(true).create_new(true).with_mode(mode).open(draft);
+    let made = tempfile::Builder::new().prefix(".loopwright-").make_in(folder_of(path), create);
     // tempfile's own errors hold the random name, which would make equal failures look different.
     let mut draft = made.map_err(|error| error.kind())?;
     draft.as_file_mut().write_all(content)?;
     Ok(draft)
 }
 
-fn take_on_attributes(draft: &NamedTempFile, path: &Path, original: &Metadata) -> io::Result<()> {
-    fchown(draft.as_file(), Some(original.uid()), Some(original.gid()))?;
-    xattr::replace_all(draft.path(), &xattr::all(path)?)?;
-    draft.as_file().set_permissions(original.permissions())
-}
-
 /// Makes a new name survive a power cut. The change has been made, so a folder that cannot be synced is no failure.
 fn sync_name(path: &Path) {
-    let _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
+    let _ = os::sync_folder(folder_of(path));
 }
 
 fn folder_of(path: &Path) -> &Path {

@@ -2,13 +2,13 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
 
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
 use ignore::DirEntry;
 use loopwright::Access;
+use loopwright::os::OpenAs;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -136,8 +136,7 @@ impl Found<'_> {
             return searcher.search_slice(self.matcher, text.as_bytes(), self);
         }
         // The walk has just seen an ordinary file here, so a link or a pipe has been swapped in since.
-        let file =
-            File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(self.entry.path())?;
+        let file = File::options().read(true).as_ordinary_file().open(self.entry.path())?;
         searcher.search_reader(self.matcher, Stoppable(file, &self.walk.scope), self)
     }
 

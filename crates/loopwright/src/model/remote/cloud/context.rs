@@ -42,7 +42,10 @@ pub fn new(variables: &HashMap<String, String>, base: &Url) -> Context {
 
 /// It reads only variables and files, and its futures never wait.
 pub fn offline(variables: &HashMap<String, String>) -> Context {
-    let environment = StaticEnv { home_dir: variables.get("HOME").map(PathBuf::from), envs: variables.clone() };
+    let environment = StaticEnv {
+        home_dir: variables.get("HOME").or(variables.get("USERPROFILE")).map(PathBuf::from),
+        envs: variables.clone(),
+    };
     Context::new().with_env(environment).with_file_read(Host::default()).with_crypto(Host::default())
 }
 

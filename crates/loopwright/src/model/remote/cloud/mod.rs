@@ -99,6 +99,9 @@ fn checked_region<'a>(region: &'a str, variable: &str) -> Result<&'a str, String
 fn google_credentials_file(connection: &Connection) -> Result<Option<Value>, String> {
     let of_gcloud = variable(connection, &["CLOUDSDK_CONFIG"])
         .map(PathBuf::from)
+        .or_else(|| {
+            variable(connection, &["APPDATA"]).filter(|_| cfg!(windows)).map(|data| Path::new(data).join("gcloud"))
+        })
         .or_else(|| variable(connection, &["HOME"]).map(|home| Path::new(home).join(".config/gcloud")))
         .map(|folder| folder.join("application_default_credentials.json"));
     let named = variable(connection, &["GOOGLE_APPLICATION_CREDENTIALS"]).map(PathBuf::from);

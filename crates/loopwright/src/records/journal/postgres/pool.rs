@@ -194,6 +194,7 @@ async fn within_the_limit<T>(work: impl Future<Output = Result<T, Failure>>) -> 
 fn name_of(config: &Config) -> String {
     let host = config.get_hosts().first().map(|host| match host {
         Host::Tcp(name) => name.clone(),
+        #[cfg(unix)]
         Host::Unix(folder) => folder.display().to_string(),
     });
     let port = config.get_ports().first().map(|port| format!(":{port}")).unwrap_or_default();

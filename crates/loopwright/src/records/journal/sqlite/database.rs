@@ -2,16 +2,16 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::Connection;
 
 use crate::base::error::{Error, Result};
+use crate::base::os::{self, OpenAs};
 use crate::base::storage::{lock_file, store_error};
 use crate::records::journal::FORMAT;
-use crate::records::sqlite::explain;
+use crate::records::sqlite::{explain, open_for_writing};
 
 pub(crate) const FILE: &str = "journal.db";
 
@@ -66,8 +66,7 @@ const SINCE_FORMAT_3: &str = "
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) fn open(folder: &Path) -> Result<Connection> {
-    let has_room =
-        || rustix::fs::statvfs(folder).is_ok_and(|disk| disk.f_bavail * disk.f_frsize > 4 * RESERVE_BYTES as u64);
+    let has_room = || os::disk_space(folder).is_some_and(|disk| disk.free > 4 * RESERVE_BYTES as u64);
     // To share the database with other processes, SQLite needs a file that a full disk has no room for.
     let connection = connect(folder, "NORMAL")
         .or_else(|error| if has_room() { Err(error) } else { connect(folder, "EXCLUSIVE") })?;
@@ -97,13 +96,13 @@ fn connect(folder: &Path, locking: &str) -> Result<Connection> {
     // SQLite's own waiting does not cover two processes that both make the database.
     let turn = lock_file(&folder.join("locks/open")).and_then(|file| file.lock().map(|()| file));
     let _turn = turn.map_err(|error| store_error(folder, &error))?;
-    match File::options().write(true).create_new(true).mode(0o600).open(&path) {
+    match File::options().write(true).create_new(true).with_mode(0o600).open(&path) {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(store_error(&path, &error)),
         _ => {}
     }
 
     let failed = |error| explain(&path, &error);
-    let connection = Connection::open(&path).map_err(failed)?;
+    let connection = open_for_writing(&path).map_err(failed)?;
     connection.busy_timeout(BUSY_TIMEOUT).map_err(failed)?;
     connection.pragma_update(None, "locking_mode", locking).map_err(failed)?;
     let query = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)

@@ -1,6 +1,6 @@
 //! One driver for a run at a time. The operating system frees the lock when its holder dies.
 //!
-//! A process locks one file, however many runs it holds. A run's lock is a link to that file.
+//! A process locks one file, however many runs it holds. A run's lock points to that file.
 
 use std::fs::{File, TryLockError};
 use std::io::{self, ErrorKind};
@@ -10,6 +10,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use crate::base::error::{Error, Result};
+use crate::base::os;
 use crate::base::storage::{lock_file, store_error, wait_for_lock};
 use crate::base::text::fingerprint;
 use crate::records::journal::Journal;
@@ -42,7 +43,7 @@ impl Locks {
     fn link(&self, link: &Path) -> io::Result<Option<Lock>> {
         let holder = self.holder()?;
         loop {
-            match std::os::unix::fs::symlink(holder.1.file_name().unwrap_or_default(), link) {
+            match os::make_pointer(holder.1.file_name().unwrap_or_default(), link) {
                 Ok(()) => return Ok(Some(Lock { link: link.to_owned(), _holder: holder })),
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
                 Err(_) if !self.remove_if_unheld(link)? => return Ok(None),
@@ -69,7 +70,7 @@ impl Locks {
     /// Whether the name is worth another try.
     fn remove_if_unheld(&self, path: &Path) -> io::Result<bool> {
         let _turn = self.turn()?;
-        let target = || std::fs::read_link(path).ok();
+        let target = || os::read_pointer(path);
         let before = target();
         if path.symlink_metadata().is_err() {
             return Ok(true);
@@ -92,7 +93,8 @@ impl Locks {
 
     pub fn is_held(&self, run: &str) -> Result<bool> {
         let link = self.folder.join(fingerprint(run.as_bytes()));
-        is_locked(&link).map_err(|error| store_error(&link, &error))
+        is_locked(&os::read_pointer(&link).map_or(link.clone(), |holder| self.folder.join(holder)))
+            .map_err(|error| store_error(&link, &error))
     }
 }
 

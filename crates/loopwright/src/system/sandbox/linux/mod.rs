@@ -118,7 +118,15 @@ impl Shared {
     pub fn overlay(&self, cache: &Path) -> Option<PathBuf> {
         self.namespaces.lock().as_ref()?.overlay(cache)
     }
+
+    /// The guard judges each as it is opened.
+    pub fn deeper_settings(&self, _: &Bounds) -> &[PathBuf] {
+        &[]
+    }
 }
+
+/// The guard has noted each refusal as it happened.
+pub(super) fn explain(_: &Confinement, _errors: &str) {}
 
 pub(super) fn confine(
     confinement: &Arc<Confinement>,

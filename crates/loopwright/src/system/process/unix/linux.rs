@@ -1,11 +1,13 @@
-//! Which processes descend from a command.
+//! Which processes descend from a command, on Linux.
 //!
-//! Most stay in its process group. Daemons and `set -m` jobs leave it, so on Linux a command also
+//! Most stay in its process group. Daemons and `set -m` jobs leave it, so a command also
 //! carries a [`Mark`] that its descendants inherit.
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use std::os::unix::fs::MetadataExt;
 
-use super::streams::FileId;
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, kill_process_group, setrlimit};
+
+use super::streams::TheirEnds;
 
 /// A random number, kept in a process's soft limit on file locks.
 ///
@@ -21,29 +23,28 @@ impl Mark {
 
     /// Safe to call between fork and exec.
     pub fn put_on_this_process(self) {
-        #[cfg(target_os = "linux")]
-        {
-            use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-            // Under a low hard limit this fails, and the session alone tells who belongs.
-            let _ = setrlimit(Resource::Locks, Rlimit { current: Some(self.0), ..getrlimit(Resource::Locks) });
-        }
+        // Under a low hard limit this fails, and the session alone tells who belongs.
+        let _ = setrlimit(Resource::Locks, Rlimit { current: Some(self.0), ..getrlimit(Resource::Locks) });
     }
 }
 
 /// The processes of one command.
 pub(super) struct Family {
     /// The first process, whose id also names the group and the session.
-    pub leader: Pid,
-    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-    pub mark: Mark,
+    leader: Pid,
+    mark: Mark,
     /// Once this is set to the command's output, processes that have detached no longer count.
-    pub spares_detached_from: Option<FileId>,
+    spares_detached_from: Option<TheirEnds>,
 }
 
 impl Family {
+    pub fn new(leader: Pid, mark: Mark) -> Self {
+        Self { leader, mark, spares_detached_from: None }
+    }
+
     /// Sends `signal` once to each process. One that has just gone is no error.
     pub fn signal(&self, signal: Signal) {
-        let as_a_group = self.spares_detached_from.is_none() || !cfg!(target_os = "linux");
+        let as_a_group = self.spares_detached_from.is_none();
         if as_a_group {
             let _ = kill_process_group(self.leader, signal);
         }
@@ -51,16 +52,19 @@ impl Family {
             let _ = kill_process(pid, signal);
         }
     }
-}
 
-#[cfg(target_os = "linux")]
-impl Family {
     pub fn is_alive(&self) -> bool {
         self.members().next().is_some()
     }
 
-    pub fn spared(&self) -> impl Iterator<Item = Pid> {
-        self.spares_detached_from.iter().flat_map(|_| self.descendants()).filter(|pid| self.is_spared(*pid))
+    /// Each process is judged by itself.
+    pub fn spare_detached(&mut self, output: TheirEnds, _is_output_closed: bool) {
+        self.spares_detached_from = Some(output);
+    }
+
+    pub fn spared(&self) -> Vec<i32> {
+        let all = self.spares_detached_from.iter().flat_map(|_| self.descendants());
+        all.filter(|pid| self.is_spared(*pid)).map(Pid::as_raw_pid).collect()
     }
 
     fn members(&self) -> impl Iterator<Item = Pid> {
@@ -69,7 +73,6 @@ impl Family {
 
     /// To detach is to start a session, to ignore a hang-up as `nohup` does, or to print elsewhere.
     fn is_spared(&self, pid: Pid) -> bool {
-        use std::os::unix::fs::MetadataExt;
         let Some(output) = self.spares_detached_from else { return false };
         let folder = format!("/proc/{}", pid.as_raw_pid());
         let is_output = |stream| {
@@ -104,24 +107,8 @@ impl Family {
 }
 
 /// In a container whose first process collects no orphans, the dead stay listed for good.
-#[cfg(target_os = "linux")]
 fn is_running(pid: Pid) -> bool {
     let stat = std::fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).unwrap_or_default();
     let after_name = stat.rsplit(|byte| *byte == b')').next();
     after_name.and_then(|fields| fields.get(1)).is_some_and(|state| !b"ZX".contains(state))
-}
-
-#[cfg(not(target_os = "linux"))]
-impl Family {
-    pub fn is_alive(&self) -> bool {
-        rustix::process::test_kill_process_group(self.leader).is_ok()
-    }
-
-    pub fn spared(&self) -> impl Iterator<Item = Pid> {
-        std::iter::empty()
-    }
-
-    fn members(&self) -> impl Iterator<Item = Pid> {
-        std::iter::empty()
-    }
 }

@@ -8,31 +8,25 @@ use std::path::Path;
 use std::process::Stdio;
 
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
+use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::process::Command;
 
-use super::screen::{COLUMNS, ROWS};
+use crate::system::process::Input;
+use crate::system::process::screen::{COLUMNS, ROWS};
 
-/// What a command reads from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Input {
-    /// Its input is empty.
-    None,
-    /// A pipe, which stays open.
-    Pipe,
-    /// A terminal of its own, to which it also prints.
-    Terminal,
-}
+const PIECE: usize = 64 << 10;
+/// A terminal that collects lines itself drops the rest of a longer one. Linux allows 4,095.
+const LONGEST_LINE: usize = if cfg!(target_os = "linux") { 4_000 } else { 1_000 };
 
-/// Tells an open file from every other: its device and its inode.
-pub(super) type FileId = (u64, u64);
+/// The command's end of its output, by its device and its inode.
+pub(crate) type TheirEnds = (u64, u64);
 
 /// Our ends of a command's streams.
 pub(crate) struct Streams {
-    pub input: Option<Sender>,
-    pub output: Receiver,
-    /// The command's end of its output.
-    pub printed_to: FileId,
+    pub input: Option<Keyboard>,
+    pub output: Reader,
+    pub theirs: TheirEnds,
 }
 
 impl Streams {
@@ -51,11 +45,11 @@ impl Streams {
                 output.into(),
             )
         };
-        let printed_to = printed.metadata().map(|file| (file.dev(), file.ino()))?;
+        let theirs = printed.metadata().map(|file| (file.dev(), file.ino()))?;
         command.stdin(read).stdout(printed.try_clone()?).stderr(printed);
         typed.iter().chain([&output]).try_for_each(|ours| rustix::io::ioctl_fionbio(ours, true))?;
-        let input = typed.map(Sender::from_owned_fd_unchecked).transpose()?;
-        Ok(Self { input, output: Receiver::from_owned_fd_unchecked(output)?, printed_to })
+        let input = typed.map(Sender::from_owned_fd_unchecked).transpose()?.map(Keyboard);
+        Ok(Self { input, output: Reader(Receiver::from_owned_fd_unchecked(output)?), theirs })
     }
 }
 
@@ -75,16 +69,50 @@ fn open_terminal(root: &Path) -> io::Result<(File, File)> {
     Ok((ours, theirs))
 }
 
-/// Has `output` read for as long as anything prints to it, even once we are gone. A closed pipe would kill the writer.
-pub(crate) fn discard(output: Receiver) -> io::Result<()> {
-    let mut reader = Command::new(super::system_program("cat"));
-    reader.stdin(output.into_blocking_fd()?).stdout(Stdio::null()).stderr(Stdio::null());
-    reader.current_dir("/").process_group(0).spawn().map(drop)
+/// The way to type into a command. Dropping it ends the input.
+pub(crate) struct Keyboard(Sender);
+
+impl Keyboard {
+    /// Waits until it takes some of `keys`, and tells how many.
+    pub async fn write(&self, keys: &[u8]) -> io::Result<usize> {
+        loop {
+            self.0.writable().await?;
+            match self.0.try_write(keys) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                written => return written,
+            }
+        }
+    }
+
+    /// For a few bytes, which are lost if there is no room.
+    pub fn write_now(&self, keys: &[u8]) {
+        let _ = rustix::io::write(&self.0, keys);
+    }
+
+    /// Where the terminal would cut a line, if it collects each one itself.
+    pub fn longest_line(&self) -> Option<usize> {
+        tcgetattr(&self.0).ok()?.local_modes.contains(LocalModes::ICANON).then_some(LONGEST_LINE)
+    }
 }
 
-/// Whether the terminal collects each line itself, in which case it cuts a long one.
-pub(crate) fn collects_lines(terminal: &Sender) -> bool {
-    tcgetattr(terminal).is_ok_and(|settings| settings.local_modes.contains(LocalModes::ICANON))
+/// A command's output.
+pub(crate) struct Reader(Receiver);
+
+impl Reader {
+    /// Replaces `piece` with what comes next, and tells whether anything did.
+    pub async fn read(&mut self, piece: &mut Vec<u8>) -> bool {
+        piece.clear();
+        piece.reserve(PIECE);
+        // A terminal ends with an error.
+        matches!(self.0.read_buf(piece).await, Ok(1..))
+    }
+
+    /// Has it read for as long as anything prints to it, even once we are gone. A closed pipe would kill the writer.
+    pub fn discard(self) -> io::Result<()> {
+        let mut reader = Command::new(super::system_program("cat"));
+        reader.stdin(self.0.into_blocking_fd()?).stdout(Stdio::null()).stderr(Stdio::null());
+        reader.current_dir("/").process_group(0).spawn().map(drop)
+    }
 }
 
 /// If the input is a terminal, makes it this process's own, so that Ctrl-C and `/dev/tty` work. It runs between fork
