@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use loopwright::Workspace;
 use loopwright_config::{Error, Result};
+use unicode_width::UnicodeWidthChar;
 
 use crate::input::Attachment;
 use crate::trace::figures::plural;
@@ -42,6 +43,7 @@ pub fn attachments(text: &str, workspace: &Workspace) -> (Vec<(String, Attachmen
             None => warnings.push(format!("@{word} attaches nothing: there is no such file or folder")),
         }
     }
+    warnings.dedup();
     (attached, warnings)
 }
 
@@ -50,7 +52,11 @@ impl Mention {
     pub fn starting(text: &str, workspace: &Workspace) -> Option<Self> {
         let quote = text.chars().next().filter(|first| ['"', '\''].contains(first));
         let text = quote.map_or(text.to_owned(), |quote| text.replacen(quote, "", 2));
-        let ends = text.match_indices([' ', '\t', '，', '。']).map(|(at, _)| at).chain([text.len()]);
+        let ends = text.match_indices(|letter: char| matches!(letter, ' ' | '\t') || letter.width() == Some(2));
+        // Chinese and Japanese have no spaces, so there a name may end wherever their letters begin.
+        let is_end =
+            |(at, letter): &(usize, &str)| letter.is_ascii() || text[..*at].ends_with(|it: char| it.is_ascii());
+        let ends = ends.filter(is_end).map(|(at, _)| at).chain([text.len()]);
         let ends: Vec<usize> = ends.take(MOST_WORDS).collect();
         let spellings = ends.into_iter().rev().flat_map(|end| {
             let (whole, bare) = (&text[..end], text[..end].trim_end_matches(PUNCTUATION));

@@ -107,7 +107,7 @@ impl Chat {
     fn conclude(&mut self, outcome: &Outcome, has_worked: bool) {
         let (journal, until) = (self.session.agent.journal(), self.session.settings.options.until.as_ref());
         let mut lines = if has_worked { Work::of(journal, outcome, until).lines() } else { Vec::new() };
-        if self.console.has_ui() && outcome.ending == Ending::Answered {
+        if self.console.has_ui() && outcome.ending == Ending::Answered && self.view.has_taken_a_step() {
             let cost = outcome
                 .bill
                 .cost_usd()

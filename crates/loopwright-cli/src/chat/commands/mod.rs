@@ -6,6 +6,8 @@ mod looking;
 mod runs;
 mod settings;
 
+use std::path::Path;
+
 use loopwright::Journal;
 use loopwright::text::is_among;
 use loopwright_config::{Error, Result};
@@ -70,9 +72,15 @@ const KEYS: [(&str, &str); 14] = [
     ("Ctrl-D", "leaves"),
 ];
 
-/// The command that `text` starts with. A path such as /etc/hosts starts a message.
+/// The command that `text` starts with. A path or a comment starts a message, and so does a space.
 pub fn name_in(text: &str) -> Option<&str> {
-    text.split_whitespace().next().filter(|word| word.strip_prefix('/').is_some_and(|name| !name.contains('/')))
+    let is_name = |name: &str| name.starts_with(char::is_alphanumeric) && !name.contains('/');
+    text.split(char::is_whitespace).next().filter(|word| word.strip_prefix('/').is_some_and(is_name))
+}
+
+/// `![` starts an image in Markdown.
+pub fn is_for_the_shell(text: &str) -> bool {
+    text.starts_with('!') && !text.starts_with("![")
 }
 
 impl Chat {
@@ -110,14 +118,15 @@ impl Chat {
     pub(super) async fn command(&mut self, message: &Message) -> Result<bool> {
         let (typed, text) = (message.typed(), message.text());
         // A line of a pipe could be from any file, and must never run unasked.
-        if typed.starts_with('!') && self.console.is_interactive {
+        if is_for_the_shell(&typed) && self.console.is_interactive {
             return self.run_in_the_shell(text[1..].trim()).map(|()| true);
         }
-        let Some(name) = name_in(&typed).filter(|name| text.trim_start().starts_with(name)) else { return Ok(false) };
-        let (rest, name) = (text.trim_start()[name.len()..].trim(), if name == "/exit" { "/quit" } else { name });
+        let Some(name) = name_in(&typed).filter(|name| text.starts_with(name)) else { return Ok(false) };
+        let (rest, name) = (text[name.len()..].trim(), if name == "/exit" { "/quit" } else { name });
         let own = COMMANDS.iter().find(|(usage, ..)| usage.split(' ').next() == Some(name)).map(|(.., when)| *when);
         if own.is_none() && !self.all_commands().await.iter().any(|known| known.value.eq_ignore_ascii_case(name)) {
-            return Err(Error::usage(format!("there is no command {name}; /help lists them")));
+            let unknown = Error::usage(format!("there is no command {name}; /help lists them"));
+            return if Path::new(name).exists() { Ok(false) } else { Err(unknown) };
         }
         if self.turn.is_some() && !(own == Some(When::Always) || (own == Some(When::IfBare) && rest.is_empty())) {
             self.queue.push_back(message.clone());

@@ -1,7 +1,7 @@
 //! `/resume`, `/fork` and `/rewind`.
 
 use loopwright::tools::Jobs;
-use loopwright::{CancellationToken, Ending, Event, Outcome, Part, Record};
+use loopwright::{CancellationToken, Ending, Event, Outcome, Part, Record, Transcript};
 use loopwright_config::{Error, Result, SavedSettings};
 
 use crate::chat::Chat;
@@ -27,6 +27,9 @@ impl Chat {
         self.view.load(records, is_new);
         self.stopped = Outcome::of_records(records).filter(|outcome| is_new && outcome.ending != Ending::Answered);
         self.stopped.clone().iter().for_each(|outcome| self.advise(outcome));
+        if is_new && Outcome::of_records(records).is_none() && !Transcript::of(records).task().is_empty() {
+            self.view.say(WARN, "Its last task has not ended. Say how to go on, or /retry.");
+        }
         self.stopped.take_if(|outcome| !matches!(outcome.ending, Ending::Waiting { .. } | Ending::Limit { .. }));
         if self.console.has_ui() {
             let commands = self.all_commands().await;
@@ -98,10 +101,10 @@ impl Chat {
             self.view.say(WARN, &format!("Nothing was changed. To go ahead: {again}"));
             return Ok(());
         }
-        let done = rewind::account(&id, &plan.apply(&CancellationToken::new())?, Tense::Did);
+        let (done, warnings) = rewind::account(&id, &plan.apply(&CancellationToken::new())?, Tense::Did);
         self.stopped = None;
         self.view.load(&journal.records(&id)?, false);
-        self.account(done);
+        self.account((done + if target.is_some() { "\nTo take this back: /rewind undo" } else { "" }, warnings));
         // The user most often goes back in order to say it better.
         let taken_back =
             points.iter().filter(|point| Some(point.step) == target).find_map(|point| point.message.as_deref());

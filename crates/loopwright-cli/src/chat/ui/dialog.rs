@@ -3,6 +3,7 @@
 use loopwright::{Approval, Question};
 
 use super::list::marked;
+use crate::chat::commands::{is_for_the_shell, name_in};
 use crate::chat::line::Line;
 use crate::question::plain_answer;
 use crate::terminal::{BOLD, DIM, PLAIN};
@@ -42,8 +43,7 @@ impl Dialog {
 
     /// What Enter would answer with this draft, if anything.
     pub fn answer(&self, draft: &str) -> Option<Approval> {
-        let draft = draft.trim();
-        let is_command = draft.starts_with('!') || crate::chat::commands::name_in(draft).is_some();
+        let (is_command, draft) = (is_for_the_shell(draft) || name_in(draft).is_some(), draft.trim());
         match self.selected {
             Some(place) => Some(self.options[place].2.clone()),
             None if self.has_older_draft || draft.is_empty() || is_command => None,

@@ -10,6 +10,7 @@ use super::painter::Size;
 use super::picker::Picker;
 use super::reader::{letter_of, step_of};
 use super::{MARK_WIDTH, Ui, paste};
+use crate::chat::commands::is_for_the_shell;
 use crate::chat::console::Input;
 use crate::chat::message::{Message, Piece};
 
@@ -159,7 +160,7 @@ impl Ui {
         if text.is_empty() {
             return Some(Errand::PasteImage);
         }
-        let wants_a_path = self.draft.message().typed().starts_with('!')
+        let wants_a_path = is_for_the_shell(&self.draft.message().typed())
             || self.draft.before_cursor().last().is_some_and(|piece| piece.typed() == "@");
         let images = if wants_a_path { Ok(Vec::new()) } else { paste::dropped_images(text) };
         let images = images.map_err(|error| self.notice = Some(error.message)).unwrap_or_default();

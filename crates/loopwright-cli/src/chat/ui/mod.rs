@@ -29,6 +29,7 @@ pub use pager::Pager;
 pub use painter::Size;
 pub use picker::Picker;
 
+use super::commands::is_for_the_shell;
 use super::console::Input;
 use super::line::{Fit, Line, last, rows_of};
 use super::message::{Message, Piece};
@@ -227,7 +228,7 @@ impl Ui {
 
     fn frame(&self, size @ Size { room, height }: Size) -> Frame {
         let typed = self.draft.message().typed();
-        let is_marked = self.dialog.is_some() || typed.starts_with('!');
+        let is_marked = self.dialog.is_some() || is_for_the_shell(&typed);
         let rule = Line::new(if is_marked { WARN } else { DIM }, &"─".repeat(room));
         let mut rows = last(rows_of(&self.surround.activity, room), height);
         let below = match &self.picker {
@@ -244,7 +245,7 @@ impl Ui {
                 let footer = match (&self.notice, &self.dialog) {
                     _ if self.menu.is_shown() => self.menu.list.rows(room, MENU_ROWS.min(height / 3).max(1)),
                     (Some(notice), _) => Line::new(WARN, notice).mark(PLAIN, "  ").rows(room),
-                    _ if typed.starts_with('!') => vec![Line::new(WARN, "  Runs in your shell, with no sandbox")],
+                    _ if is_for_the_shell(&typed) => vec![Line::new(WARN, "  Runs in your shell, with no sandbox")],
                     (None, Some(dialog)) => vec![Line::new(DIM, dialog.hint(&typed)).mark(PLAIN, "  ")],
                     (None, None) => vec![self.surround.status.clone().mark(PLAIN, "  ")],
                 };

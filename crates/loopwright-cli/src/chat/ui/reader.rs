@@ -80,9 +80,8 @@ fn text_of(event: &Event) -> Option<char> {
 
 /// What a key types. Windows reports AltGr as Ctrl and Alt together.
 pub fn letter_of(key: KeyEvent) -> Option<char> {
-    key.code
-        .as_char()
-        .filter(|_| key.modifiers.contains(KeyModifiers::CONTROL) == key.modifiers.contains(KeyModifiers::ALT))
+    let held = key.modifiers - KeyModifiers::SHIFT;
+    key.code.as_char().filter(|_| held.is_empty() || held == KeyModifiers::CONTROL | KeyModifiers::ALT)
 }
 
 /// How far a key moves in a list.

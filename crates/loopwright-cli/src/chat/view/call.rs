@@ -22,8 +22,8 @@ const LONGEST_LINE: usize = 300;
 /// Only what a program has made is longer, such as a lock file.
 const MOST_DIFF_LINES: usize = 500;
 const MOST_FILES: usize = 50;
-/// Their results are the user's own files, which a count stands for.
-const COUNTED: [&str; 5] = ["read_file", "list_files", "search_files", "load_skill", "web_fetch"];
+/// What they give is long and no news to the user, so a count stands for it.
+const COUNTED: [&str; 4] = ["read_file", "list_files", "load_skill", "web_fetch"];
 
 pub struct FinishedCall {
     pub known: CallRecord,
@@ -39,7 +39,7 @@ impl FinishedCall {
         let (result, call, is_ok) = (&self.result, self.known.call(), self.result.status == CallStatus::Ok);
         let (status, output) = ending_and_output(result);
         let diffs: Vec<_> = file_changes(&self.journal, &self.known).iter().map(|change| self.diff(change)).collect();
-        let is_counted = is_ok && COUNTED.contains(&&*call.name);
+        let is_counted = is_ok && COUNTED.contains(&&*call.name) && output.trim_end().contains('\n');
         let is_plan = is_ok && call.name == "update_plan";
         // A file tool's title has named its file already.
         let own_file = diffs.first().filter(|diff| diffs.len() == 1 && call.arguments["path"] == *diff.name);
@@ -87,7 +87,10 @@ impl FinishedCall {
             if detail == Detail::Whole { (usize::MAX, usize::MAX) } else { (MOST_FILES, MOST_DIFF_LINES) };
         let mut lines = Vec::new();
         for diff in diffs.iter().take(files) {
-            let (shown, left_out) = diff.lines(room, self.screen);
+            // A count says enough of a file that is gone.
+            let is_folded =
+                detail == Detail::Brief && diff.hunks.lines().next().is_some_and(|first| first.ends_with("+0,0 @@"));
+            let (shown, left_out) = diff.lines(if is_folded { 0 } else { room }, self.screen);
             room -= shown.len();
             lines.extend(has_headings.then(|| diff.heading()).into_iter().chain(shown).chain(more(left_out, "line")));
         }
@@ -172,7 +175,7 @@ pub fn tail_lines(output: &str, count: usize) -> Vec<Line> {
     last.collect::<Vec<_>>().into_iter().rev().collect()
 }
 
-/// A command usually gives its verdict last.
+/// A command usually gives its verdict last, so that line is never cut.
 pub fn last_lines(output: &str, count: usize, fit: Fit) -> Vec<Line> {
     let all = output.trim_end().lines().count();
     // A line that stands for one line saves nothing.
@@ -183,11 +186,9 @@ pub fn last_lines(output: &str, count: usize, fit: Fit) -> Vec<Line> {
     } else {
         more(all.saturating_sub(count), "line")
     };
-    earlier
-        .map(|line| line.margin(DIM, "│ "))
-        .into_iter()
-        .chain(tail_lines(output, count).into_iter().map(|line| line.fit(fit)))
-        .collect()
+    let mut lines: Vec<Line> = tail_lines(output, count).into_iter().map(|line| line.fit(fit)).collect();
+    let verdict = lines.pop().map(|line| line.fit(Fit::Words));
+    earlier.map(|line| line.margin(DIM, "│ ")).into_iter().chain(lines).chain(verdict).collect()
 }
 
 fn first_lines(output: &str) -> Vec<Line> {

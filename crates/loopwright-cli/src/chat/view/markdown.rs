@@ -91,9 +91,20 @@ impl Markdown {
     fn styled(&self, source: &str) -> Line {
         let (mut mark, mut line, mut styles, mut links) = (String::new(), Line::default(), vec![PLAIN], Vec::new());
         let (mut number, mut quotes) = (None, 0);
-        for event in Parser::new_ext(source, Options::ENABLE_STRIKETHROUGH) {
+        for (event, place) in Parser::new_ext(source, Options::ENABLE_STRIKETHROUGH).into_offset_iter() {
             let style: Style = styles.last().copied().unwrap_or_default();
+            // In `__init__` and `2*3*4`, the marks are not meant as emphasis.
+            let is_meant = || {
+                !source[place.start..].starts_with("__")
+                    && !source[..place.start].ends_with(|it: char| it.is_ascii_alphanumeric())
+            };
             match event {
+                Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) if !is_meant() => {
+                    line.push(style, &source[place.start..][..1])
+                }
+                Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) if !is_meant() => {
+                    line.push(style, &source[place.start..][..2])
+                }
                 Event::Start(tag) => styles.push(match tag {
                     Tag::Heading { .. } | Tag::Strong => style.bold(),
                     Tag::Emphasis => style.italic(),

@@ -48,6 +48,7 @@ pub struct View {
     has_words: bool,
     progress: String,
     started: Instant,
+    steps_before: u64,
     /// By run and its margin, which are empty for the main agent.
     calls: BTreeMap<(String, String), Calls>,
     /// By run and call.
@@ -72,6 +73,7 @@ impl View {
             has_words,
             progress,
             started,
+            steps_before: 0,
             calls,
             tails,
         }
@@ -121,7 +123,13 @@ impl View {
     }
 
     pub fn begin_task(&mut self) {
-        self.started = Instant::now();
+        (self.started, self.steps_before) = (Instant::now(), self.meter.steps);
+        self.progress.clear();
+    }
+
+    /// A summary, for one, is a task with no step.
+    pub fn has_taken_a_step(&self) -> bool {
+        self.meter.steps > self.steps_before
     }
 
     /// What a task that was stopped had got to is kept.
@@ -205,7 +213,8 @@ impl View {
                 self.note(margin, DIM, &format!("told the model: {about}"))
             }
             Event::Checked { verdict: Verdict::Compact(compaction), .. } => {
-                self.note(margin, DIM, &compacted(compaction))
+                self.note(margin, DIM, &compacted(compaction));
+                self.progress.extend(compaction.summarize_before.filter(|_| run.is_empty()).map(|_| "Summarising"));
             }
             Event::Summarized { summary: None, .. } => self.note(margin, WARN, "the summary was of no use"),
             Event::Summarized { summary: Some(summary), .. } if run.is_empty() => {

@@ -71,3 +71,13 @@ fn a_question_taller_than_the_screen_is_printed_whole() {
     pty.after(READY, "Go\r").after("Allow?", "");
     assert!(content.lines().all(|line| pty.bytes().contains(line)) && pty.text().contains("100 +row 100."));
 }
+
+#[test]
+fn a_terminal_that_cannot_draw_is_asked_in_plain_lines() {
+    let desk = Desk::running(&["touch made"]);
+    let mut pty = Pty::start(&mut through(&["env", "TERM=dumb"], &desk.command(&["--mode", "ask"])), 120);
+    pty.after("/help", "Go\r").after("Allow?", "yes but\r");
+    eventually("it asks again", || pty.text().matches("Allow?").count() == 2);
+    pty.after("", "yes please\r").after("Done.", "\x04").ends_and_leaves_the_terminal_as_it_was();
+    assert!(desk.path("made").exists() && !pty.bytes().contains('\x1b'));
+}

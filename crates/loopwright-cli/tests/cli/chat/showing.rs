@@ -14,13 +14,25 @@ fn a_task_shows_its_plan_steps_outputs_and_markdown() {
         call("delegate", json!({"task": "Check it."})),
         bash("echo the $((1 + 1))nd cause; false"),
         say("Checked."),
-        say(&format!("# Title\nSome **bold** words \x1b]0;title\x07\n```\nfn main() {{}}\n```\n{table}\n\nThe end.")),
+        say(&format!(
+            "# Title\nSome **bold** words in __init__.py, 2*3*4 \x1b]0;title\x07\n```\nfn main() {{}}\n```\n{table}\n\nThe end."
+        )),
     ]);
     let mut pty = chat(&desk, &[]);
     pty.after(READY, "Go\r").after("The end.", "").then("/cost\r").after("helper-1 ·", "\x04");
     pty.ends_and_leaves_the_terminal_as_it_was();
     assert_shows(&pty, &["› Go", "☑ Look", "☐ Write", "passed · step 2", "96 more lines", "│ 100\n  │ 628 passed"]);
-    assert_shows(&pty, &["helper-1 │ ✗", "exit code 1", "the 2nd cause", "step 4", "Some bold words", "fn main() {}"]);
+    assert_shows(
+        &pty,
+        &[
+            "helper-1 │ ✗",
+            "exit code 1",
+            "the 2nd cause",
+            "step 4",
+            "Some bold words in __init__.py, 2*3*4",
+            "fn main() {}",
+        ],
+    );
     assert_shows(&pty, &["  a|b   word word", "\n        word", "loopwright -c"]);
     assert!(!pty.bytes().contains("\x1b]0;") && !pty.bytes().contains("\x1b[?1049h"));
     assert!(!pty.text().contains("of the window"));

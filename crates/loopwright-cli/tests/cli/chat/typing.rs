@@ -54,6 +54,18 @@ fn a_paste_arrives_as_it_was_and_a_long_one_is_folded() {
 }
 
 #[test]
+fn text_that_only_looks_like_a_command_is_a_message() {
+    let desk = counting();
+    let mut pty = chat(&desk, &[]);
+    for text in
+        ["![shot](a.png)\ntouch made", "/* a comment */", "/etc is full", "/etc/none: why?", " /clear", " !touch made"]
+    {
+        assert_eq!(sent(&mut pty, &desk, &(pasted(text) + "\r")), text);
+    }
+    assert!(!desk.path("made").exists());
+}
+
+#[test]
 fn keys_edit_the_draft_and_recall_earlier_messages() {
     let desk = counting();
     let mut pty = Pty::start(desk.command(&[]).env("NO_COLOR", "1"), 24);
@@ -102,6 +114,7 @@ fn a_mention_attaches_however_its_name_is_written() {
         ("is @my notes/a (1).txt right?", whole),
         ("@my notes/a (1).txt#L3-L9.", "three\nfour"),
         ("看@~/home.txt:1。好", "at home"),
+        ("看@~/home.txt的内容", "at home"),
         ("@'my notes/'", "a (1).txt\ndeep/\ndeep/b.txt"),
     ];
     let lines: String = cases.iter().map(|(line, _)| format!("{line}\n")).collect();
