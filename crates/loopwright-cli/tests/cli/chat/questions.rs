@@ -81,3 +81,18 @@ fn a_terminal_that_cannot_draw_is_asked_in_plain_lines() {
     pty.after("", "yes please\r").after("Done.", "\x04").ends_and_leaves_the_terminal_as_it_was();
     assert!(desk.path("made").exists() && !pty.bytes().contains('\x1b'));
 }
+
+#[test]
+fn a_question_that_is_answered_elsewhere_vanishes_and_a_begun_yes_is_not_for_the_next() {
+    let desk = Desk::running(&["touch one", "touch two"]);
+    let mut pty = asking(&desk);
+    pty.after("wants to run: touch one", "y").after("› y", "");
+    let journal = loopwright::Journal::open(desk.beside("data")).unwrap();
+    let run = journal.runs().unwrap().remove(0).id;
+    let call = loopwright::journal::Questions::of(&journal.records(&run).unwrap()).waiting().remove(0).call;
+    let answer = loopwright::Approval::Yes.to(call);
+    assert!(tokio::runtime::Runtime::new().unwrap().block_on(journal.pass_answer(&run, &answer)).unwrap());
+
+    pty.after("wants to run: touch two", "\r").after("at the next step: y", "");
+    assert!(desk.shell("ls") == "one\n" && !pty.text().contains("wants to run: touch one"));
+}

@@ -53,6 +53,26 @@ fn a_running_command_shows_its_tail_without_keys_or_escapes() {
 }
 
 #[test]
+fn the_tail_also_comes_from_a_subagent_and_a_job_but_stays_out_of_json() {
+    let slow = |file| format!("echo {file} $((6 * 7)); {}", waiting_for(file));
+    let desk = Desk::new([
+        call("delegate", json!({"task": "Wait."})),
+        bash(&slow("child")),
+        say("Waited."),
+        call("bash", json!({"command": slow("job"), "background": true})),
+        call("job", json!({"id": 1, "wait_for": "exit"})),
+    ]);
+    let mut pty = chat(&desk, &[]);
+    pty.after(READY, "Go\r").after("helper-1 │   │ child 42", "");
+    desk.put("child", "");
+    pty.after("│ job 42", "");
+    assert_eq!(desk.server.requests().len(), 5);
+
+    let out = Desk::running(&["echo early; sleep 0.3"]).run(&["run", "--json", "Go"]).exits(0).out;
+    assert!(out.contains("call_finished") && !out.contains("output_tail"));
+}
+
+#[test]
 fn one_key_shows_all_of_an_output_and_of_the_reasoning() {
     let thought = Reply::Delta(json!({"reasoning_content": "At first this.\nAnd then rhubarb.", "content": "Done."}));
     let desk = Desk::new([bash("seq -f 'row %g.' 9000"), thought]);
