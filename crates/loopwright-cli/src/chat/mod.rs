@@ -55,6 +55,7 @@ struct Chat {
     queue: VecDeque<Message>,
     /// The outputs of the user's own commands, which go with the next message.
     outputs: Vec<Attachment>,
+    jobs: status::JobsSeen,
     is_leaving: bool,
     /// How the latest task ended, while the next message could be the answer to that.
     stopped: Option<Outcome>,
@@ -81,6 +82,7 @@ pub async fn chat(ChatArgs { prompt, continues, agent: args }: ChatArgs) -> Resu
         asks_from: Instant::now(),
         queue: VecDeque::from_iter((!prompt.is_empty()).then(|| prompt.join(" ").as_str().into())),
         outputs: Vec::new(),
+        jobs: status::JobsSeen::default(),
         is_leaving: false,
         stopped: None,
         exit: Exit::Done,
@@ -99,7 +101,7 @@ impl Chat {
         let mut frames = tokio::time::interval(FRAME);
         frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
         while !self.is_leaving || self.turn.is_some() {
-            let (is_idle, jobs) = (self.turn.is_none() && self.side.is_none(), Jobs::of(&self.conversation));
+            let is_idle = self.turn.is_none() && self.side.is_none();
             if let Some(message) = self.next_in_the_queue() {
                 self.take(message).await;
                 continue;
@@ -112,11 +114,10 @@ impl Chat {
                 biased;
                 signal = signals.next() => done = self.on_signal(signal, is_idle).await,
                 input = self.console.input(is_idle) => done = self.on_input(input).await,
-                _ = frames.tick(), if !is_idle => self.draw(),
+                _ = frames.tick(), if !is_idle || self.jobs.running > 0 => self.draw(),
                 update = update_of(self.side.as_mut().map(|side| &mut side.task)) => done = self.on_side_update(update).await,
                 update = update_of(self.turn.as_mut().map(|turn| &mut turn.task)) => done = self.on_update(update).await,
                 Some(question) = questions::next(&mut questions, self.asks_from), if self.asked.is_none() => self.ask(question),
-                news = jobs.next_end() => self.view.note("", DIM, &news),
             }
             self.report(done);
         }
@@ -188,6 +189,7 @@ impl Chat {
 
     async fn end_jobs(&mut self) {
         Jobs::of(&self.conversation).end_all().await.iter().for_each(|sentence| self.view.note("", WARN, sentence));
+        self.jobs.ended = Jobs::of(&self.conversation).list().iter().map(|job| job.id).collect();
     }
 
     async fn leave(mut self) -> Result<Exit> {

@@ -1,16 +1,25 @@
 //! The greeting, and each frame: the activity, the messages that wait and the status line.
 
+use std::collections::HashSet;
+
 use loopwright::Mode;
 use loopwright::tools::Jobs;
 
 use super::Chat;
 use super::line::{Fit, Line};
 use super::ui::{Size, Surround};
-use crate::terminal::{BAD, BOLD, CALL, DIM, PLAIN, WARN};
+use crate::terminal::{BAD, BOLD, CALL, DIM, PLAIN, WARN, one_line};
 use crate::trace::figures;
 
 /// From this share of the window on, the status line draws the eye to it.
 const NEARLY_FULL: u64 = 75;
+
+/// The conversation's jobs, as of the last frame.
+#[derive(Default)]
+pub struct JobsSeen {
+    pub running: usize,
+    pub ended: HashSet<u64>,
+}
 
 impl Chat {
     pub(super) fn greet(&mut self) {
@@ -29,6 +38,7 @@ impl Chat {
 
     pub(super) fn draw(&mut self) {
         self.withdraw_a_closed_question();
+        self.look_at_jobs();
         let lines = std::mem::take(&mut self.view.scrollback.unprinted);
         if !self.console.has_ui() {
             return self.console.print(lines);
@@ -56,10 +66,21 @@ impl Chat {
         }
     }
 
+    fn look_at_jobs(&mut self) {
+        let jobs = Jobs::of(&self.conversation).list();
+        self.jobs.running = jobs.iter().filter(|job| job.ending.is_none()).count();
+        for job in &jobs {
+            if let Some(ending) = job.ending.as_ref().filter(|_| self.jobs.ended.insert(job.id)) {
+                let command = self.session.agent.secrets().redact(job.console.script().to_owned());
+                self.view.note("", DIM, &format!("job {} (`{}`) ended: {ending}", job.id, one_line(&command, 100)));
+            }
+        }
+    }
+
     /// The longest form that fits.
     fn status(&self, room: usize) -> Line {
         let (mode, meter, model) = (self.mode(), &self.view.meter, self.session.model.1.name());
-        let jobs = Jobs::of(&self.conversation).list().iter().filter(|job| job.ending.is_none()).count();
+        let jobs = self.jobs.running;
         let mode_style = match mode {
             Mode::Full => BAD,
             Mode::Auto => DIM,

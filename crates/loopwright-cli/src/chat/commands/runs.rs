@@ -19,6 +19,7 @@ impl Chat {
     pub(in crate::chat) async fn open(&mut self, id: String, records: &[Record], is_new: bool) {
         if id != self.conversation.id() {
             self.end_jobs().await;
+            self.jobs = Default::default();
             self.conversation = self.session.agent.conversation(id);
         }
         Jobs::of(&self.conversation).keep_between_tasks();

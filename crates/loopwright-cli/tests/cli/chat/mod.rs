@@ -57,7 +57,7 @@ fn an_idle_chat_tells_of_a_jobs_end_and_leaving_it_names_the_jobs_that_stop() {
     let mut pty = chat(&desk, &[]);
     pty.after(READY, "Go\r").after("Started.", "");
     desk.put("go", "");
-    pty.after("ended: exit code 7", "\x04").after("job 2 (`sleep 600`) was still running", "");
+    pty.after("exit 7`) ended: exit code 7", "\x04").after("job 2 (`sleep 600`) was still running", "");
     assert_eq!(desk.server.requests().len(), 3);
 }
 
