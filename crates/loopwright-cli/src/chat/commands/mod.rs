@@ -86,29 +86,14 @@ pub fn is_for_the_shell(text: &str) -> bool {
 impl Chat {
     /// The chat's own, then those that stand for a prompt.
     pub(super) async fn all_commands(&self) -> Vec<Choice> {
-        let resources = &self.session.resources;
-        let mut all: Vec<_> =
-            COMMANDS.iter().map(|(usage, about, _)| ((*usage).to_owned(), (*about).to_owned())).collect();
-        let optional =
-            |hint: &str| if hint.is_empty() || hint.starts_with('[') { hint.to_owned() } else { format!("[{hint}]") };
-        let skills = resources.skills.all().iter().filter(|skill| skill.is_for_the_user);
-        all.extend(
-            skills.map(|skill| {
-                (format!("/{} {}", skill.name, optional(&skill.argument_hint)), skill.description.clone())
-            }),
-        );
-        all.extend(
-            prompts::ALL.iter().map(|prompt| (format!("/{} {}", prompt.name, prompt.hint), prompt.about.to_owned())),
-        );
-        for prompt in resources.servers.prompts().await {
-            let arguments = optional(&prompt.arguments.join(" ").to_uppercase());
-            all.push((format!("/{}:{} {arguments}", prompt.server, prompt.name), prompt.description));
-        }
-        let mut choices = Vec::<Choice>::new();
-        for (usage, about) in all {
-            let name = usage.split(' ').next().unwrap_or_default();
+        let own = |(usage, about, _): (&str, &str, When)| Choice::new(usage, about, name_in(usage).unwrap_or(usage));
+        let mut choices = Vec::from(COMMANDS.map(own));
+        for [name, hint, about] in prompts::on_offer(&self.session.resources).await {
+            // In brackets, the menu takes it as something that may be left out.
+            let hint = if hint.is_empty() || hint.starts_with('[') { hint } else { format!("[{hint}]") };
+            let name = format!("/{name}");
             if choices.iter().all(|earlier| earlier.value != name) {
-                choices.push(Choice::new(usage.trim_end(), about, name));
+                choices.push(Choice::new(format!("{name} {hint}").trim_end(), about, name));
             }
         }
         choices
