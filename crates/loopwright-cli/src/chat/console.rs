@@ -3,30 +3,14 @@
 use std::io::{self, BufRead, IsTerminal};
 use std::sync::Arc;
 
-use loopwright::{Approval, Workspace};
+use loopwright::Workspace;
 use loopwright_config::Settings;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::line::Line;
-use super::message::Message;
-use super::ui::Ui;
+use super::ui::{Input, Ui};
 use crate::terminal::{self, Screen};
-
-pub enum Input {
-    Send(Message),
-    /// A message that waits until the task has ended.
-    ForLater(Message),
-    /// The user wants to edit the messages that wait.
-    TakeBack,
-    /// With the id of the question that it is for.
-    Answer(String, Approval),
-    Interrupt,
-    Expand,
-    NextMode,
-    Suspend,
-    End,
-}
 
 /// Dropping it gives the terminal back as it was.
 pub struct Console {

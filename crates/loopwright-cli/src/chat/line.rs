@@ -1,6 +1,7 @@
 //! A line of styled text. It is escaped as it is made, and fitted to the terminal's width only when it is shown.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use anstyle::{Color, Style};
 use unicode_segmentation::UnicodeSegmentation;
@@ -22,6 +23,30 @@ pub enum Fit {
     /// The terminal wraps it, so it is still one line when it is copied.
     Verbatim,
 }
+
+/// The terminal's.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Size {
+    /// The columns that may be used. The terminal's last one is left free, because terminals differ in when it wraps.
+    pub room: usize,
+    pub height: usize,
+}
+
+impl Size {
+    pub fn now() -> Self {
+        let (columns, rows) = crossterm::terminal::size().ok().filter(|size| size.0 > 0).unwrap_or((80, 24));
+        Self { room: usize::from(columns).max(4) - 1, height: usize::from(rows).max(2) }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Brief,
+    Whole,
+}
+
+/// Lines that are made only when they are shown: briefly in the scrollback, or whole in the pager.
+pub type Block = Arc<dyn Fn(Detail) -> Vec<Line> + Send + Sync>;
 
 type Span = (Style, String);
 

@@ -96,3 +96,14 @@ impl From<&str> for Message {
         })
     }
 }
+
+/// The command that `text` starts with. A path or a comment starts a message, and so does a space.
+pub fn name_in(text: &str) -> Option<&str> {
+    let is_name = |name: &str| name.starts_with(char::is_alphanumeric) && !name.contains('/');
+    text.split(char::is_whitespace).next().filter(|word| word.strip_prefix('/').is_some_and(is_name))
+}
+
+/// `![` starts an image in Markdown.
+pub fn is_for_the_shell(text: &str) -> bool {
+    text.starts_with('!') && !text.starts_with("![")
+}

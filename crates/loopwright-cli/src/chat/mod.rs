@@ -31,12 +31,12 @@ use crate::input::Attachment;
 use crate::question::PendingQuestion;
 use crate::system::{self, Signal, Signals};
 use crate::terminal::{BAD, DIM, WARN};
-use console::{Console, Input};
+use console::Console;
 use message::Message;
 use session::Session;
 use side::Side;
 use turn::Turn;
-use ui::Pager;
+use ui::{Input, Pager};
 use view::View;
 
 const FRAME: Duration = Duration::from_millis(40);

@@ -7,9 +7,9 @@ use loopwright::{Agent, CallStatus, Event, Journal, Mode, Policy, Task, ToolResu
 use loopwright_config::{Error, Result};
 
 use super::Chat;
-use super::line::{Fit, Line};
+use super::line::{Detail, Fit, Line};
 use super::view::markdown::Markdown;
-use super::view::{Detail, Tail, call};
+use super::view::{Tail, call};
 use crate::input::Attachment;
 use crate::terminal::{BAD, BOLD, CALL, DIM, PLAIN, WARN};
 

@@ -6,8 +6,8 @@ use loopwright::Mode;
 use loopwright::tools::Jobs;
 
 use super::Chat;
-use super::line::{Fit, Line};
-use super::ui::{Size, Surround};
+use super::line::{Fit, Line, Size};
+use super::ui::Surround;
 use crate::terminal::{BAD, BOLD, CALL, DIM, PLAIN, WARN, one_line};
 use crate::trace::figures;
 

@@ -10,8 +10,7 @@ use loopwright::{Message, Part, ToolResult, Transcript};
 use loopwright_config::Result;
 
 use crate::chat::Chat;
-use crate::chat::line::{Fit, Line};
-use crate::chat::ui::Size;
+use crate::chat::line::{Fit, Line, Size};
 use crate::terminal::{self, BOLD, DIM, PLAIN};
 use crate::trace::call_title;
 use crate::trace::figures::{count, plural};

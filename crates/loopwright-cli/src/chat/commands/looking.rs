@@ -6,10 +6,10 @@ use loopwright::tools::{JobInfo, Jobs};
 use loopwright_config::{Error, Result};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
-use crate::chat::line::Line;
-use crate::chat::ui::{Pager, Size};
+use crate::chat::line::{Block, Detail, Line, Size};
+use crate::chat::ui::Pager;
 use crate::chat::view::diff::FileDiff;
-use crate::chat::view::{Block, Detail, call, seconds};
+use crate::chat::view::{call, seconds};
 use crate::chat::{Chat, clipboard};
 use crate::commands::tools;
 use crate::terminal::{self, BOLD, DIM, PLAIN, Screen, WARN};

@@ -13,10 +13,9 @@ use loopwright::text::is_among;
 use loopwright_config::{Error, Result};
 
 use super::Chat;
-use super::console::Input;
 use super::line::Line;
-use super::message::Message;
-use super::ui::Choice;
+use super::message::{Message, is_for_the_shell, name_in};
+use super::ui::{Choice, Input};
 use crate::commands::stored;
 use crate::prompts;
 use crate::terminal::{self, BOLD, DIM, PLAIN};
@@ -71,17 +70,6 @@ const KEYS: [(&str, &str); 14] = [
     ("Ctrl-Z", "suspends"),
     ("Ctrl-D", "leaves"),
 ];
-
-/// The command that `text` starts with. A path or a comment starts a message, and so does a space.
-pub fn name_in(text: &str) -> Option<&str> {
-    let is_name = |name: &str| name.starts_with(char::is_alphanumeric) && !name.contains('/');
-    text.split(char::is_whitespace).next().filter(|word| word.strip_prefix('/').is_some_and(is_name))
-}
-
-/// `![` starts an image in Markdown.
-pub fn is_for_the_shell(text: &str) -> bool {
-    text.starts_with('!') && !text.starts_with("![")
-}
 
 impl Chat {
     /// The chat's own, then those that stand for a prompt.

@@ -3,8 +3,8 @@
 use loopwright::{Approval, Question};
 
 use super::list::marked;
-use crate::chat::commands::{is_for_the_shell, name_in};
 use crate::chat::line::Line;
+use crate::chat::message::{is_for_the_shell, name_in};
 use crate::question::plain_answer;
 use crate::terminal::{BOLD, DIM, PLAIN};
 

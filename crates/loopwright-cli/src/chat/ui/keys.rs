@@ -6,13 +6,11 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
 use super::errand::Errand;
 use super::list::Choice;
-use super::painter::Size;
 use super::picker::Picker;
 use super::reader::{letter_of, step_of};
-use super::{MARK_WIDTH, Ui, paste};
-use crate::chat::commands::is_for_the_shell;
-use crate::chat::console::Input;
-use crate::chat::message::{Message, Piece};
+use super::{Input, MARK_WIDTH, Ui, paste};
+use crate::chat::line::Size;
+use crate::chat::message::{Message, Piece, is_for_the_shell};
 
 const CTRL: KeyModifiers = KeyModifiers::CONTROL;
 

@@ -20,19 +20,16 @@ use std::sync::Arc;
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::KeyCode;
 use loopwright::text::is_among;
-use loopwright::{Question, Workspace};
+use loopwright::{Approval, Question, Workspace};
 use parking_lot::Mutex;
 use tokio::sync::mpsc::UnboundedSender;
 
 pub use list::Choice;
 pub use pager::Pager;
-pub use painter::Size;
 pub use picker::Picker;
 
-use super::commands::is_for_the_shell;
-use super::console::Input;
-use super::line::{Fit, Line, last, rows_of};
-use super::message::{Message, Piece};
+use super::line::{Fit, Line, Size, last, rows_of};
+use super::message::{Message, Piece, is_for_the_shell};
 use super::theme;
 use crate::system;
 use crate::terminal::{self, CALL, DIM, PLAIN, Screen, WARN};
@@ -47,6 +44,22 @@ const MARK_WIDTH: usize = 2;
 const MENU_ROWS: usize = 8;
 /// The values of `TERM_PROGRAM` of the terminals that turn `OSC 9` into a notification. To others it means other things.
 const NOTIFYING: &str = "iTerm.app WezTerm ghostty WarpTerminal";
+
+/// What the user asks of the chat.
+pub enum Input {
+    Send(Message),
+    /// A message that waits until the task has ended.
+    ForLater(Message),
+    /// The user wants to edit the messages that wait.
+    TakeBack,
+    /// With the id of the question that it is for.
+    Answer(String, Approval),
+    Interrupt,
+    Expand,
+    NextMode,
+    Suspend,
+    End,
+}
 
 /// What the chat shows round the draft.
 #[derive(Default)]

@@ -4,10 +4,8 @@ use std::collections::HashMap;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::painter::Size;
 use super::reader::{letter_of, step_of};
-use crate::chat::line::{Fit, Line, rows_of};
-use crate::chat::view::{Block, Detail};
+use crate::chat::line::{Block, Detail, Fit, Line, Size, rows_of};
 use crate::terminal::{BOLD, DIM, PLAIN, WARN};
 
 /// A block, and a row in it.

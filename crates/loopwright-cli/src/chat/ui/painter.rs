@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crossterm::terminal::{disable_raw_mode, enable_raw_mode};
 
-use crate::chat::line::{Fit, Line};
+use crate::chat::line::{Fit, Line, Size};
 use crate::system::READS_SEQUENCES;
 use crate::terminal::Screen;
 
@@ -25,20 +25,6 @@ pub struct Frame {
     pub rows: Vec<Line>,
     /// Its row and column.
     pub cursor: (usize, usize),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub struct Size {
-    /// The columns that may be used. The terminal's last one is left free, because terminals differ in when it wraps.
-    pub room: usize,
-    pub height: usize,
-}
-
-impl Size {
-    pub fn now() -> Self {
-        let (columns, rows) = crossterm::terminal::size().ok().filter(|size| size.0 > 0).unwrap_or((80, 24));
-        Self { room: usize::from(columns).max(4) - 1, height: usize::from(rows).max(2) }
-    }
 }
 
 pub struct Painter {

@@ -3,9 +3,9 @@
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::list::{Choice, List};
-use super::painter::{Frame, Size};
+use super::painter::Frame;
 use super::reader::{letter_of, step_of};
-use crate::chat::line::{Fit, Line};
+use crate::chat::line::{Fit, Line, Size};
 use crate::terminal::{BOLD, DIM, PLAIN};
 
 const MOST_ROWS: usize = 10;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use loopwright::journal::CallRecord;
 
 use super::call::{self, LAST_LINES};
-use super::{Block, Detail, View, said};
-use crate::chat::line::{Fit, Line, last, rows_of};
+use super::{View, said};
+use crate::chat::line::{Block, Detail, Fit, Line, last, rows_of};
 use crate::terminal::{BOLD, CALL, DIM, PLAIN};
 use crate::trace::{figures, spinner_frame};
 

@@ -8,9 +8,8 @@ use loopwright::journal::{CallRecord, FileChange};
 use loopwright::text::is_among;
 use loopwright::{Call, CallStatus, Journal, ToolResult};
 
-use super::Detail;
 use super::diff::FileDiff;
-use crate::chat::line::{Fit, Line};
+use crate::chat::line::{Detail, Fit, Line};
 use crate::terminal::{self, BAD, BOLD, CALL, DIM, GOOD, PLAIN, Screen};
 use crate::trace::{call_title, figures, file_changes, plan_items};
 

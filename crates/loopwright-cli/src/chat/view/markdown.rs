@@ -4,8 +4,7 @@ use anstyle::Style;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::code::Code;
-use crate::chat::line::{Fit, Line};
-use crate::chat::ui::Size;
+use crate::chat::line::{Fit, Line, Size};
 use crate::terminal::{CALL, DIM, PLAIN, Screen};
 
 /// Between the columns of a table.

@@ -19,9 +19,8 @@ use loopwright::model::Delta;
 use loopwright::{Event, Inbox, Journal, Part, Record, Update, Verdict};
 
 pub use activity::{Tail, seconds};
-pub use scrollback::{Block, Detail};
 
-use super::line::{Fit, Line};
+use super::line::{Detail, Fit, Line};
 use crate::terminal::{self, DIM, PLAIN, Screen, WARN};
 use crate::trace::{StreamedText, compacted, figures, margin};
 use call::FinishedCall;

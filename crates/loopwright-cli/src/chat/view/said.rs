@@ -2,10 +2,9 @@
 
 use loopwright::Question;
 
-use super::Detail;
 use super::diff::FileDiff;
 use super::markdown::Markdown;
-use crate::chat::line::{Fit, Line};
+use crate::chat::line::{Detail, Fit, Line};
 use crate::chat::theme::tints;
 use crate::terminal::{self, BOLD, CALL, DIM, PLAIN, Screen, WARN};
 use crate::trace::figures;

@@ -2,15 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::chat::line::Line;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Detail {
-    Brief,
-    Whole,
-}
-
-pub type Block = Arc<dyn Fn(Detail) -> Vec<Line> + Send + Sync>;
+use crate::chat::line::{Block, Detail, Line};
 
 #[derive(Default)]
 pub struct Scrollback {
