@@ -10,7 +10,7 @@ import time
 from playwright.sync_api import Browser, Page, sync_playwright
 
 ROUNDS = 9
-CHANGES = "document.querySelectorAll('.file .chip').length >= 5 && document.querySelector('.diff .added')"
+CHANGES = "document.querySelectorAll('.file .chip').length >= 5 && document.querySelector('.diff .removed')"
 PAGES = {
     "the changes of 10 and 5,000 steps, the moment the server starts": ("#/run/long", CHANGES),
     "10 and 10,000 runs": ("", "document.querySelector('tbody tr')"),

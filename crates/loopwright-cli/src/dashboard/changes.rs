@@ -59,7 +59,8 @@ pub fn files(run: &OpenRun, scope: Scope) -> Result<Value> {
             let latest = &touches[touches.len().saturating_sub(TOUCHES_LISTED)..];
             json!({
                 "path": name(run, &file.path), "from": file.moved_from.as_ref().map(|from| name(run, from)),
-                "kind": file.kind, "modes": file.modes, "is_uncertain": file.is_uncertain, "version": file.version,
+                "kind": file.kind, "modes": file.modes, "is_link": file.is_link,
+                "is_uncertain": file.is_uncertain, "version": file.version,
                 "counts": counts, "touch_count": touches.len(),
                 "touches": latest.iter().map(|touch| touch_json(run, touch)).collect::<Value>(),
             })

@@ -56,10 +56,12 @@ fn with_subagents(Dashboard { journal, runs, .. }: &Dashboard, run: &RunInfo) ->
     if run.status.is_some() || journal.children(&run.id)?.is_empty() {
         return Ok(run.clone());
     }
-    runs.read(journal, &run.id, |open| {
+    let live = runs.read(journal, &run.id, |open| {
         let is_waiting = open.tree.agents().iter().any(|agent| agent.info.is_waiting);
         Ok(RunInfo { is_waiting, ..open.main().info.clone() })
-    })
+    });
+    // One run that cannot be read must not take the list away.
+    Ok(live.unwrap_or_else(|_| run.clone()))
 }
 
 /// If the run has all the terms: the line that has one which the list does not show, or else nothing.

@@ -4,6 +4,7 @@ mod actions;
 mod address;
 mod changes;
 mod diff;
+mod fold;
 mod list;
 mod markdown;
 mod open;
@@ -163,7 +164,9 @@ async fn part_of_run(
 }
 
 async fn wire(State(dashboard): Shared, Path((_, id)): RunPath, Query(part): Query<Part>) -> Reply {
-    let (earlier, saved) = dashboard.read(&id, move |run| requests::what_led_to(run, &part)).await?;
+    let (earlier, saved) = dashboard
+        .read(&id, move |run| requests::what_led_to(run, part.scope(run)?.agent, part.place.unwrap_or(0)))
+        .await?;
     Ok(Json(serde_json::json!(loopwright_config::wire_request(&earlier, &saved).await?)))
 }
 

@@ -8,7 +8,7 @@ use loopwright::journal::{AgentRun, ChangedFile, Changes, RunTree};
 use loopwright_config::{Error, Result};
 use parking_lot::{Mutex, RwLock};
 
-use super::steps::Step;
+use super::fold::Step;
 
 const MOST_OPEN: usize = 12;
 

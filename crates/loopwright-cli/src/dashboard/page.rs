@@ -31,6 +31,7 @@ const SCRIPT: &str = web!(
     "ansi.js",
     "markdown.js",
     "diff.js",
+    "notes.js",
     "agents.js",
     "rewind.js",
     "file.js",

@@ -9,7 +9,6 @@ use loopwright_config::{Error, Result, SavedSettings};
 use serde_json::{Value, json};
 
 use super::open::OpenRun;
-use super::resource::Part;
 
 /// How many of the first messages are those of the request before.
 fn kept(request: &Request, before: Option<&Request>) -> usize {
@@ -57,8 +56,8 @@ pub fn all(agent: &AgentRun) -> Value {
 }
 
 /// The events before a request, and the settings that the main agent had by then.
-pub fn what_led_to(run: &OpenRun, part: &Part) -> Result<(Vec<Record>, SavedSettings)> {
-    let (agent, place) = (&run.tree.agents()[run.place_of(part.agent.as_deref())?], part.place.unwrap_or(0));
+pub fn what_led_to(run: &OpenRun, agent: usize, place: usize) -> Result<(Vec<Record>, SavedSettings)> {
+    let agent = &run.tree.agents()[agent];
     check(agent, place)?;
     let (mut events, mut parent) = (run.main().events.clone(), run.main().info.parent.clone());
     while let Some(id) = parent {

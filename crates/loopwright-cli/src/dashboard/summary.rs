@@ -7,6 +7,7 @@ use loopwright::{Ending, Event, Outcome, Record, Status};
 use loopwright_config::{Result, SavedSettings};
 use serde_json::{Value, json};
 
+use super::fold::outcome;
 use super::markdown;
 use super::open::OpenRun;
 use crate::report::resume_command;
@@ -64,21 +65,6 @@ fn stop(agent: &AgentRun) -> Option<Outcome> {
         _ => None,
     })?;
     Some(outcome(&agent.info.id, ending, &State::fold(agent.records())))
-}
-
-pub fn outcome(run: &str, ending: Ending, state: &State) -> Outcome {
-    let (steps, bill, millis, limits) = (state.task_steps(), state.bill().clone(), state.worked(), state.limits());
-    Outcome {
-        run: run.to_owned(),
-        ending,
-        cause: None,
-        text: String::new(),
-        steps,
-        bill,
-        millis,
-        limits,
-        denied: Vec::new(),
-    }
 }
 
 /// Whether this command made the run, and so can go on with it.

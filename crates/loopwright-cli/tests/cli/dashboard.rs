@@ -117,6 +117,16 @@ fn the_changes_follow_a_run_through_a_rewind_and_a_new_run_of_its_name() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn runs_of_the_first_format_show_their_changes_and_who_made_them() {
+    let desk = crate::format_1::desk([say("Unused.")]);
+    let serving = serve(&desk);
+    assert_eq!(each(&get(&serving, "runs/edits/changes")["files"], "kind"), ["added", "modified", "removed"]);
+    assert_eq!(get(&serving, "runs/fork/diff?path=notes.txt")[0]["lines"], json!(["-one", "+two"]));
+    assert_eq!(each(&get(&serving, "runs/team/changes")["files"][0]["touches"], "name"), ["writer"]);
+}
+
+#[test]
 #[ignore = "needs Chromium, Playwright and pytest"]
 fn the_page_does_its_work_in_a_browser() {
     let desk = Desk::running(&[]);

@@ -47,7 +47,7 @@ export const hasFailure = (line) =>
  * @returns {[string, string]}
  */
 export function titleOf({ calls, reply, failures }, isBrief) {
-  if (!reply) return failures.length ? ["failed request", failures.at(-1).text] : ["", "No reply yet"];
+  if (!reply) return failures.length ? ["failed request", failures.at(-1).text] : ["", "No reply"];
   if (calls.length === 0) return ["reply", reply.text.replace(/`|\*\*|^#+ /g, "")];
   const named = (/** @type {Json} */ { tool, subject }) =>
     `${tool === calls[0].tool ? "" : `${tool} `}${isBrief && tool.endsWith("_file") ? subject.split("/").at(-1) : subject}`;

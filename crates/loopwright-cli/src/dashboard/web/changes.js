@@ -4,7 +4,7 @@ import { amend, here, link } from "./address.js";
 import { output } from "./ansi.js";
 import { agentCard, agentsOf, tabLink } from "./agents.js";
 import { afterDrawing, findAll, h, memo } from "./dom.js";
-import { fileCard, isViewed, kindMark, lineCounts } from "./file.js";
+import { FILES_READ, fileCard, isViewed, kindMark, lineCounts } from "./file.js";
 import { count, matcher, plural } from "./format.js";
 import { markdown } from "./markdown.js";
 import { rewindButton } from "./rewind.js";
@@ -143,6 +143,7 @@ function toolbar(run, tasks, files) {
     { key: "toolbar" },
     h("h2", {}, `${plural(files.length, "file")} changed`),
     lineCounts([total(0), total(1)]),
+    files.length > FILES_READ && h("span.quiet", {}, `in the first ${FILES_READ}`),
     viewed > 0 && h("span.quiet", {}, `${count(viewed)} viewed`),
     h("span.spacer", {}),
     tasks.length > 1 &&

@@ -10,6 +10,7 @@ import { highlight, painted } from "./syntax.js";
 /** @typedef {{sign: string, text: string, old: number, new: number, key: string, spans: Span[], leftOut?: number}} Line */
 
 const CONTEXT = 3;
+const LONGEST_LINE = 2000;
 const MOST_WORDS = 200;
 /** A removed line is compared with so many of the added ones. */
 const NEARBY = 6;
@@ -91,6 +92,8 @@ function markWords(changed) {
  * @property {boolean} isSplit
  * @property {number} most The changed lines after these are left out.
  * @property {(line: number) => Child} author
+ * @property {(line: Line | undefined) => Child} note What goes under a line.
+ * @property {(line: Line) => void} [onNumber] For a click on a line's number.
  */
 
 /** @param {Line[]} lines @param {Look} look */
@@ -106,7 +109,11 @@ export function diffRows(lines, look) {
       budget -= end - start;
     }
   }
-  return h(`div.diff.${look.isSplit ? "split" : ""}`, {}, rows);
+  const onclick = (/** @type {any} */ { target }) => {
+    const line = lines.find(({ key }) => key === target.dataset.line);
+    if (line) look.onNumber?.(line);
+  };
+  return h(`div.diff.${look.isSplit ? "split" : ""}.${look.onNumber ? "takes-notes" : ""}`, { onclick }, rows);
 }
 
 /** @param {Line[]} lines @param {number} start @param {number} end @param {Look} look */
@@ -163,12 +170,16 @@ const signName = (line) =>
 
 /** The number is drawn by the style, so that it is not copied with the text. @param {Line | undefined} line @param {"old" | "new"} side */
 const lineNumber = (line, side) =>
-  h("span.at", { "data-at": line && ` ${side === "old" ? "-" : "+"}`.includes(line.sign) && line[side] });
+  h("span.at", {
+    "data-line": line?.key,
+    "data-at": line && ` ${side === "old" ? "-" : "+"}`.includes(line.sign) && line[side],
+  });
 
 /** @param {Line | undefined} line @param {Look} look */
 const lineText = (line, look) => [
-  h("code", {}, line && painted(line.text, line.spans)),
+  h(line && line.text.length > LONGEST_LINE ? "code.minified" : "code", {}, line && painted(line.text, line.spans)),
   h("span.author", {}, line?.sign === "+" && look.author(line.new)),
+  look.note(line),
 ];
 
 /** @param {Line} line @param {Look} look */
@@ -176,4 +187,9 @@ const cells = (line, look) => [lineNumber(line, "old"), lineNumber(line, "new"),
 
 /** @param {Line | undefined} line @param {"old" | "new"} side @param {Look} look */
 const half = (line, side, look) =>
-  h(`div.half.${side}.${signName(line)}`, {}, lineNumber(line, side), lineText(line, look));
+  h(
+    `div.half.${side}.${signName(line)}`,
+    {},
+    lineNumber(line, side),
+    lineText(line, side === "old" && line?.sign === " " ? { ...look, note: () => null } : look),
+  );

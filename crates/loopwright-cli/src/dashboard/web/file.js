@@ -5,15 +5,20 @@ import { stepLink } from "./agents.js";
 import { diffRows, linesOf } from "./diff.js";
 import { h, memo, redraw } from "./dom.js";
 import { count, plural, shortName } from "./format.js";
+import { beginNote, noteField, notesOf } from "./notes.js";
 import { rewindButtons } from "./rewind.js";
 import { usePart } from "./source.js";
 import { visible } from "./syntax.js";
 import { copyButton, iconButton, whenLoaded } from "./widgets.js";
 
 /** @typedef {import("./dom.js").Json} Json */
+/** @typedef {import("./diff.js").Line} Line */
 /** @typedef {{agent?: string, from?: number | string, to?: number | string}} Scope Some steps; by default all. */
 
+/** The lines of so many files are counted and searched. */
+export const FILES_READ = 300;
 const LINES_AT_FIRST = 1000;
+const LINES_IN_THE_FIRST_FRAME = 60;
 const LINE_HEIGHT = 20;
 const KIND_LETTERS = /** @type {Json} */ ({ added: "A", removed: "D", modified: "M", moved: "R", reverted: "=" });
 
@@ -29,6 +34,21 @@ const nearness = new IntersectionObserver(
   },
   { rootMargin: "1500px" },
 );
+
+/** @type {Map<string, boolean>} */
+const paintedFiles = new Map();
+
+/** A long diff shows its start a frame before the rest, which takes longer to lay out. @param {string} name */
+function hasBeenPainted(name) {
+  if (!paintedFiles.has(name)) {
+    paintedFiles.set(name, false);
+    requestAnimationFrame(() => setTimeout(() => paintedFiles.set(name, true) && redraw()));
+  }
+  return paintedFiles.get(name);
+}
+
+/** @param {number} lines */
+const roomFor = (lines) => h("div", { style: { height: `${Math.min(lines, LINES_AT_FIRST) * LINE_HEIGHT}px` } });
 
 /** A file stays viewed until it changes again. @param {Json} run @returns {Json} */
 const viewedFiles = (run) =>
@@ -92,17 +112,17 @@ function touchList(run, file, touches) {
  * @param {Json} run
  * @param {Scope} scope
  * @param {Json} file
- * @param {{isEager?: boolean, isReview?: boolean, isUnified?: boolean}} options A review has authors, and can be ticked off.
+ * @param {{isEager?: boolean, isReview?: boolean, isUnified?: boolean}} options A review has authors and notes.
  */
 export function fileCard(run, scope, file, { isEager, isReview, isUnified }) {
   const name = shortName(JSON.stringify([run.id, scope, file.path]));
   const isTicked = Boolean(isReview) && isViewed(run, file);
-  const isClosed = isToggled(`closed:${name}`) !== isTicked && here.query.at !== `file:${file.path}@match`;
+  const isClosed = isToggled(`closed:${name}`) !== isTicked && here.query.hit !== file.path;
   const part = { ...scope, path: file.path };
   const diff = !isClosed && (isEager || nearFiles.has(name)) ? usePart(run, "diff", part, file.version) : undefined;
   const listsTouches = isToggled(`touches:${name}`);
   const needsHistory = isReview && (listsTouches || (diff?.value && file.touch_count > 1));
-  const history = needsHistory ? usePart(run, "history", part, file.version) : undefined;
+  const history = needsHistory ? usePart(run, "history", part, file.version) : isReview ? {} : undefined;
   const isSplit = Boolean(here.query.split) && !isUnified && !["added", "removed"].includes(file.kind);
 
   const folder = file.path.slice(0, file.path.lastIndexOf("/") + 1);
@@ -155,7 +175,6 @@ export function fileCard(run, scope, file, { isEager, isReview, isUnified }) {
         "History and rewind",
       ),
   );
-  const height = (Math.min((file.counts?.[0] ?? 0) + (file.counts?.[1] ?? 0), LINES_AT_FIRST) + 4) * LINE_HEIGHT;
   const isLoaded = diff?.value || diff?.error;
   const body = () => [
     (isReview ||
@@ -165,11 +184,12 @@ export function fileCard(run, scope, file, { isEager, isReview, isUnified }) {
     listsTouches && history && whenLoaded(history, ({ touches }) => touchList(run, file, touches)),
     file.modes &&
       h("p.notice", {}, `The mode changed from ${file.modes[0].toString(8)} to ${file.modes[1].toString(8)}.`),
+    file.is_link && h("p.notice", {}, "A symbolic link. Its text is where it leads."),
     file.is_uncertain &&
       h("p.notice.warning", {}, "This change was not seen as it happened, and may be someone else's."),
     isLoaded
       ? whenLoaded(diff, (parts) => diffParts(run, file, name, parts, history, isSplit))
-      : h("div", { style: { height: `${height}px` } }),
+      : roomFor((file.counts?.[0] ?? 0) + (file.counts?.[1] ?? 0) + 4),
   ];
   const attributes = {
     key: name,
@@ -182,15 +202,31 @@ export function fileCard(run, scope, file, { isEager, isReview, isUnified }) {
 
 /**
  * @param {Json} run @param {Json} file @param {string} name @param {Json[]} parts
- * @param {import("./source.js").Loaded | undefined} history @param {boolean} isSplit
+ * @param {import("./source.js").Loaded | undefined} history Only a review has one.
+ * @param {boolean} isSplit
  */
 function diffParts(run, file, name, parts, history, isSplit) {
   const lines = memo(`lines ${name}`, [parts], () => parts.map((part) => linesOf(part.lines ?? [], file.path)));
   const folds = toggledFolds().filter((fold) => fold.startsWith(name));
-  const most = folds.includes(`${name}:all`) || here.query.q ? Infinity : LINES_AT_FIRST;
+  const isWhole = folds.includes(`${name}:all`) || here.query.hit === file.path;
+  const most = !hasBeenPainted(name) ? LINES_IN_THE_FIRST_FRAME : isWhole ? Infinity : LINES_AT_FIRST;
   const { authors, touches } = history?.value ?? {};
-  return memo(`diff ${name}`, [lines, authors, folds.join(), isSplit, most, here.query.theme, here.query.q], () =>
+  const notes = history ? notesOf(run).filter((note) => note.path === file.path) : [];
+  const inputs = [
+    lines,
+    authors,
+    folds.join(),
+    isSplit,
+    most,
+    here.query.theme,
+    here.query.q,
+    notes.map((note) => note.key).join(),
+  ];
+  return memo(`diff ${name}`, inputs, () =>
     parts.map(({ problem }, place) => {
+      const note = (/** @type {Line | undefined} */ line) =>
+        notes.filter(({ key }) => key === line?.key).map((note) => noteField(run, note));
+      const onNumber = history && ((/** @type {Line} */ line) => beginNote(run, file.path, line));
       const author = (/** @type {number} */ line) => {
         const [own, above] = [1, 2].map((back) => authors?.[place]?.[line - back]);
         const label = touches?.[own] && touchName(touches[own]);
@@ -214,14 +250,16 @@ function diffParts(run, file, name, parts, history, isSplit) {
         place > 0 &&
           h("p.notice.warning", {}, "Someone else changed the file here. What follows is against their version."),
         changed
-          ? diffRows(lines[place], { name: `${name}:${place}`, isSplit, most, author })
+          ? diffRows(lines[place], { name: `${name}:${place}`, isSplit, most, author, note, onNumber })
           : h("p.notice", {}, problem ? `There is no diff to show: ${problem}.` : same),
         changed > most &&
-          h(
-            "button.more",
-            { onclick: () => toggle(`${name}:all`) },
-            `Show ${plural(changed - most, "more changed line")}`,
-          ),
+          (most < LINES_AT_FIRST
+            ? roomFor(changed - most)
+            : h(
+                "button.more",
+                { onclick: () => toggle(`${name}:all`) },
+                `Show ${plural(changed - most, "more changed line")}`,
+              )),
       ];
     }),
   );

@@ -63,7 +63,7 @@ function keysOfARun(run, key) {
 export function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || modal.describe) return;
   const target = /** @type {HTMLElement} */ (event.target);
-  if (target.matches("input:not([type=checkbox]), select")) {
+  if (target.matches("input:not([type=checkbox]), select, textarea")) {
     if (event.key !== "Escape") return;
     event.preventDefault();
     return target.blur();

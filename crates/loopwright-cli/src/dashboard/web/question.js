@@ -29,6 +29,7 @@ const dock = {
 const pointer = { x: -1, y: -1, pressedAt: 0, armedAt: 0 };
 
 export function watchPointer() {
+  document.addEventListener("visibilitychange", presentAnew);
   for (const type of ["pointermove", "pointerdown"]) {
     const remember = (/** @type {any} */ { clientX, clientY }) =>
       Object.assign(pointer, { x: clientX, y: clientY }, type === "pointerdown" && { pressedAt: performance.now() });
@@ -47,6 +48,12 @@ function present(pending) {
     [dock.isArmed, pointer.armedAt] = [true, performance.now()];
     redraw();
   }, READING_MILLIS);
+}
+
+/** One that comes back into sight can be under the pointer like a new one. */
+function presentAnew() {
+  if (dock.pending && dock.isArmed && !dock.verdict) present({ ...dock.pending });
+  redraw();
 }
 
 function keepClearOfThePointer() {
@@ -150,7 +157,7 @@ export function questionDock(run) {
   const isOver = place < 0 && Boolean(error);
   return h(
     `aside.question.${isSmall ? "small" : ""}`,
-    { key: questionKey(pending), role: "region", "aria-label": "Question" },
+    { key: questionKey(pending), role: "region", "aria-label": "Question", onmount: presentAnew },
     h(
       "div.line",
       {},
@@ -174,7 +181,7 @@ export function questionDock(run) {
           `${place + 1} of ${waiting.length}: next`,
         ),
       iconButton(isSmall ? "up" : "down", isSmall ? "Show the question" : "Put the question aside", {
-        onclick: change(() => (isSmall ? present(pending) : (dock.isSmall = true))),
+        onclick: change(() => (isSmall ? present({ ...pending }) : (dock.isSmall = true))),
       }),
     ),
     actionView(action),

@@ -6,6 +6,7 @@ import { changesTab } from "./changes.js";
 import { timelineTab } from "./charts.js";
 import { h, redraw } from "./dom.js";
 import { cost, count, dotted, plural } from "./format.js";
+import { notesButton } from "./notes.js";
 import { questionDock } from "./question.js";
 import { hitsView, isSearching, moveToHit } from "./search.js";
 import { exported, pathOf, post, usePart, useRun } from "./source.js";
@@ -116,7 +117,7 @@ export function runPage(id, part) {
   return [
     topBar(
       [h("h1.name", { title: run.title }, run.title || run.id), badges({ ...run, is_waiting: run.waiting.length > 0 })],
-      runActions(run),
+      [notesButton(run), runActions(run)],
       h("div.bar.second", {}, tabs, runFacts(run), searchField("q", "Search this run", { onkeydown })),
     ),
     h(

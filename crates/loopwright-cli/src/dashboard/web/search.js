@@ -5,6 +5,7 @@ import { STEPS_ON_A_PAGE, agentsOf, fileLink, stepLink, titleOf, usePage } from 
 import { withoutEscapes } from "./ansi.js";
 import { argumentText } from "./call.js";
 import { findAll, h, memo } from "./dom.js";
+import { FILES_READ } from "./file.js";
 import { caseless, count, termsOf } from "./format.js";
 import { wordsOf } from "./markdown.js";
 import { usePart } from "./source.js";
@@ -14,7 +15,6 @@ import { usePart } from "./source.js";
 /** @typedef {{key: string, label: string, title: string, excerpt: string, link: (query: Json) => string}} Hit */
 
 const HITS_AT_FIRST = 200;
-const FILES_SEARCHED = 300;
 const MOST_HIGHLIGHTS = 2000;
 
 /** @type {WeakMap<object, Passage[]>} */
@@ -61,7 +61,7 @@ function useHits(run) {
   const [outline, changes] = [usePart(run, "outline"), usePart(run, "changes")];
   const files = /** @type {Json[]} */ (changes.value?.files ?? []).map((file, place) => ({
     file,
-    diff: place < FILES_SEARCHED ? usePart(run, "diff", { path: file.path }, file.version) : { value: null },
+    diff: place < FILES_READ ? usePart(run, "diff", { path: file.path }, file.version) : { value: null },
   }));
   const pages = agentsOf(run).flatMap((agent) => {
     const lines = outline.value?.[agent.id] ?? [];

@@ -1,6 +1,7 @@
 """A run opens on its changes, and leads from a file to the step that changed it."""
 
 import re
+import subprocess
 
 from desk import bash, call, edit, sums, write
 from playwright.sync_api import expect
@@ -53,6 +54,7 @@ def test_moves_modes_odd_files_and_the_users_own_edits_are_told_apart(desk, page
     for name, content in files.items():
         desk.put(name, content)
     commands = "mv old.txt 'né w.txt'; rm gone.txt; chmod +x run.sh; printf '\\0\\1' > data.bin; printf x >> latin.txt"
+    commands += "; ln -s run.sh link"
     steps = [bash(commands), bash("echo more >> 'né w.txt'; echo c >> both.txt")]
     desk.task("odd", "Shuffle", *steps, "Done.")
     desk.put("both.txt", "mine\nb\nc\n")
@@ -63,6 +65,7 @@ def test_moves_modes_odd_files_and_the_users_own_edits_are_told_apart(desk, page
     expect(file(page, "né w.txt").locator(".added code, .removed code")).to_have_text(["more"])
     expect(file(page, "gone.txt").locator(".removed code")).to_have_text(["bye"])
     expect(file(page, "run.sh")).to_contain_text("The mode changed from 644 to 755")
+    expect(file(page, "link")).to_contain_text("A symbolic link")
     expect(file(page, "data.bin")).to_contain_text("it is not text")
     expect(file(page, "latin.txt").locator(".row code")).to_have_text(["caf\\xe9", "x", ""])
     expect(file(page, "both.txt").locator(".added code, .removed code")).to_have_text(["c", "d"])
@@ -81,6 +84,24 @@ def test_a_file_is_viewed_until_it_changes_again(desk, page):
     expect(page.locator(".diff")).to_have_count(0)
     desk.run("resume", "job", desk.script("Again", bash("echo two >> a.txt"), "Done."))
     expect(page.locator(".added code")).to_have_text(["one", "two"])
+
+
+def test_notes_on_lines_become_the_next_prompt(desk, page):
+    desk.task("job", "Write", write("a.txt", "one\ntwo\n"), "Done.")
+    page.goto(f"{desk.address}#/run/job")
+    page.locator('.at[data-at="2"]').click()
+    page.keyboard.type("Spell it out, just this once")
+    page.reload()
+    expect(page.get_by_label("Note on a.txt:2")).to_have_value("Spell it out, just this once")
+    page.get_by_role("button", name="1 note").click()
+    expect(page.locator("dialog pre")).to_contain_text("a.txt:2\n> two\nSpell it out")
+
+    desk.script("I have reviewed", bash("echo three >> a.txt"), "Spelt.")
+    command, prompt = page.locator("dialog code").inner_text(), page.locator("dialog pre").inner_text()
+    desk.start(*command.split()[1:], stdin=subprocess.PIPE).communicate(prompt)
+    page.get_by_role("button", name="Remove all notes").click()
+    expect(page.locator(".conversation")).to_contain_text("Spelt.")
+    expect(page.locator("textarea")).to_have_count(0)
 
 
 def test_a_rewind_shows_its_plan_does_only_that_and_can_be_undone(desk, page):

@@ -73,6 +73,8 @@ pub struct ChangedFile {
     pub kind: ChangeKind,
     /// Its permission bits before and after, if they differ.
     pub modes: Option<(u32, u32)>,
+    /// It is or was a symbolic link, whose text is where it leads.
+    pub is_link: bool,
     /// Some of the changes were not seen as they happened, and may be someone else's.
     pub is_uncertain: bool,
     /// Differs if the changes do.
@@ -209,7 +211,8 @@ impl Review<'_> {
         };
         let modes = before.file().zip(after.file()).map(|(old, new)| (old.attributes.mode, new.attributes.mode));
         let modes = modes.filter(|(old, new)| old != new);
-        ChangedFile { path: path.to_owned(), moved_from, kind, modes, is_uncertain, version, stretches }
+        let is_link = [before, after].iter().any(|version| matches!(version, Version::Link(_)));
+        ChangedFile { path: path.to_owned(), moved_from, kind, modes, is_link, is_uncertain, version, stretches }
     }
 
     /// The file's text after the first `changes` of a stretch, or why there is none to show. A missing file is empty.
