@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import time
@@ -38,6 +37,8 @@ def time_to_show(page: Page, address: str, is_shown: str) -> float:
 
 def one_round(browser: Browser, binary: str, home: str) -> list[float]:
     environment, pages = os.environ | {"LOOPWRIGHT_HOME": home}, [browser.new_page() for _ in PAGES]
+    # New tabs are busy for a while.
+    time.sleep(3)
     with subprocess.Popen([binary, "dashboard"], env=environment, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
@@ -52,5 +53,5 @@ with sync_playwright() as playwright:
     chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=offline)
     rounds = [[one_round(chromium, sys.argv[1], home) for home in sys.argv[2:]] for _ in range(ROUNDS)]
     for place, name in enumerate(PAGES):
-        small, big = (statistics.median(times[home][place] for times in rounds) for home in (0, 1))
+        small, big = (min(times[home][place] for times in rounds) for home in (0, 1))
         print(f"dashboard: {name}: {small:.0f} ms and {big:.0f} ms; ratio {big / small:.2f}")

@@ -13,6 +13,7 @@ use loopwright_config::{AllowedRules, Error, Result, SavedSettings, Settings};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::changes::name_in;
 use super::summary::is_ours;
 use super::{Dashboard, Reply, RunPath, Shared};
 use crate::question::{allow_always, signed};
@@ -115,7 +116,7 @@ pub async fn rewind(State(dashboard): Shared, Path((_, id)): RunPath, Json(wante
 }
 
 fn account(rewound: &Rewound, steps_before: u64, workspace: &std::path::Path) -> Value {
-    let name = |path: &PathBuf| path.strip_prefix(workspace).unwrap_or(path).to_string_lossy().into_owned();
+    let name = |path: &PathBuf| name_in(workspace, path);
     let names = |paths: &[PathBuf]| paths.iter().map(name).collect::<Value>();
     let conflicts: Value = rewound.conflicts.iter().map(|(path, why)| format!("{}: {why}", name(path))).collect();
     json!({

@@ -18,8 +18,12 @@ pub const FILES_READ: usize = 300;
 const CROWDED: usize = 100;
 const TOUCHES_LISTED: usize = 8;
 
+pub fn name_in(workspace: &Path, path: &Path) -> String {
+    loopwright::os::slashed(path.strip_prefix(workspace).unwrap_or(path)).into_owned()
+}
+
 fn name(run: &OpenRun, path: &Path) -> String {
-    path.strip_prefix(&run.main().info.workspace).unwrap_or(path).to_string_lossy().into_owned()
+    name_in(&run.main().info.workspace, path)
 }
 
 /// One for each call, however often that wrote to the file.

@@ -27,10 +27,10 @@ export function link(path, query = {}) {
 
 export function readAddress() {
   const [, path, query] = /^#?\/?([^?]*)\??(.*)$/s.exec(location.hash) ?? ["", "", ""];
-  const chosen = here.query.theme ?? stored("theme");
+  const chosen = here.query.theme;
   here.query = Object.fromEntries(new URLSearchParams(query));
   // An entry that was seen before has the theme of its time, and only a link from elsewhere brings its own.
-  const theme = (history.state ? chosen : null) ?? here.query.theme ?? chosen;
+  const theme = (history.state ? chosen : null) ?? here.query.theme ?? chosen ?? stored("theme") ?? "";
   try {
     here.path = path.split("/").filter(Boolean).map(decodeURIComponent);
   } catch {

@@ -6,7 +6,7 @@ import { diffRows, linesOf } from "./diff.js";
 import { h, memo, redraw } from "./dom.js";
 import { count, plural, shortName } from "./format.js";
 import { beginNote, noteField, notesOf } from "./notes.js";
-import { rewindButtons } from "./rewind.js";
+import { canRewind, rewindButtons } from "./rewind.js";
 import { usePart } from "./source.js";
 import { visible } from "./syntax.js";
 import { copyButton, iconButton, whenLoaded } from "./widgets.js";
@@ -172,7 +172,7 @@ export function fileCard(run, scope, file, { isEager, isReview, isUnified }) {
       h(
         "button.text",
         { onclick: () => toggle(`touches:${name}`), "aria-expanded": String(listsTouches) },
-        "History and rewind",
+        canRewind(run) ? "History and rewind" : "History",
       ),
   );
   const isLoaded = diff?.value || diff?.error;

@@ -96,6 +96,9 @@ def test_back_reload_and_a_link_keep_the_place_also_after_a_restart(desk, page, 
     elsewhere = new_page()
     elsewhere.goto(link)
     is_in_its_place(elsewhere)
+    elsewhere.evaluate("localStorage.setItem('theme', 'light')")
+    elsewhere.reload()
+    is_in_its_place(elsewhere)
 
     page.go_back()
     page.go_back()
