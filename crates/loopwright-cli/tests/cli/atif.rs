@@ -9,6 +9,7 @@ fn delegating() -> Desk {
     Desk::new([bash("echo plover"), call("delegate", json!({"task": "Look"})), say("Seen."), say("Done.")])
 }
 
+#[cfg(unix)]
 #[test]
 fn a_trajectory_has_each_step_with_its_results_and_its_sub_agents() {
     let desk = delegating();

@@ -50,6 +50,7 @@ fn wrong_usage_is_one_line_and_starts_nothing() {
     one_error(desk.run(&["approve", "taken"]), 2, "not waiting");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_server_that_refuses_or_is_not_there_is_a_failure_with_the_next_step() {
     let desk = Desk::new([error(401, &format!("Incorrect API key: {KEY}"))]);

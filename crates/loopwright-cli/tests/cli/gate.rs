@@ -142,6 +142,7 @@ fn a_deny_rule_wins_in_every_mode_wherever_the_command_hides() {
     assert!(desk.path("x").exists() && !desk.server.last().tools().contains(&"bash"));
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn plan_mode_runs_any_command_and_lets_none_change_anything() {
     let service = Server::playing([say("reached")]);
@@ -177,6 +178,7 @@ fn plan_mode_runs_any_command_and_lets_none_change_anything() {
     }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn auto_asks_for_what_a_rewind_could_not_undo() {
     let desk = desk("git init -q; touch plain; truncate -s 11M big; truncate -s 5G huge");
@@ -238,6 +240,7 @@ fn file_tools_are_judged_by_where_a_path_really_leads() {
     );
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn private_and_denied_paths_are_closed_to_every_file_tool() {
     let desk = desk("mkdir ~/.ssh sub; echo TOKEN=a | tee .env ~/.ssh/id sub/k.pem > open.txt; ln -s .env alias");

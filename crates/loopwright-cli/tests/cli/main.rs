@@ -1,6 +1,6 @@
 //! The binary, run as a user runs it, in a scratch home against servers that each test starts.
-// Helpers that only Linux's tests use.
-#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+// Some helpers serve only the tests that need Linux.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
 #[cfg(unix)]
 mod acp;

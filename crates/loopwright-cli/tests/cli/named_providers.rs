@@ -12,6 +12,7 @@ fn configure(desk: &Desk, settings: &str) {
     std::fs::write(desk.beside("data/config.toml"), settings.replace("URL", &desk.server.url())).unwrap();
 }
 
+#[cfg(unix)]
 #[test]
 fn two_compatible_hosts_are_model_and_fallback_each_with_its_own_key() {
     let (desk, second) =
@@ -58,6 +59,7 @@ fn two_compatible_hosts_are_model_and_fallback_each_with_its_own_key() {
     run(&["run", "Go", "--model=third:m"]).exits(2).says(", first, second");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_key_command_runs_again_when_its_key_is_refused() {
     let desk = Desk::at(Server::answering(|request| {
@@ -83,6 +85,7 @@ fn a_built_in_providers_other_address_is_stored_with_the_run() {
     assert!(desk.run(&["show", "--json", "private"]).out.contains("VLLM_BASE_URL"));
 }
 
+#[cfg(unix)]
 #[test]
 fn a_key_comes_from_login_or_the_users_own_dotenv_and_is_never_another_providers() {
     let desk = Desk::new([say("Done.")]);
@@ -100,6 +103,7 @@ fn a_key_comes_from_login_or_the_users_own_dotenv_and_is_never_another_providers
     assert!(!key_sent());
 }
 
+#[cfg(unix)]
 #[test]
 fn a_projects_tables_wait_for_trust() {
     let (desk, other) = (Desk::new([say("Ours.")]), Server::playing([say("Theirs.")]));

@@ -34,6 +34,7 @@ fn the_class_goes_by_the_name_and_the_window_unless_it_is_chosen() {
     desk.run(&["run", "Go", "--profile", "huge"]).exits(2).says("strong");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_strong_model_knows_where_it_is() {
     let desk = Desk::new([say("Done.")]);

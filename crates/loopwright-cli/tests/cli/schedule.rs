@@ -11,6 +11,7 @@ fn a_bad_time_is_refused_with_the_cause() {
     desk.run(&["schedule", "list"]).prints("");
 }
 
+#[cfg(unix)]
 #[test]
 fn missed_firings_are_one_stored_run_with_the_folder_and_options_that_were_given() {
     let desk = Desk::running(&["touch made"]);

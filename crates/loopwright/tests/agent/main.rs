@@ -1,4 +1,6 @@
 //! The loop, through the library's public API and the scripted model.
+// Some helpers serve only the tests that need Linux.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
 mod approvals;
 mod basics;

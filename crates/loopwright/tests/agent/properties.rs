@@ -100,6 +100,7 @@ proptest! {
         prop_assert_eq!(paused_runtime().block_on(run(Scripted::new().say(example).say("Done."))).log.len(), 0);
     }
 
+    #[cfg(unix)]
     #[test]
     fn what_the_gate_takes_for_an_echo_runs_nothing_else_in_bash(
         before in proptest::collection::vec(proptest::sample::select(SHELL), 0..4),

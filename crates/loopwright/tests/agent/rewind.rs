@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use loopwright::journal::Rewound;
 use loopwright::testing::{self, Scripted};
-use loopwright::{Agent, Event, Journal, Mode, Policy, Tool, tools, xattr};
+use loopwright::{Agent, Event, Journal, Mode, Policy, Tool, tools};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -103,7 +103,8 @@ async fn files_and_conversation_go_back_to_any_step_and_forward_again() {
     for call in [
         ("write_file", json!({"path": "new/folder/c", "content": "c"})),
         ("edit_file", json!({"path": "a", "old": "a", "new": "A"})),
-        bash("rm -r src empty link; chmod 600 tool; echo d > src; ln -s tool link; printf z > $'odd\\xff'"),
+        // macOS takes no name that is not UTF-8.
+        bash("rm -r src empty link; chmod 600 tool; echo d > src; ln -s tool link; printf z > $'odd\\xff' || true"),
         bash("rm a; mkdir a; mv tool a/"),
     ] {
         project.task("c", [call]).await;
@@ -158,6 +159,7 @@ async fn a_folder_that_became_a_link_is_not_written_through() {
     assert!(everything_in(outside.path()).is_empty());
 }
 
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn keys_are_never_stored_and_their_loss_is_told_in_that_step() {
     let project = Project::new(
@@ -175,8 +177,11 @@ async fn keys_are_never_stored_and_their_loss_is_told_in_that_step() {
     assert!(!project.stores("canary") && !project.stores("private-"));
 }
 
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn edits_and_rewinds_keep_extended_attributes() {
+    use loopwright::xattr;
+
     let project = Project::new("echo old | tee edited deleted > untagged");
     let paths = ["edited", "deleted", "untagged"].map(|name| project.folder.path().join(name));
     let tags = xattr::Xattrs::from([(b"user.tag".to_vec(), b"keep".to_vec())]);
@@ -188,6 +193,7 @@ async fn edits_and_rewinds_keep_extended_attributes() {
     assert!(paths.iter().all(|path| xattr::all(path).unwrap() == tags) && project.read("edited") == "old\n");
 }
 
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_tool_that_names_no_files_is_scanned_unless_the_workspace_is_huge() {
     let project = Project::new("echo old > a");

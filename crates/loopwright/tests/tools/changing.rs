@@ -4,7 +4,6 @@ use std::fs;
 #[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use loopwright::CallStatus;
 use serde_json::json;
 
 use crate::bench::{Bench, Call, utf16};
@@ -313,7 +312,7 @@ async fn links_do_not_lead_out_of_the_workspace() {
     symlink(outside.path(""), bench.path("out")).unwrap();
     symlink(outside.path("new"), bench.path("dangling")).unwrap();
     for call in [read("out/a"), write("out/new", "x"), write("dangling", "x"), edit("out/a", "private", "x")] {
-        assert_eq!(bench.last([call]).await.0.status, CallStatus::Denied);
+        assert_eq!(bench.last([call]).await.0.status, loopwright::CallStatus::Denied);
     }
     assert!(!outside.path("new").exists() && outside.get("a") == b"private");
     assert!(bench.call("search_files", json!({"pattern": "private"})).await.success().starts_with("No matches"));

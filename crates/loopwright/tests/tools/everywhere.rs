@@ -26,24 +26,25 @@ async fn a_script_reaches_the_shell_as_it_was_written() {
     assert_eq!(bench.get("out"), text.as_bytes());
 }
 
-#[tokio::test]
-async fn a_job_reads_what_is_typed_with_a_terminal_or_without() {
+/// Starts a job with this option, and types into it. Then stops another.
+async fn tend_jobs(option: &str, input: &str) {
     let script = "[ -t 0 ] && on=terminal; printf 'name? '; read name; echo \"hello $name on ${on-pipe}\"; exit 5";
-    for (option, expected) in [("background", "hello Ada on pipe"), ("tty", "hello Ada on terminal")] {
-        let start = ("bash", json!({"command": script, option: true}));
-        let answer = ("job", json!({"id": 1, "input": "Ada\n", "wait_for": "exit"}));
-        let result = Bench::new().last([start, answer]).await.0.text;
-        assert!(result.contains("exit code 5") && result.contains(expected), "{result}");
-    }
+    let start = || ("bash", json!({"command": script, option: true}));
+    let answer = ("job", json!({"id": 1, "input": "Ada\n", "wait_for": "exit"}));
+    let result = Bench::new().last([start(), answer]).await.0.text;
+    assert!(result.contains("exit code 5") && result.contains(&format!("hello Ada on {input}")), "{result}");
+    let result = Bench::new().last([start(), ("job", json!({"id": 1, "stop": true}))]).await.success();
+    assert!(result.starts_with("Job 1: stopped"), "{result}");
 }
 
 #[tokio::test]
-async fn a_job_that_never_ends_can_be_stopped() {
-    for option in ["background", "tty"] {
-        let start = ("bash", json!({"command": "echo begun; read never", option: true}));
-        let result = Bench::new().last([start, ("job", json!({"id": 1, "stop": true}))]).await.success();
-        assert!(result.starts_with("Job 1: stopped"), "{result}");
-    }
+async fn a_job_reads_a_pipe_and_can_be_stopped() {
+    tend_jobs("background", "pipe").await;
+}
+
+#[tokio::test]
+async fn a_job_reads_its_own_terminal_and_can_be_stopped() {
+    tend_jobs("tty", "terminal").await;
 }
 
 #[tokio::test]

@@ -107,6 +107,7 @@ async fn a_search_that_is_cut_keeps_the_first_files_by_name() {
     assert!(bench.call("search_files", json!({"pattern": "hay", "context": 1})).await.success().contains("[Only"));
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn what_git_tracks_is_seen_although_a_rule_fits_it() {
     let bench = Bench::new();

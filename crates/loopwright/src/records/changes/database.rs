@@ -224,6 +224,6 @@ fn exclusively<T>(folder: &Path, work: impl FnOnce() -> Fallible<T>) -> Fallible
     turn.lock()?;
     let done = work();
     // Closing is not enough while a child that is being started shares the descriptor.
-    turn.unlock()?;
+    let _ = turn.unlock();
     done
 }

@@ -63,5 +63,6 @@ fn folder_of(data: &Path, family: &str) -> PathBuf {
 
 /// The family that a call's changes are stored with. An imported run can name anything.
 pub(crate) fn family_in(call: &str) -> Option<&str> {
-    call.split_once('/').map(|(family, _)| family).filter(|family| !family.is_empty() && !family.starts_with('.'))
+    let is_a_name = |family: &&str| !family.is_empty() && !family.starts_with('.') && !family.contains(['\\', ':']);
+    call.split_once('/').map(|(family, _)| family).filter(is_a_name)
 }

@@ -88,7 +88,8 @@ pub(super) fn confine(
     let Confinement { sandbox, bounds, layout, hosts, .. } = &**confinement;
     let (mut command, mut profile, mut servers) = (Command::new(PROGRAM), Profile::new(), Servers::new());
     profile.lay_out(layout.iter());
-    profile.allow_mktemp(&std::env::temp_dir().real_path().unwrap_or_default());
+    let ours = layout.iter().map(|(path, _)| path).chain(bounds.private.iter().map(PathBuf::as_path));
+    profile.allow_mktemp(&std::env::temp_dir().real_path().unwrap_or_default(), ours);
     if !confinement.approved.iter().any(|approved| bounds.is_guarded(approved)) {
         bounds.open_folders().for_each(|folder| profile.deny_hooks(folder));
     }

@@ -56,7 +56,7 @@ impl Profile {
     pub fn sample() -> Self {
         let (mut profile, path) = (Self::new(), Path::new("/nowhere"));
         profile.lay_out([Kind::Closed, Kind::Readable, Kind::Writable].iter().map(|kind| (path, kind)));
-        profile.allow_mktemp(path);
+        profile.allow_mktemp(path, [Path::new("/nowhere/tmp.a/work")].into_iter());
         profile.deny_hooks(path);
         profile.deny("/nowhere/*.é", false);
         profile.pin([path].into_iter());
@@ -81,12 +81,16 @@ impl Profile {
 
     /// Apple's `mktemp` writes in the user's `temporary` folder, and its Bash puts here-documents in the machine's,
     /// whatever `$TMPDIR` says. The folders cannot be listed, so others' random names stay unknown.
-    pub fn allow_mktemp(&mut self, temporary: &Path) {
+    /// What `mktemp` once made for one of `ours`, such as the workspace, keeps its own rules.
+    pub fn allow_mktemp<'a>(&mut self, temporary: &Path, ours: impl Iterator<Item = &'a Path>) {
         let made = format!(r"^{}/tmp\.[A-Za-z0-9]+(/.*)?$", escaped(&temporary.to_string_lossy()));
-        for pattern in [&made, "^/private/(var/)?tmp/sh-thd[-.0-9A-Za-z]*$"] {
-            let filter = self.filter("regex", pattern);
-            self.rule("allow", &format!("{READ} {WRITE}"), &filter);
+        let mut filter = format!("(require-all {}", self.filter("regex", made));
+        let entries = ours.flat_map(Path::ancestors).filter(|entry| entry.parent() == Some(temporary));
+        for entry in entries.collect::<BTreeSet<_>>() {
+            filter += &format!(" (require-not {})", self.filter("subpath", entry));
         }
+        filter += &format!(") {}", self.filter("regex", "^/private/(var/)?tmp/sh-thd[-.0-9A-Za-z]*$"));
+        self.rule("allow", &format!("{READ} {WRITE}"), &filter);
     }
 
     /// In any repository under `folder`. The samples that git copies have a dot in their names.
