@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::{Arc, Mutex};
 
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::pty::{grantpt, ptsname, unlockpt};
 use rustix::termios::{LocalModes, Winsize, tcgetattr, tcsetwinsize};
 
 use crate::desk::eventually;
@@ -17,7 +17,8 @@ const LAST: u8 = 0;
 
 /// A new terminal's master side, and a way to open its slave side.
 pub fn open() -> (File, impl Fn() -> File) {
-    let master = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap());
+    // Unlike `openpt` on macOS, this keeps it from the children of other tests.
+    let master = File::options().read(true).write(true).open("/dev/ptmx").unwrap();
     grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
     let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
     (master, move || File::options().read(true).write(true).open(&name).unwrap())

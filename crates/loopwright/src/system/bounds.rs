@@ -186,7 +186,7 @@ impl PathPattern {
         let stored = Self::spelled(path);
         let text = self.comparable(&stored);
         (!self.is_exact && self.forms.iter().any(|form| wildcard(&self.comparable(form), &text)))
-            || self.globs.as_ref().is_some_and(|globs| globs.is_match(&*stored) || globs.is_match(&*text))
+            || self.globs.as_ref().is_some_and(|globs| globs.is_match(path) || globs.is_match(&*text))
     }
 
     fn comparable<'a>(&self, text: &'a str) -> Cow<'a, str> {

@@ -9,6 +9,7 @@ use super::pattern::Fit;
 use super::{CallPattern, Mode, Policy, requests};
 use crate::records::changes::Coverage;
 use crate::system::bounds::Bounds;
+use crate::system::process::{Shell, shell};
 use crate::system::sandbox::Sandbox;
 use crate::system::shell::{Harm, Script, Simple, UNKNOWN};
 
@@ -187,7 +188,12 @@ impl Case<'_> {
     fn about_unparsed(&self, text: &str) -> Vec<Concern> {
         // No record holds what a forced push discards.
         let is_safe = self.is_watched && self.access.sandboxed && !(text.contains("git") && text.contains("push"));
-        let why = "it cannot be parsed, as when a quote or bracket is left open";
+        let why = match shell() {
+            Shell::Bash => "it cannot be parsed, as when a quote or bracket is left open",
+            Shell::PowerShell => {
+                "it would run with no sandbox, and no rule can fit PowerShell with variables or brackets"
+            }
+        };
         (!is_safe || self.policy.mode == Mode::Ask).then(|| concern(why, None)).into_iter().collect()
     }
 
