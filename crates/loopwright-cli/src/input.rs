@@ -22,6 +22,7 @@ pub struct UserInput {
     answer_schema: Option<Schema>,
 }
 
+#[derive(Clone)]
 pub enum Attachment {
     Text { name: String, text: String },
     Image(Image),

@@ -62,3 +62,8 @@ pub fn expand(text: &str) -> Option<Prompt> {
     let BuiltInPrompt { text, lead, .. } = ALL.iter().find(|prompt| prompt.name.eq_ignore_ascii_case(name))?;
     Some(if words.is_empty() { (*text).into() } else { format!("{text}\n\n{lead} {}", words.trim()).into() })
 }
+
+/// Whether the user can type a skill of this name.
+pub fn has_a_skill(resources: &Resources, name: &str) -> bool {
+    resources.skills.get(name).is_some_and(|skill| skill.is_for_the_user)
+}

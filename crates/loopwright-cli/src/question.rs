@@ -60,8 +60,8 @@ impl PendingQuestion {
     /// Asks, unless the task stops first.
     pub async fn ask(mut self) {
         let screen = Screen::of(&io::stderr());
-        let (mut about, choices) =
-            (shown(&self.question, screen), screen.paint(terminal::BOLD, &choices(&self.question)));
+        let choices = screen.paint(terminal::BOLD, &choices(&self.question, "N: no, or say what to do instead"));
+        let mut about = shown(&self.question, screen);
         let approval = loop {
             let shown = std::mem::take(&mut about) + &choices;
             let answer = tokio::select! {
@@ -91,12 +91,14 @@ pub fn switched_mode(update: &Update) -> Option<Mode> {
 }
 
 const YES: &str = "y yes yeah yep yup ok okay sure once allow approve proceed";
+const YES_WITH_A_NO: [&str; 5] = ["no problems", "no problem", "no objections", "no objection", "no worries"];
 const NO: &str = "n no nope deny";
 /// Words that change nothing in a yes or a no.
 const COURTESY: &str = "please pls thanks thank you go on ahead do it for just this time";
 
 fn words_of(answer: &str) -> Vec<String> {
-    answer.split([' ', '\t', '\n', ',', '.', '!']).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+    let answer = YES_WITH_A_NO.iter().fold(answer.to_lowercase(), |answer, idiom| answer.replace(idiom, "ok"));
+    answer.split([' ', '\t', '\n', ',', '.', '!']).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
 /// A yes and nothing more, or a no with or without a reason.
@@ -143,6 +145,12 @@ pub fn allow_always(question: &Question, always: &AllowedRules) -> Approval {
     approval
 }
 
+/// What stands before the question's own words.
+pub fn heading(question: &Question) -> String {
+    let who = question.asker.as_ref().map_or("The agent".to_owned(), |asker| format!("The sub-agent {}", asker.agent));
+    format!("{who} {}", if question.is_open { "asks:" } else { "wants to" })
+}
+
 pub fn shown(question: &Question, screen: Screen) -> String {
     let is_diff = question.action.starts_with("change ");
     let style = |line: &str| match line.bytes().next() {
@@ -152,9 +160,7 @@ pub fn shown(question: &Question, screen: Screen) -> String {
     };
     // Indented, so that no line of a command can pass for one of ours.
     let action: Vec<String> = question.action.split('\n').map(|line| screen.paint(style(line), line)).collect();
-    let who = question.asker.as_ref().map_or("The agent".to_owned(), |asker| format!("The sub-agent {}", asker.agent));
-    let heading = format!("{who} {}", if question.is_open { "asks:" } else { "wants to" });
-    let mut text = format!("{} {}\n", screen.paint(terminal::WARN.bold(), &heading), action.join("\n    "));
+    let mut text = format!("{} {}\n", screen.paint(terminal::WARN.bold(), &heading(question)), action.join("\n    "));
     for (option, number) in question.options.iter().zip(1..) {
         text += &format!("    {number}. {}\n", terminal::one_line(option, 500));
     }
@@ -164,13 +170,14 @@ pub fn shown(question: &Question, screen: Screen) -> String {
     text
 }
 
-pub fn choices(question: &Question) -> String {
+/// `refusal` says how to refuse.
+pub fn choices(question: &Question, refusal: &str) -> String {
     if question.is_open {
         return if question.options.is_empty() { "Your answer: " } else { "A number, or your own answer: " }.to_owned();
     }
     let always =
         if question.rules.is_empty() { String::new() } else { format!("a: always {}, ", question.rules.join(" and ")) };
-    format!("Allow? [y: once, {always}N: no, or say what to do instead] ")
+    format!("Allow? [y: once, {always}{refusal}] ")
 }
 
 /// Hands questions over, so that each is shown after the trace of what led to it.

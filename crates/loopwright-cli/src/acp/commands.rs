@@ -18,8 +18,10 @@ const OWN: [[&str; 3]; 2] = [
 ];
 
 impl Command {
-    pub fn parse(text: &str) -> Option<Self> {
+    /// A skill of the same name takes its place.
+    pub fn parse(text: &str, resources: &Resources) -> Option<Self> {
         match text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), "")) {
+            (name, _) if prompts::has_a_skill(resources, name) => None,
             ("/compact", wishes) => Some(Self::Compact(wishes.to_owned())),
             ("/retry", "") => Some(Self::Retry),
             _ => None,
@@ -28,7 +30,8 @@ impl Command {
 }
 
 pub async fn all(resources: &Resources) -> acp::AvailableCommandsUpdate {
-    let all = OWN.into_iter().map(|own| own.map(str::to_owned)).chain(prompts::on_offer(resources).await);
+    let own = OWN.into_iter().filter(|[name, ..]| !prompts::has_a_skill(resources, name));
+    let all = own.map(|own| own.map(str::to_owned)).chain(prompts::on_offer(resources).await);
     acp::AvailableCommandsUpdate::new(Vec::from_iter(all.map(|[name, hint, about]| {
         let input = (!hint.is_empty()).then(|| acp::UnstructuredCommandInput::new(hint));
         acp::AvailableCommand::new(name, about).input(input.map(acp::AvailableCommandInput::Unstructured))

@@ -218,7 +218,8 @@ impl Session {
 
         // Under one lock, so that no change of mode falls between the agent's and the task's.
         let mut state = self.state.lock();
-        let task = match (words.as_deref().and_then(Command::parse), words.zip(state.awaits_a_reply.clone())) {
+        let command = words.as_deref().and_then(|words| Command::parse(words, &self.resources));
+        let task = match (command, words.zip(state.awaits_a_reply.clone())) {
             (Some(_), _) if self.journal.run(conversation.id()).is_err() => {
                 return Err(Error::usage("nothing has been said yet"));
             }

@@ -10,7 +10,7 @@ use loopwright::model::Delta;
 use loopwright::{Call, CallStatus, Event, Journal, Part, Question, Record, Update};
 
 use crate::terminal;
-use crate::trace::{StreamedText, call_title, file_changes, plan_items};
+use crate::trace::{StreamedText, call_title, fenced, file_changes, plan_items};
 
 pub struct Updates {
     journal: Journal,
@@ -39,7 +39,7 @@ impl Updates {
                 chunk(SessionUpdate::AgentThoughtChunk, text)
             }
             Update::Delta(Delta::Output { call, tail, .. }) if !call.is_empty() => {
-                let fields = ToolCallUpdateFields::new().content(vec![fenced(tail).into()]);
+                let fields = ToolCallUpdateFields::new().content(vec![fenced("", tail).into()]);
                 vec![SessionUpdate::ToolCallUpdate(acp::ToolCallUpdate::new(id_of(call, None), fields))]
             }
             Update::Event(record) => self.of_event(record),
@@ -73,6 +73,9 @@ impl Updates {
             Event::ModelFailed { .. } | Event::TaskEnded { .. } if self.streamed.discard() => {
                 updates.extend(chunk(SessionUpdate::AgentMessageChunk, "\n\n(That reply broke off.)\n\n"));
             }
+            Event::Summarized { summary: Some(_), .. } => {
+                updates.extend(chunk(SessionUpdate::AgentMessageChunk, "\n\n(The conversation is summarised.)\n\n"));
+            }
             Event::CallFinished { memo, .. } => updates.extend(memo.get("plan").and_then(|it| it.as_str()).map(plan)),
             _ => {}
         }
@@ -98,7 +101,7 @@ impl Updates {
                     let (old, new) = change.texts?;
                     Some(acp::Diff::new(change.path, new).old_text((!old.is_empty()).then_some(old)).into())
                 });
-                let content: Vec<_> = [fenced(&result.text).into()].into_iter().chain(diffs).collect();
+                let content: Vec<_> = [fenced("", &result.text).into()].into_iter().chain(diffs).collect();
                 let status =
                     if result.status == CallStatus::Ok { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
                 ToolCallUpdateFields::new().status(status).content(content)
@@ -132,14 +135,7 @@ fn describe(call: &Call, workspace: &Path) -> ToolCallUpdateFields {
 /// The call as a request for permission shows it.
 pub fn in_question(call: &Call, question: &Question) -> acp::ToolCallUpdate {
     let id = id_of(&call.id, question.asker.as_ref().map(|asker| asker.run.as_str()));
-    acp::ToolCallUpdate::new(id, arguments(call).content(vec![fenced(&question.to_string()).into()]))
-}
-
-/// An editor reads content as Markdown. The fence is longer than any in the text, so that all of it stays text.
-fn fenced(text: &str) -> String {
-    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.trim_end())
+    acp::ToolCallUpdate::new(id, arguments(call).content(vec![fenced("", &question.to_string()).into()]))
 }
 
 fn arguments(call: &Call) -> ToolCallUpdateFields {

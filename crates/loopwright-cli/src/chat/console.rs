@@ -40,6 +40,13 @@ impl Console {
         self.ui.as_ref().map(|ui| ui.lock())
     }
 
+    /// Does nothing where there is no interface.
+    pub fn with_ui(&self, action: impl FnOnce(&mut Ui)) {
+        if let Some(mut ui) = self.ui() {
+            action(&mut ui);
+        }
+    }
+
     pub fn has_ui(&self) -> bool {
         self.ui.is_some()
     }
@@ -63,6 +70,6 @@ impl Console {
 
 impl Drop for Console {
     fn drop(&mut self) {
-        self.ui().into_iter().for_each(|mut ui| ui.close());
+        self.with_ui(Ui::close);
     }
 }

@@ -24,7 +24,7 @@ pub enum Fit {
     Verbatim,
 }
 
-/// The terminal's.
+/// The terminal's size.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Size {
     /// The columns that may be used. The terminal's last one is left free, because terminals differ in when it wraps.
@@ -57,6 +57,8 @@ pub struct Line {
     spans: Vec<Span>,
     pub fit: Fit,
     fill: Option<Color>,
+    /// It is a row whose line goes on in the next.
+    pub wraps: bool,
 }
 
 impl Line {
@@ -142,9 +144,10 @@ impl Line {
         let room = columns.saturating_sub(width_of(&lead[0])).max(2);
         let spans: Vec<Span> = self.spans.iter().map(|(style, text)| (*style, text.replace('\t', TAB))).collect();
         let rows = if width_of(&spans) <= room { vec![spans] } else { broken(&spans, room, self.fit) };
+        let count = rows.len();
         let row = |(place, spans): (usize, Vec<Span>)| {
             let lead = lead[place.min(1)].clone();
-            Self { lead: [lead, Vec::new()], spans, fit: Fit::Cut, fill: self.fill }
+            Self { lead: [lead, Vec::new()], spans, fit: Fit::Cut, fill: self.fill, wraps: place + 1 < count }
         };
         rows.into_iter().enumerate().map(row).collect()
     }

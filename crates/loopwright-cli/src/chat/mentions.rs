@@ -10,8 +10,10 @@ use crate::input::Attachment;
 use crate::trace::figures::plural;
 
 /// How many words a name without quotes may have.
-const MOST_WORDS: usize = 12;
+const MOST_WORDS: usize = 16;
 const MOST_LISTED: usize = 500;
+/// A name may end before one of these, as in `@a.rs,@b.rs` and `@a.rs's end`.
+const NAME_ENDS: &str = " \t,;'’";
 const PUNCTUATION: [char; 13] = [',', '.', ';', ':', '?', '!', ')', ']', '"', '\'', '`', '，', '。'];
 
 pub struct Mention {
@@ -52,7 +54,7 @@ impl Mention {
     pub fn starting(text: &str, workspace: &Workspace) -> Option<Self> {
         let quote = text.chars().next().filter(|first| ['"', '\''].contains(first));
         let text = quote.map_or(text.to_owned(), |quote| text.replacen(quote, "", 2));
-        let ends = text.match_indices(|letter: char| matches!(letter, ' ' | '\t') || letter.width() == Some(2));
+        let ends = text.match_indices(|letter: char| NAME_ENDS.contains(letter) || letter.width() == Some(2));
         // Chinese and Japanese have no spaces, so there a name may end wherever their letters begin.
         let is_end =
             |(at, letter): &(usize, &str)| letter.is_ascii() || text[..*at].ends_with(|it: char| it.is_ascii());
@@ -66,8 +68,10 @@ impl Mention {
             let existing = |name: &str| workspace.resolve(name).ok().filter(|path| path.exists());
             let whole = existing(&name).map(|path| (path, None));
             let (path, lines) = whole.or_else(|| {
-                let (file, range) = name.rsplit_once(['#', ':'])?;
-                Some((existing(file).filter(|path| path.is_file())?, Some(line_range(range)?)))
+                name.rmatch_indices(['#', ':']).find_map(|(at, _)| {
+                    let lines = line_range(&name[at + 1..])?;
+                    Some((existing(&name[..at]).filter(|path| path.is_file())?, Some(lines)))
+                })
             })?;
             Some(Self { name, path, lines })
         })
@@ -96,9 +100,10 @@ impl Mention {
     }
 }
 
-/// `10-20`, `L10-L20`, `10` or `10-`.
+/// `10-20`, `L10-L20`, `10`, `10-`, or a compiler's `10:5`.
 fn line_range(range: &str) -> Option<(usize, usize)> {
     let number = |text: &str| text.trim_start_matches('L').parse().ok();
+    let range = range.split_once(':').filter(|(_, column)| number(column).is_some()).map_or(range, |(line, _)| line);
     match range.split_once('-').unwrap_or((range, range)) {
         (first, "") => Some((number(first)?, usize::MAX)),
         (first, last) => number(first).zip(number(last)),

@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use loopwright::Approval;
 use loopwright::core::Image;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::line::TAB;
+use crate::question::plain_answer;
 use crate::terminal;
 use crate::trace::figures::plural;
 
@@ -106,4 +108,13 @@ pub fn name_in(text: &str) -> Option<&str> {
 /// `![` starts an image in Markdown.
 pub fn is_for_the_shell(text: &str) -> bool {
     text.starts_with('!') && !text.starts_with("![")
+}
+
+/// The answer that `text` gives to a question, if any. An open question takes any words, and no question takes a command.
+pub fn answer_in(text: &str, is_open: bool) -> Option<Approval> {
+    match text.trim() {
+        words if words.is_empty() || is_for_the_shell(text) || name_in(text).is_some() => None,
+        words if is_open => Some(Approval::Reply(words.to_owned())),
+        words => plain_answer(words),
+    }
 }

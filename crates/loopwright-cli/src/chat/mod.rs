@@ -19,6 +19,7 @@ mod welcome;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use futures::future::OptionFuture;
 use loopwright::tools::Jobs;
 use loopwright::{Conversation, Journal, Outcome, Task, Update};
 use loopwright_config::{Error, Exit, Home, Result};
@@ -36,7 +37,7 @@ use message::Message;
 use session::Session;
 use side::Side;
 use turn::Turn;
-use ui::{Input, Pager};
+use ui::{Input, Pager, Ui};
 use view::View;
 
 const FRAME: Duration = Duration::from_millis(40);
@@ -48,6 +49,7 @@ struct Chat {
     view: View,
     turn: Option<Turn>,
     side: Option<Side>,
+    diffing: Option<commands::Diffing>,
     asked: Option<PendingQuestion>,
     /// No question is shown before this, so that a key meant for the last one cannot answer the next.
     asks_from: Instant,
@@ -78,6 +80,7 @@ pub async fn chat(ChatArgs { prompt, continues, agent: args }: ChatArgs) -> Resu
         console,
         turn: None,
         side: None,
+        diffing: None,
         asked: None,
         asks_from: Instant::now(),
         queue: VecDeque::from_iter((!prompt.is_empty()).then(|| prompt.join(" ").as_str().into())),
@@ -101,7 +104,7 @@ impl Chat {
         let mut frames = tokio::time::interval(FRAME);
         frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
         while !self.is_leaving || self.turn.is_some() {
-            let is_idle = self.turn.is_none() && self.side.is_none();
+            let is_idle = self.is_idle();
             if let Some(message) = self.next_in_the_queue() {
                 self.take(message).await;
                 continue;
@@ -115,12 +118,17 @@ impl Chat {
                 signal = signals.next() => done = self.on_signal(signal, is_idle).await,
                 input = self.console.input(is_idle) => done = self.on_input(input).await,
                 _ = frames.tick(), if !is_idle || self.jobs.running > 0 => self.draw(),
+                Some(patch) = OptionFuture::from(self.diffing.as_mut()) => done = self.show_diff(patch),
                 update = update_of(self.side.as_mut().map(|side| &mut side.task)) => done = self.on_side_update(update).await,
                 update = update_of(self.turn.as_mut().map(|turn| &mut turn.task)) => done = self.on_update(update).await,
                 Some(question) = questions::next(&mut questions, self.asks_from), if self.asked.is_none() => self.ask(question),
             }
             self.report(done);
         }
+    }
+
+    fn is_idle(&self) -> bool {
+        self.turn.is_none() && self.side.is_none() && self.diffing.is_none()
     }
 
     /// A message waits for the task, and for a command of the user's whose output should go with it.
@@ -146,22 +154,22 @@ impl Chat {
 
     async fn on_input(&mut self, input: Input) -> Result<()> {
         match input {
-            Input::Send(message) if self.asked.is_some() && !self.console.has_ui() => {
-                self.answer_in_words(&message.text())
-            }
+            Input::Send(line) if self.asked.is_some() && !self.console.has_ui() => self.answer_in_words(line).await,
             Input::Send(message) | Input::ForLater(message) if message.is_blank() => {}
             Input::Send(message) => self.take(message).await,
             Input::ForLater(message) => self.queue.push_back(message),
             Input::TakeBack => self.give_back_unsent(),
             Input::Answer(question, approval) => self.answer(&question, approval),
+            Input::Interrupt if self.diffing.is_some() => self.diffing = None,
             Input::Interrupt if let Some(side) = &self.side => side.task.cancel(),
             Input::Interrupt => self.stop(),
             Input::Expand => self.expand(),
             Input::NextMode => self.next_mode().await?,
+            Input::Resized => self.draw(),
             Input::Suspend => {
-                self.console.ui().into_iter().for_each(|mut ui| ui.step_away());
+                self.console.with_ui(Ui::step_away);
                 system::suspend();
-                self.console.ui().into_iter().for_each(|mut ui| ui.come_back());
+                self.console.with_ui(Ui::come_back);
             }
             Input::End => {
                 self.is_leaving = true;
@@ -173,7 +181,7 @@ impl Chat {
 
     async fn on_signal(&mut self, signal: Signal, is_idle: bool) -> Result<()> {
         match signal {
-            Signal::Continued => self.console.ui().into_iter().for_each(|mut ui| ui.restore_modes()),
+            Signal::Continued => self.console.with_ui(Ui::restore_modes),
             Signal::Interrupt if !is_idle || self.console.has_ui() => self.on_input(Input::Interrupt).await?,
             Signal::Interrupt | Signal::End => self.on_input(Input::End).await?,
         }

@@ -6,12 +6,17 @@ use loopwright::Approval;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::Chat;
+use super::message::{Message, answer_in};
+use super::ui::Ui;
 use super::view::said;
 use crate::question::{self, PendingQuestion};
+use crate::system;
 use crate::terminal::{self, BOLD, DIM};
 
 /// Longer than the time between the two presses of a key that is pressed twice by mistake.
 const PAUSE: Duration = Duration::from_millis(400);
+
+const REFUSAL: &str = "n: no, or \"no, …\" with what to do instead";
 
 pub type Receiver = UnboundedReceiver<PendingQuestion>;
 
@@ -32,9 +37,12 @@ impl Chat {
         let body = self.console.has_ui().then(|| said::question(question, screen));
         match self.console.ui().zip(body) {
             Some((mut ui, body)) => ui.ask(question, body),
-            None => drop(terminal::print(
-                &(question::shown(question, screen) + &screen.paint(BOLD, &question::choices(question))),
-            )),
+            None => {
+                // A line that was begun before the question is no answer to it.
+                system::discard_typed_input();
+                let choices = screen.paint(BOLD, &question::choices(question, REFUSAL));
+                let _ = terminal::print(&(question::shown(question, screen) + &choices));
+            }
         }
         self.asked = Some(pending);
     }
@@ -54,19 +62,22 @@ impl Chat {
         self.asks_from = Instant::now() + PAUSE;
     }
 
-    /// On a terminal that cannot draw, the next line is the answer.
-    pub(super) fn answer_in_words(&mut self, words: &str) {
+    /// On a terminal that cannot draw, a line that is no answer is a message, and the question is put again.
+    pub(super) async fn answer_in_words(&mut self, line: Message) {
         let Some(asked) = self.asked.as_ref().map(|asked| asked.question.clone()) else { return };
-        match question::parse_answer(words, &asked) {
-            Approval::Later => self.view.say(BOLD, &question::choices(&asked)),
-            approval => self.answer(&asked.id, approval),
+        if let Some(approval) = answer_in(&line.text(), asked.is_open) {
+            return self.answer(&asked.id, approval);
         }
+        if !line.is_blank() {
+            self.take(line).await;
+        }
+        self.view.say(BOLD, &question::choices(&asked, REFUSAL));
     }
 
     /// Takes a question away once it has been answered elsewhere, or its task has stopped.
     pub(super) fn withdraw_a_closed_question(&mut self) {
         if self.asked.take_if(|asked| asked.reply.is_closed()).is_some() {
-            self.console.ui().into_iter().for_each(|mut ui| ui.withdraw_question());
+            self.console.with_ui(Ui::withdraw_question);
             self.asks_from = Instant::now() + PAUSE;
         }
     }

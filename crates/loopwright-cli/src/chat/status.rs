@@ -28,7 +28,8 @@ impl Chat {
             let in_home = std::env::home_dir()
                 .and_then(|home| Some(std::path::Path::new("~").join(folder.strip_prefix(home).ok()?)));
             let place = format!(" {} in {}", env!("CARGO_PKG_VERSION"), in_home.as_deref().unwrap_or(folder).display());
-            let keys = "/ for commands · @ for files · ! for the shell · Ctrl-O expands · /help";
+            let expanding = if self.console.has_ui() { " · Ctrl-O expands" } else { "" };
+            let keys = &format!("/ for commands · @ for files · ! for the shell{expanding} · /help");
             self.console.print(vec![Line::new(BOLD, "loopwright").and(DIM, &place), Line::new(DIM, keys)]);
         }
         if let Some(problem) = self.session.settings.options.sandbox_problem() {
@@ -47,7 +48,8 @@ impl Chat {
         let mut activity =
             if self.turn.is_some() && self.asked.is_none() { self.view.activity(room) } else { Vec::new() };
         activity.extend(self.side.iter().flat_map(|side| side.activity(room)));
-        let waiting = self.steering().iter().map(|message| ("at the next step", message));
+        activity.extend(self.diffing.is_some().then(|| Line::new(DIM, "  Reading the changes · Esc stops")));
+        let waiting = self.steering().map(|message| ("at the next step", message));
         let waiting: Vec<Line> = waiting
             .chain(self.queue.iter().map(|message| ("afterwards", message)))
             .map(|(when, message)| {
@@ -58,7 +60,7 @@ impl Chat {
             has_waiting_messages: !waiting.is_empty(),
             activity: [activity, waiting].concat(),
             status: self.status(room.saturating_sub(2)),
-            is_working: self.turn.is_some() || self.side.is_some(),
+            is_working: !self.is_idle(),
         };
         if let Some(mut ui) = self.console.ui() {
             ui.print(lines);

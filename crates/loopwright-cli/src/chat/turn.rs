@@ -18,8 +18,8 @@ const MOST_STEERING_BYTES: usize = 100_000;
 /// The task that runs.
 pub struct Turn {
     pub task: Task,
-    /// What the user has said since it began. The last of these may still be in the inbox.
-    steered: Vec<Message>,
+    /// What the user has said since it began, each with the outputs that went with it. The last may still be in the inbox.
+    steered: Vec<(Message, Vec<Attachment>)>,
     has_worked: bool,
     is_stopped: bool,
 }
@@ -48,13 +48,14 @@ impl Chat {
             self.view.message(message.typed(), message.text(), names);
         }
         warnings.iter().for_each(|warning| self.view.note("", WARN, warning));
-        attachments.append(&mut self.outputs);
+        attachments.extend(self.outputs.clone());
         let input = UserInput::new(message.text(), attachments, &self.session.settings.options)?;
         let prompt = input.into_prompt(&self.session.resources).await?;
+        let outputs = std::mem::take(&mut self.outputs);
         match &mut self.turn {
             Some(turn) => {
                 self.conversation.interject(prompt);
-                turn.steered.push(message);
+                turn.steered.push((message, outputs));
             }
             None => self.task_for(&message.text(), prompt).into_iter().for_each(|task| self.follow(task)),
         }
@@ -149,21 +150,19 @@ impl Chat {
     }
 
     /// The messages that wait for the model's next step.
-    pub(super) fn steering(&self) -> &[Message] {
+    pub(super) fn steering(&self) -> impl Iterator<Item = &Message> {
         let steered = self.turn.as_ref().map_or(&[][..], |turn| &turn.steered);
-        if steered.is_empty() {
-            steered
-        } else {
-            &steered[steered.len().saturating_sub(self.conversation.inbox().steering().len())..]
-        }
+        let taken = steered.len().saturating_sub(self.conversation.inbox().steering().len());
+        steered[taken..].iter().map(|(message, _)| message)
     }
 
+    /// The outputs that went with those messages wait for the next one again.
     fn take_back_steering(&mut self) -> Vec<Message> {
         let count = self.conversation.inbox().take_back().len();
-        self.turn
-            .as_mut()
-            .map(|turn| turn.steered.split_off(turn.steered.len().saturating_sub(count)))
-            .unwrap_or_default()
+        let Some(Turn { steered, .. }) = &mut self.turn else { return Vec::new() };
+        let (messages, outputs): (_, Vec<_>) = steered.drain(steered.len().saturating_sub(count)..).unzip();
+        self.outputs.splice(..0, outputs.concat());
+        messages
     }
 
     pub(super) fn give_back_unsent(&mut self) {

@@ -223,6 +223,12 @@ pub fn file_changes(journal: &Journal, known: &CallRecord) -> Vec<FileChange> {
     snapshots.and_then(|(before, after)| journal.file_changes(before, after).ok()).unwrap_or_default()
 }
 
+/// `text` as a block of Markdown. The fence is longer than any that it holds, so all of it stays text.
+pub fn fenced(language: &str, text: &str) -> String {
+    let fence = "`".repeat(text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
+}
+
 /// The items of a plan's checklist, each with the one of `marks` for pending, in progress or done.
 pub fn plan_items<T: Clone>(checklist: &str, marks: [T; 3]) -> impl Iterator<Item = (T, &str)> {
     checklist.lines().filter_map(move |line| {

@@ -220,8 +220,19 @@ fn commands_and_skills_are_offered_and_run() {
     assert!(["compact", "retry", "review", "greet"].iter().all(|name| offered.contains(name)), "{offered}");
     editor.prompt("/compact keep the dates");
     assert!(desk.server.last().body.to_string().contains("keep the dates"));
+    assert!(editor.latest("agent_message_chunk").to_string().contains("is summarised"));
     editor.prompt("More");
     assert!(desk.server.last().said_by("user")[0].contains("A summary."));
+}
+
+#[test]
+fn a_skill_takes_the_place_of_a_command() {
+    let desk = Desk::new([say("Done.")]);
+    desk.put(".claude/commands/retry.md", "Run the flaky tests again.");
+    let mut editor = Editor::open(&desk, &[], None);
+    editor.prompt("/retry");
+    assert!(desk.server.last().said_by("user")[0].contains("flaky tests"));
+    assert_eq!(editor.latest("available_commands_update").to_string().matches("\"retry\"").count(), 1);
 }
 
 #[test]

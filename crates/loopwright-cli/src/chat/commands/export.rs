@@ -8,7 +8,7 @@ use loopwright_config::{Error, Result};
 
 use crate::chat::Chat;
 use crate::terminal::{self, DIM};
-use crate::trace::{call_title, file_changes};
+use crate::trace::{call_title, fenced, file_changes};
 
 impl Chat {
     pub(super) fn export(&mut self, name: &str) -> Result<()> {
@@ -56,10 +56,4 @@ fn markdown(journal: &Journal, records: &[Record]) -> String {
         }
     }
     sections.iter().map(|section| terminal::escape(section.trim_end()) + "\n").collect::<Vec<_>>().join("\n")
-}
-
-/// The fence is longer than any that `text` holds.
-fn fenced(language: &str, text: &str) -> String {
-    let fence = "`".repeat(text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
 }

@@ -1,8 +1,12 @@
 //! The slash commands, and `!`.
 
 mod context;
+mod copy;
+mod diff;
 mod export;
-mod looking;
+mod help;
+mod jobs;
+mod rewind;
 mod runs;
 mod settings;
 
@@ -12,13 +16,14 @@ use loopwright::Journal;
 use loopwright::text::is_among;
 use loopwright_config::{Error, Result};
 
+pub use diff::Diffing;
+
 use super::Chat;
-use super::line::Line;
 use super::message::{Message, is_for_the_shell, name_in};
 use super::ui::{Choice, Input};
 use crate::commands::stored;
 use crate::prompts;
-use crate::terminal::{self, BOLD, DIM, PLAIN};
+use crate::terminal::{DIM, PLAIN};
 use crate::trace::figures;
 
 /// Whether a command can run during a task. One that cannot waits for its end.
@@ -54,27 +59,40 @@ const COMMANDS: [(&str, &str, When); 21] = [
     ("/quit", "leave", When::Always),
 ];
 
-const KEYS: [(&str, &str); 14] = [
-    ("Enter", "sends; during a task, the model gets it at its next step"),
-    ("Ctrl-Q", "keeps the message until the task is done; ↑ takes it back"),
-    ("Shift-Enter, Ctrl-J, \\ Enter", "starts a new line"),
-    ("@NAME", "attaches a file, a folder, or lines as in @main.rs:10-20"),
-    ("!COMMAND", "runs it in your shell; the model gets its output with your next message"),
-    ("Ctrl-V", "pastes an image; so does dropping its file"),
-    ("Ctrl-O", "shows every output, diff and reasoning in full"),
-    ("Esc, Ctrl-C", "stops the task"),
-    ("Esc Esc", "rewinds"),
-    ("Shift-Tab", "changes the mode"),
-    ("↑, Ctrl-R", "finds earlier messages"),
-    ("Ctrl-G", "opens the message in your editor"),
-    ("Ctrl-Z", "suspends"),
-    ("Ctrl-D", "leaves"),
-];
+/// A skill takes the place of these. The others are always the chat's, so no project can take over `/mode` or `/quit`.
+const REPLACEABLE: &str = "/diff /context /btw /jobs /effort /allow /copy /export";
+/// Before a name, this always means the chat's own command.
+const OWN_PREFIX: &str = "/chat:";
 
 impl Chat {
+    fn is_replaced(&self, name: &str) -> bool {
+        is_among(name, REPLACEABLE) && prompts::has_a_skill(&self.session.resources, name)
+    }
+
+    /// What must be typed for one of the chat's own commands, which `usage` starts with.
+    fn own_spelling(&self, usage: &str) -> String {
+        let is_replaced = name_in(usage).is_some_and(|name| self.is_replaced(name));
+        if is_replaced { usage.replacen('/', OWN_PREFIX, 1) } else { usage.to_owned() }
+    }
+
+    /// The chat's own command that a typed name means, if any.
+    fn own_command(&self, typed: &str) -> Option<(&'static str, When)> {
+        let name = match typed.strip_prefix(OWN_PREFIX) {
+            Some(name) => name,
+            None if self.is_replaced(typed) => return None,
+            None if typed == "/exit" => "quit",
+            None => &typed[1..],
+        };
+        let mut own = COMMANDS.into_iter().filter_map(|(usage, _, when)| Some((name_in(usage)?, when)));
+        own.find(|(own, _)| own[1..].eq_ignore_ascii_case(name))
+    }
+
     /// The chat's own, then those that stand for a prompt.
     pub(super) async fn all_commands(&self) -> Vec<Choice> {
-        let own = |(usage, about, _): (&str, &str, When)| Choice::new(usage, about, name_in(usage).unwrap_or(usage));
+        let own = |(usage, about, _): (&str, &str, When)| {
+            let usage = self.own_spelling(usage);
+            Choice::new(&usage, about, name_in(&usage).unwrap_or_default())
+        };
         let mut choices = Vec::from(COMMANDS.map(own));
         for [name, hint, about] in prompts::on_offer(&self.session.resources).await {
             // In brackets, the menu takes it as something that may be left out.
@@ -95,26 +113,26 @@ impl Chat {
             return self.run_in_the_shell(text[1..].trim()).map(|()| true);
         }
         let Some(name) = name_in(&typed).filter(|name| text.starts_with(name)) else { return Ok(false) };
-        let (rest, name) = (text[name.len()..].trim(), if name == "/exit" { "/quit" } else { name });
-        let own = COMMANDS.iter().find(|(usage, ..)| usage.split(' ').next() == Some(name)).map(|(.., when)| *when);
+        let (rest, own) = (text[name.len()..].trim(), self.own_command(name));
         if own.is_none() && !self.all_commands().await.iter().any(|known| known.value.eq_ignore_ascii_case(name)) {
-            let unknown = Error::usage(format!("there is no command {name}; /help lists them"));
-            return if Path::new(name).exists() { Ok(false) } else { Err(unknown) };
+            let unknown =
+                format!("there is no command {name}; /help lists them, and a space before it makes it a message");
+            return if Path::new(name).exists() { Ok(false) } else { Err(Error::usage(unknown)) };
         }
-        if self.turn.is_some() && !(own == Some(When::Always) || (own == Some(When::IfBare) && rest.is_empty())) {
+        let can_run_now =
+            own.is_some_and(|(_, when)| when == When::Always || (when == When::IfBare && rest.is_empty()));
+        if self.turn.is_some() && !can_run_now {
             self.queue.push_back(message.clone());
-        } else if own.is_none() {
-            return Ok(false);
-        } else {
-            // What a picker gives is shown instead.
-            let opens_a_picker = rest.is_empty() && is_among(name, "/model /effort /mode /rewind /resume");
-            if !opens_a_picker && !is_among(name, "/btw /quit") {
-                self.view.message(typed.clone(), text.clone(), Vec::new());
-                self.draw();
-            }
-            self.perform(name, rest).await?;
+            return Ok(true);
         }
-        Ok(true)
+        let Some((name, _)) = own else { return Ok(false) };
+        // What a picker gives is shown instead.
+        let opens_a_picker = rest.is_empty() && is_among(name, "/model /effort /mode /rewind /resume");
+        if !opens_a_picker && !is_among(name, "/btw /quit") {
+            self.view.message(typed.clone(), text.clone(), Vec::new());
+            self.draw();
+        }
+        self.perform(name, rest).await.map(|()| true)
     }
 
     async fn perform(&mut self, name: &str, rest: &str) -> Result<()> {
@@ -123,7 +141,7 @@ impl Chat {
                 return Err(Error::usage("nothing has been said yet"));
             }
             "/help" => self.help().await,
-            "/diff" => self.diff()?,
+            "/diff" => self.begin_diff(),
             "/context" => self.context().await?,
             "/btw" => self.ask_aside(rest).await?,
             "/jobs" => self.jobs(rest)?,
@@ -148,14 +166,5 @@ impl Chat {
             _ => Box::pin(self.on_input(Input::End)).await?,
         }
         Ok(())
-    }
-
-    async fn help(&mut self) {
-        let row = |(name, about): (&str, &str)| {
-            Line::new(PLAIN, &terminal::one_line(about, 100)).mark(BOLD, &format!("  {name:29} "))
-        };
-        let commands = self.all_commands().await;
-        self.view.scrollback.add_lines(commands.iter().map(|choice| row((&choice.label, &choice.detail))).collect());
-        self.view.scrollback.add_lines(KEYS.map(row).to_vec());
     }
 }

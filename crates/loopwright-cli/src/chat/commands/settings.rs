@@ -72,7 +72,8 @@ impl Chat {
             _ => (self.session.model.1.name().to_owned(), self.models().await),
         };
         let selected = values.iter().position(|(value, _)| *value == current).unwrap_or(0);
-        let choices = values.into_iter().map(|(value, about)| Choice::new(&value, about, format!("/{name} {value}")));
+        let command = self.own_spelling(&format!("/{name}"));
+        let choices = values.into_iter().map(|(value, about)| Choice::new(&value, about, format!("{command} {value}")));
         match self.console.ui() {
             Some(mut ui) => ui.pick(Picker::new(format!("The {name}, now {current}"), choices.collect(), selected)),
             None => self.view.say(PLAIN, &current),

@@ -4,8 +4,7 @@ use loopwright::{Approval, Question};
 
 use super::list::marked;
 use crate::chat::line::Line;
-use crate::chat::message::{is_for_the_shell, name_in};
-use crate::question::plain_answer;
+use crate::chat::message::answer_in;
 use crate::terminal::{BOLD, DIM, PLAIN};
 
 pub struct Dialog {
@@ -43,12 +42,10 @@ impl Dialog {
 
     /// What Enter would answer with this draft, if anything.
     pub fn answer(&self, draft: &str) -> Option<Approval> {
-        let (is_command, draft) = (is_for_the_shell(draft) || name_in(draft).is_some(), draft.trim());
         match self.selected {
             Some(place) => Some(self.options[place].2.clone()),
-            None if self.has_older_draft || draft.is_empty() || is_command => None,
-            None if self.is_open => Some(Approval::Reply(draft.to_owned())),
-            None => plain_answer(draft),
+            None if self.has_older_draft => None,
+            None => answer_in(draft, self.is_open),
         }
     }
 

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
 use super::errand::Errand;
+use super::keymap::{letter_of, step_of};
 use super::list::Choice;
 use super::picker::Picker;
-use super::reader::{letter_of, step_of};
 use super::{Input, MARK_WIDTH, Ui, paste};
 use crate::chat::line::Size;
 use crate::chat::message::{Message, Piece, is_for_the_shell};
@@ -23,12 +23,15 @@ impl Ui {
             Event::Key(key) if self.pager.is_some() => drop(self.pager.take_if(|pager| !pager.key(key))),
             Event::Key(key) if self.picker.is_some() => self.picker_key(key),
             Event::Key(key) => {
-                let (before, _) = (self.last_key.replace(key.code), self.notice.take());
+                let before = self.last_key.replace(key.code);
+                self.notice = None;
                 errand = self.key(key, before);
             }
+            Event::Paste(text) if let Some(pager) = &mut self.pager => pager.type_in(&text),
             Event::Paste(text) if let Some(picker) = &mut self.picker => picker.type_in(&text),
-            Event::Paste(text) if self.pager.is_none() => errand = self.paste(&text),
-            _ => {}
+            Event::Paste(text) => errand = self.paste(&text),
+            Event::Resize(..) => self.send(Input::Resized),
+            Event::Mouse(_) => {}
         }
         if let Some(dialog) = &mut self.dialog {
             dialog.has_older_draft &= !self.draft.is_empty();
@@ -60,7 +63,10 @@ impl Ui {
                 if !self.menu.is_shown() {
                     self.menu.follow(&self.draft);
                 }
-                self.menu.complete(&mut self.draft);
+                match self.menu.has_a_word() {
+                    true => _ = self.menu.complete(&mut self.draft),
+                    false => self.draft.type_in('\t'),
+                }
             }
             (KeyCode::BackTab, _) => self.send(Input::NextMode),
             (KeyCode::Esc, _) if self.menu.is_shown() => self.menu.close(),
@@ -104,17 +110,21 @@ impl Ui {
         self.menu.close();
     }
 
-    /// Up or down: in the menu, among a question's options, in the draft, or through earlier messages.
+    /// Up or down: in the menu, in the draft, among a question's options, or through earlier messages.
     fn step(&mut self, by: isize) {
         if self.menu.is_shown() {
             return self.menu.step(by);
         }
         self.menu.close();
+        let is_choosing = self.dialog.as_ref().is_some_and(|dialog| dialog.selected.is_some());
+        if !is_choosing && self.draft.move_by_row(by, Size::now().room - MARK_WIDTH) {
+            return;
+        }
         if let Some(dialog) = &mut self.dialog {
             dialog.step(by);
         } else if by < 0 && self.surround.has_waiting_messages && self.draft.is_empty() {
             self.send(Input::TakeBack);
-        } else if !self.draft.move_by_row(by, Size::now().room - MARK_WIDTH) {
+        } else {
             let entry = if by < 0 { self.history.older(self.draft.message()) } else { self.history.newer() };
             entry.into_iter().for_each(|entry| drop(self.draft.set(entry)));
         }

@@ -83,6 +83,11 @@ impl Menu {
         !self.list.choices.is_empty()
     }
 
+    /// Whether the cursor is at the end of something that can be completed.
+    pub fn has_a_word(&self) -> bool {
+        self.word.is_some()
+    }
+
     pub fn close(&mut self) {
         (self.word, self.list, self.has_moved) = Default::default();
     }
@@ -143,6 +148,8 @@ impl Menu {
                 let is_typed = self.list.current().is_some_and(|choice| choice.value == draft.message().typed());
                 is_typed || !self.complete(draft) || is_whole
             }
+            // A name that the user has not been shown must not replace what was typed.
+            Some(Word::File(..)) if !self.is_shown() => true,
             Some(Word::File(_, name)) if !self.has_moved && Mention::starting(name, &self.workspace).is_some() => true,
             _ => !self.complete(draft),
         }

@@ -5,6 +5,7 @@ mod draft;
 mod errand;
 mod files;
 mod history;
+mod keymap;
 mod keys;
 mod list;
 mod menu;
@@ -14,6 +15,7 @@ mod paste;
 mod picker;
 mod reader;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -57,6 +59,7 @@ pub enum Input {
     Interrupt,
     Expand,
     NextMode,
+    Resized,
     Suspend,
     End,
 }
@@ -128,7 +131,8 @@ impl Ui {
         });
         let shared = ui.clone();
         std::thread::spawn(move || {
-            let _ = reader::read_keys(&shared);
+            // With no reader, not even Ctrl-C could end the chat, so a panic must end it too.
+            let _ = catch_unwind(AssertUnwindSafe(|| reader::read_keys(&shared)));
             shared.lock().send(Input::End);
         });
         ui
@@ -163,6 +167,11 @@ impl Ui {
 
     pub fn page(&mut self, pager: Pager) {
         self.pager = Some(pager);
+    }
+
+    /// Whether the next key belongs to nothing that the user has begun.
+    pub fn is_free(&self) -> bool {
+        self.draft.is_empty() && self.picker.is_none() && self.pager.is_none()
     }
 
     /// Puts messages back before what the user has written since.

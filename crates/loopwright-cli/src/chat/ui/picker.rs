@@ -2,9 +2,9 @@
 
 use crossterm::event::{KeyCode, KeyEvent};
 
+use super::keymap::{letter_of, step_of};
 use super::list::{Choice, List};
 use super::painter::Frame;
-use super::reader::{letter_of, step_of};
 use crate::chat::line::{Fit, Line, Size};
 use crate::terminal::{BOLD, DIM, PLAIN};
 

@@ -3,41 +3,52 @@
 use std::io;
 use std::time::Duration;
 
-use crossterm::event::{self, Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
+use crossterm::event::{self, Event, KeyCode, KeyEventKind};
 use parking_lot::Mutex;
 
-use super::Ui;
+use super::keymap::letter_of;
+use super::{Pager, Ui, paste};
 use crate::chat::theme;
 use crate::terminal;
 
 /// A terminal can go away without a signal.
 const LOOK_EVERY: Duration = Duration::from_millis(200);
-/// What arrives within this time of a key was not typed by hand. After Enter it matters most, and is not felt.
+/// What arrives within this time of a key was not typed by hand.
 const BURST: Duration = Duration::from_micros(300);
+/// Enter waits longer, because it would send half of a paste.
 const BURST_AFTER_ENTER: Duration = Duration::from_millis(4);
+/// A long paste arrives in parts, with pauses between them.
+const LONG_BURST: Duration = Duration::from_millis(25);
+const KEYS_IN_A_LONG_BURST: usize = 200;
 
 /// Ends when the terminal is gone or the chat is closed.
 pub fn read_keys(ui: &Mutex<Ui>) -> io::Result<()> {
-    let mut answer = None;
+    let (mut answer, mut is_searching) = (None, false);
     while terminal::is_interactive() && !ui.lock().is_closed {
-        let mut events = next_burst()?;
+        let mut events = next_burst(if is_searching { BURST } else { LOOK_EVERY })?;
         events.retain(|event| !is_part_of_an_answer(event, &mut answer));
-        for event in with_paste_marked(events) {
+        for event in paste::marked(events) {
             let errand = ui.lock().handle(event);
             errand.into_iter().for_each(|errand| errand.run(ui));
         }
-        ui.lock().repaint();
+        let mut ui = ui.lock();
+        is_searching = ui.pager.as_mut().is_some_and(Pager::search_a_while);
+        ui.repaint();
     }
     Ok(())
 }
 
-fn next_burst() -> io::Result<Vec<Event>> {
-    let (mut events, mut patience) = (Vec::new(), LOOK_EVERY);
+fn next_burst(mut patience: Duration) -> io::Result<Vec<Event>> {
+    let mut events = Vec::new();
     while event::poll(patience)? {
         match event::read()? {
             Event::Key(key) if key.kind == KeyEventKind::Release => patience = patience.min(BURST_AFTER_ENTER),
             event => {
-                patience = if text_of(&event) == Some('\n') { BURST_AFTER_ENTER } else { BURST };
+                patience = match event {
+                    _ if events.len() >= KEYS_IN_A_LONG_BURST => LONG_BURST,
+                    Event::Key(key) if key.code == KeyCode::Enter => BURST_AFTER_ENTER,
+                    _ => BURST,
+                };
                 events.push(event);
             }
         }
@@ -59,36 +70,4 @@ fn is_part_of_an_answer(event: &Event, answer: &mut Option<String>) -> bool {
         _ => return false,
     }
     true
-}
-
-/// Some terminals do not mark a paste. Text that goes on after Enter within one burst is one, and must not be sent.
-fn with_paste_marked(events: Vec<Event>) -> Vec<Event> {
-    match events.iter().map(text_of).collect::<Option<String>>() {
-        Some(text) if text.trim_end().contains('\n') => vec![Event::Paste(text)],
-        _ => events,
-    }
-}
-
-fn text_of(event: &Event) -> Option<char> {
-    let Event::Key(key) = event else { return None };
-    match (key.code, key.modifiers) {
-        (KeyCode::Enter, KeyModifiers::NONE) => Some('\n'),
-        (KeyCode::Tab, _) => Some('\t'),
-        _ => letter_of(*key),
-    }
-}
-
-/// What a key types. Windows reports AltGr as Ctrl and Alt together.
-pub fn letter_of(key: KeyEvent) -> Option<char> {
-    let held = key.modifiers - KeyModifiers::SHIFT;
-    key.code.as_char().filter(|_| held.is_empty() || held == KeyModifiers::CONTROL | KeyModifiers::ALT)
-}
-
-/// How far a key moves in a list.
-pub fn step_of(key: KeyEvent) -> Option<isize> {
-    match (key.code, key.modifiers) {
-        (KeyCode::Up, _) | (KeyCode::Char('p'), KeyModifiers::CONTROL) => Some(-1),
-        (KeyCode::Down, _) | (KeyCode::Char('n'), KeyModifiers::CONTROL) => Some(1),
-        _ => None,
-    }
 }

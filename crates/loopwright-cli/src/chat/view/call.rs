@@ -1,6 +1,7 @@
 //! One call: its title, what it gave, and what it changed.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anstyle::Style;
 use loopwright::core::Millis;
@@ -18,10 +19,10 @@ const FIRST_LINES: usize = 3;
 const LONGEST_TITLE: usize = 200;
 const LONGEST_BESIDE_THE_TITLE: usize = 60;
 const LONGEST_LINE: usize = 300;
-/// Only what a program has made is longer, such as a lock file.
+/// A longer diff is nearly always of a generated file, such as a lock file.
 const MOST_DIFF_LINES: usize = 500;
 const MOST_FILES: usize = 50;
-/// What they give is long and no news to the user, so a count stands for it.
+/// The results of these tools are long and no news to the user, so only their lines are counted.
 const COUNTED: [&str; 4] = ["read_file", "list_files", "load_skill", "web_fetch"];
 
 pub struct FinishedCall {
@@ -31,13 +32,16 @@ pub struct FinishedCall {
     pub journal: Journal,
     pub workspace: PathBuf,
     pub screen: Screen,
+    /// Read from the journal when they are first shown, which is slow.
+    pub diffs: OnceLock<Vec<FileDiff>>,
 }
 
 impl FinishedCall {
     pub fn lines(&self, detail: Detail) -> Vec<Line> {
         let (result, call, is_ok) = (&self.result, self.known.call(), self.result.status == CallStatus::Ok);
         let (status, output) = ending_and_output(result);
-        let diffs: Vec<_> = file_changes(&self.journal, &self.known).iter().map(|change| self.diff(change)).collect();
+        let read = || file_changes(&self.journal, &self.known).iter().map(|change| self.diff(change)).collect();
+        let diffs = self.diffs.get_or_init(read);
         let is_counted = is_ok && COUNTED.contains(&&*call.name) && output.trim_end().contains('\n');
         let is_plan = is_ok && call.name == "update_plan";
         // A file tool's title has named its file already.
@@ -70,14 +74,18 @@ impl FinishedCall {
             Detail::Brief if status.is_some() => last_lines(output, 2 * LAST_LINES, Fit::Words),
             Detail::Brief => first_lines(output),
         });
-        body.extend(self.diff_lines(&diffs, own_file.is_none(), detail));
+        body.extend(self.diff_lines(diffs, own_file.is_none(), detail));
         lines.extend(body.into_iter().map(|line| line.margin(PLAIN, "  ")));
         lines
     }
 
     fn diff(&self, change: &FileChange) -> FileDiff {
         let name = change.path.strip_prefix(&self.workspace).unwrap_or(&change.path).display().to_string();
-        let note = if change.texts.is_none() { "its content is not shown here" } else { "" };
+        let note = match &change.texts {
+            None => "its content is not shown here",
+            Some((old, new)) if old.is_empty() && new.is_empty() => "empty",
+            Some(_) => "",
+        };
         FileDiff { name, note: note.to_owned(), hunks: change.diff() }
     }
 
@@ -116,7 +124,7 @@ pub fn title(call: &Call, detail: Detail) -> Line {
     short.fold(title, |title, (name, value)| title.and(DIM, &format!(" {name}={value}")))
 }
 
-/// Those that its title does not hold.
+/// The arguments that the call's title does not hold.
 fn other_arguments(call: &Call) -> impl Iterator<Item = (&str, String)> {
     let main = call_title(call).split_off(call.name.len());
     let is_all = main.trim_start().starts_with("{\"");
@@ -177,7 +185,7 @@ pub fn tail_lines(output: &str, count: usize) -> Vec<Line> {
 /// A command usually gives its verdict last, so that line is never cut.
 pub fn last_lines(output: &str, count: usize, fit: Fit) -> Vec<Line> {
     let all = output.trim_end().lines().count();
-    // A line that stands for one line saves nothing.
+    // "1 more line" would take as much room as that line.
     let count = if all == count + 1 { all } else { count };
     let is_cut = output.contains(" bytes left out");
     let earlier = if is_cut {

@@ -26,17 +26,20 @@ struct Row<'a> {
 }
 
 impl FileDiff {
-    /// Those of a patch in git's format.
+    /// One for each file of a patch in git's format.
     pub fn of_patch(patch: &str) -> Vec<Self> {
         let mut files = Vec::<Self>::new();
         for line in patch.split_inclusive('\n') {
             match (line.strip_prefix("diff --git "), files.last_mut()) {
+                // A name may hold " b/", so the line is split in the middle. A moved file is named again below.
                 (Some(names), _) => {
-                    let name =
-                        [" b/", " \"b/"].iter().find_map(|side| names.rsplit_once(side)).map_or(names, |it| it.1);
-                    files.push(Self { name: name.trim_end_matches(['\n', '"']).to_owned(), ..Self::default() });
+                    let name = unquoted(names.get(names.len() / 2..).unwrap_or(names));
+                    files.push(Self { name: name.strip_prefix("b/").unwrap_or(name).to_owned(), ..Self::default() });
                 }
                 (_, Some(file)) if !file.hunks.is_empty() || line.starts_with("@@") => file.hunks += line,
+                (_, Some(file)) if let Some(name) = line.strip_prefix("rename to ") => {
+                    file.name = unquoted(name).to_owned()
+                }
                 (_, Some(file)) if line.starts_with("Binary") => file.note = "its content is not shown".to_owned(),
                 (_, Some(file)) if line.starts_with("rename from") || line.starts_with("new mode") => {
                     file.note = line.trim_end().replacen("rename", "moved", 1);
@@ -120,6 +123,10 @@ impl FileDiff {
         }
         rows
     }
+}
+
+fn unquoted(name: &str) -> &str {
+    name.trim_end_matches('\n').trim_matches('"')
 }
 
 /// The two first numbers of `@@ -12,3 +12,4 @@`.

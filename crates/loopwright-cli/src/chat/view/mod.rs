@@ -11,6 +11,7 @@ mod scrollback;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use anstyle::Style;
@@ -126,7 +127,7 @@ impl View {
         self.progress.clear();
     }
 
-    /// A summary, for one, is a task with no step.
+    /// `/compact` is a task that takes none.
     pub fn has_taken_a_step(&self) -> bool {
         self.meter.steps > self.steps_before
     }
@@ -187,7 +188,8 @@ impl View {
             Event::CallFinished { result, warnings, .. } if let Some(known) = known.cloned() => {
                 self.tails.remove(&(run.to_owned(), result.call.clone()));
                 let (journal, workspace, screen) = (self.journal.clone(), self.workspace.clone(), self.screen);
-                let call = FinishedCall { known, result: result.clone(), at: record.at, journal, workspace, screen };
+                let (result, at, diffs) = (result.clone(), record.at, OnceLock::new());
+                let call = FinishedCall { known, result, at, journal, workspace, screen, diffs };
                 let own = margin.to_owned();
                 self.scrollback.add_item(move |detail| {
                     call.lines(detail).into_iter().map(|line| line.margin(DIM, &own)).collect()

@@ -63,9 +63,8 @@ pub fn thought(text: &str, detail: Detail) -> Vec<Line> {
 
 /// All that a question is about. Its later lines have a margin, so that none can pass for one of ours.
 pub fn question(question: &Question, screen: Screen) -> Vec<Line> {
-    let who = question.asker.as_ref().map_or("The agent".to_owned(), |asker| format!("The sub-agent {}", asker.agent));
     let (first, rest) = question.action.split_once('\n').unwrap_or((&question.action, ""));
-    let heading = Line::new(WARN.bold(), &format!("{who} {} ", if question.is_open { "asks:" } else { "wants to" }));
+    let heading = Line::new(WARN.bold(), &(crate::question::heading(question) + " "));
     let rest = match first.strip_prefix("change ").filter(|_| !question.is_open && rest.starts_with("@@")) {
         Some(name) => {
             let diff =

@@ -150,3 +150,37 @@ fn the_conversation_is_copied_and_exported() {
     );
     assert!(desk.get("talk.html").contains("<script") && desk.get("a.txt") == "```\n");
 }
+
+#[test]
+fn a_skill_takes_the_place_of_a_command_unless_that_controls_the_chat() {
+    let desk = Desk::new([say("Done.")]);
+    for name in ["diff", "effort", "mode"] {
+        desk.put(&format!(".claude/commands/{name}.md"), format!("Our own {name}."));
+    }
+    let mut pty = chat(&desk, &[]);
+    pty.after(READY, "/diff main\r").after("Done.", "").then("/chat:diff\r").after("has changed no file", "");
+    pty.then("/mode plan\r")
+        .after("· plan", "/chat:effort\r")
+        .after("The effort", "xhigh\r")
+        .after("effort xhigh ·", "");
+    assert!(last_said(&desk).contains("Our own diff.") && desk.server.requests().len() == 1);
+}
+
+#[test]
+fn diff_names_odd_files_rightly() {
+    let desk = Desk::running(&["mkdir 'plan b'; echo 1 > 'plan b/é.txt'; mv old.txt 'plan b/new.txt'; touch empty"]);
+    desk.put("old.txt", "kept\n");
+    let out = desk.command(&[]).fed(b"Go\n/diff\n").exits(0).out;
+    for text in ["empty (empty)", "plan b/é.txt +1 (new file)", "plan b/new.txt (moved from old.txt)"] {
+        assert!(out.contains(text), "{text}: {out}");
+    }
+}
+
+#[test]
+fn an_output_is_not_lost_with_a_message_that_is_taken_back() {
+    let desk = Desk::new([bash("sleep 600"), say("Done.")]);
+    let mut pty = chat(&desk, &[]);
+    pty.after(READY, "Go\r").after("sleep 600", "!echo $((6 * 7)); exit 3\r").after("exit code 3", "Why?\r");
+    pty.after("at the next step: Why?", "\x1b").after("Stopped", "").then("\r").after("Done.", "");
+    assert!(last_said(&desk).starts_with("Why?") && last_said(&desk).contains("42"));
+}

@@ -12,7 +12,7 @@ fn asking(desk: &Desk) -> Pty {
 
 #[test]
 fn a_plain_yes_or_no_answers_in_any_words() {
-    let answers = ["yes please", "Go ahead!", "\x1b[B", "no thanks", "No, use a folder", "\x1b[A"];
+    let answers = ["yes please", "No problem, go ahead!", "\x1b[B", "no thanks", "No, use a folder", "\x1b[A"];
     let commands = [0, 1, 2, 3, 4, 5].map(|number| format!("touch {number}"));
     let desk = Desk::running(&commands.each_ref().map(String::as_str));
     let mut pty = asking(&desk);
@@ -53,6 +53,16 @@ fn a_half_typed_message_never_becomes_the_answer() {
 }
 
 #[test]
+fn at_a_question_the_arrows_still_move_in_a_draft_of_several_lines() {
+    let desk = Desk::running(&[&waiting_for("go"), "touch made"]);
+    let mut pty = chat(&desk, &["--ask", "bash(touch *)"]);
+    pty.after(READY, "Go\r").after("until [", "upper\nlower\x1b[A").after("  lower", "");
+    desk.put("go", "");
+    pty.after("Allow?", "\x1b[B\r").after("at the next step: upper lower", "");
+    assert!(pty.text().contains("Allow?") && !desk.path("made").exists());
+}
+
+#[test]
 fn an_answer_that_is_given_twice_does_not_reach_the_next_question() {
     let desk = Desk::running(&["touch one", "touch two"]);
     let mut pty = asking(&desk);
@@ -74,12 +84,15 @@ fn a_question_taller_than_the_screen_is_printed_whole() {
 
 #[test]
 fn a_terminal_that_cannot_draw_is_asked_in_plain_lines() {
-    let desk = Desk::running(&["touch made"]);
-    let mut pty = Pty::start(&mut through(&["env", "TERM=dumb"], &desk.command(&["--mode", "ask"])), 120);
-    pty.after("/help", "Go\r").after("Allow?", "yes but\r");
-    eventually("it asks again", || pty.text().matches("Allow?").count() == 2);
+    let desk = Desk::running(&[&waiting_for("go"), "touch made"]);
+    let mut pty = Pty::start(&mut through(&["env", "TERM=dumb"], &desk.command(&["--ask", "bash(touch *)"])), 120);
+    pty.after("/help", "Go\ry").after("Go\ny", "");
+    desk.put("go", "");
+    pty.after("Allow?", "\ryes but\r/cost\r");
+    eventually("it asks again after each", || pty.text().matches("Allow?").count() == 4);
+    assert!(pty.text().contains("tokens in") && !desk.path("made").exists());
     pty.after("", "yes please\r").after("Done.", "\x04").ends_and_leaves_the_terminal_as_it_was();
-    assert!(desk.path("made").exists() && !pty.bytes().contains('\x1b'));
+    assert!(desk.path("made").exists() && !pty.bytes().contains('\x1b') && last_said(&desk) == "yes but");
 }
 
 #[test]

@@ -150,3 +150,21 @@ fn a_tiny_terminal_still_takes_a_message_and_a_question() {
         pty.after("", "q\x12\x03\x04").ends_and_leaves_the_terminal_as_it_was();
     }
 }
+
+#[test]
+fn the_pager_finds_pasted_words_across_a_wrap_but_not_across_lines() {
+    let desk = Desk::running(&["printf '%030d needle in the hay\\n' 0 | tr a-z A-Z; seq -f 'row%g' 100"]);
+    let mut pty = Pty::sized(&mut desk.command(&[]), 20, 40);
+    pty.after("scripted", "Go\r").after("Done.", "").then("\x0f").after("Transcript", "/7row8\r").after("“7row8”", "");
+    pty.after("", &format!("/{}\r", pasted("0 needle in"))).after("IN THE HAY", "");
+}
+
+#[test]
+fn the_status_line_follows_the_terminals_width() {
+    let desk = Desk::new([say("Done.")]);
+    let mut pty = Pty::start(&mut desk.command(&[]), 30);
+    pty.after("auto", "Go\r").after("Done.", "").then("");
+    assert!(!pty.text().contains("of the window"));
+    pty.resize(100);
+    pty.after("of the window", "");
+}

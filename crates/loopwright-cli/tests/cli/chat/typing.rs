@@ -47,10 +47,22 @@ fn a_paste_arrives_as_it_was_and_a_long_one_is_folded() {
     pty.after("", &format!("See {}{}\x7f!", pasted(&long), pasted(&long))).after("› See [Pasted 3,000 lines]!", "");
     assert_eq!(sent(&mut pty, &desk, "\r"), format!("See {long}!"));
     assert!(!pty.bytes().contains("line 2999") && !pty.bytes().contains("\x1b[2J"));
+}
 
-    // A terminal that marks no paste.
-    pty.after("", "first \\\rsecond\rthird").after("  third", "");
-    assert_eq!(sent(&mut pty, &desk, "\r"), "first \\\nsecond\nthird");
+#[test]
+fn a_paste_that_the_terminal_does_not_mark_arrives_whole() {
+    let desk = counting();
+    let mut pty = chat(&desk, &[]);
+    for (line_end, last) in [("\r", "third"), ("\r\n", "fourth"), ("\n", "fifth")] {
+        let text = format!("all: \\\n\tcc @none\t-o\n{last}");
+        pty.after(READY, &text.replace('\n', line_end)).after(&format!("  {last}"), "");
+        assert_eq!(sent(&mut pty, &desk, "\r"), text);
+    }
+    for line in ["a\tb\tc".to_owned(), "word ".repeat(600)] {
+        assert_eq!(sent(&mut pty, &desk, &format!("{line}\r\n")), line);
+    }
+    assert!(pty.text().contains("[Pasted 3,000 characters]"));
+    assert_eq!(sent(&mut pty, &desk, "next\r"), "next");
 }
 
 #[test]
@@ -115,6 +127,9 @@ fn a_mention_attaches_however_its_name_is_written() {
         ("@my notes/a (1).txt#L3-L9.", "three\nfour"),
         ("看@~/home.txt:1。好", "at home"),
         ("看@~/home.txt的内容", "at home"),
+        ("at @my notes/a (1).txt:2:15: why?", "two"),
+        ("@~/home.txt's end", "at home"),
+        ("@'my notes/deep/',@~/home.txt", "at home"),
         ("@'my notes/'", "a (1).txt\ndeep/\ndeep/b.txt"),
     ];
     let lines: String = cases.iter().map(|(line, _)| format!("{line}\n")).collect();
@@ -185,4 +200,7 @@ fn an_image_is_dropped_or_pasted() {
     pty.after("clipboard]", "");
     sent(&mut pty, &desk, "\r");
     assert_eq!(images_sent(&desk), 5);
+
+    sent(&mut pty, &desk, &format!("'{path}' \r"));
+    assert_eq!(images_sent(&desk), 6, "a drop that the terminal does not mark");
 }
