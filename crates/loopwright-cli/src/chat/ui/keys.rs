@@ -16,6 +16,9 @@ const CTRL: KeyModifiers = KeyModifiers::CONTROL;
 
 impl Ui {
     pub(super) fn handle(&mut self, event: Event) -> Option<Errand> {
+        if let Some(dialog) = &mut self.dialog {
+            dialog.has_older_draft &= !self.draft.is_empty() || self.picker.is_some();
+        }
         let mut errand = None;
         match event {
             Event::FocusGained | Event::FocusLost => self.is_focused = event == Event::FocusGained,
@@ -32,9 +35,6 @@ impl Ui {
             Event::Paste(text) => errand = self.paste(&text),
             Event::Resize(..) => self.send(Input::Resized),
             Event::Mouse(_) => {}
-        }
-        if let Some(dialog) = &mut self.dialog {
-            dialog.has_older_draft &= !self.draft.is_empty();
         }
         errand
     }

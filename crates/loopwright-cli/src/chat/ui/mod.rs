@@ -153,7 +153,9 @@ impl Ui {
 
     /// `body` says what is asked about.
     pub fn ask(&mut self, question: &Question, body: Vec<Line>) {
-        self.dialog = Some(Dialog::new(question, body, !self.draft.is_empty()));
+        // A message can also be under way in the user's editor, or in the search of earlier ones.
+        let has_begun = !self.draft.is_empty() || self.is_away || self.picker.is_some();
+        self.dialog = Some(Dialog::new(question, body, has_begun));
         self.notify("A question waits");
     }
 

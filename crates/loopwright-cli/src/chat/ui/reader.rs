@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use crossterm::event::{self, Event, KeyCode, KeyEventKind};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::keymap::letter_of;
 use super::{Pager, Ui, paste};
@@ -22,16 +22,19 @@ const LONG_BURST: Duration = Duration::from_millis(25);
 const KEYS_IN_A_LONG_BURST: usize = 200;
 
 /// Ends when the terminal is gone or the chat is closed.
-pub fn read_keys(ui: &Mutex<Ui>) -> io::Result<()> {
+pub fn read_keys(shared: &Mutex<Ui>) -> io::Result<()> {
     let (mut answer, mut is_searching) = (None, false);
-    while terminal::is_interactive() && !ui.lock().is_closed {
+    while terminal::is_interactive() && !shared.lock().is_closed {
         let mut events = next_burst(if is_searching { BURST } else { LOOK_EVERY })?;
         events.retain(|event| !is_part_of_an_answer(event, &mut answer));
-        for event in paste::marked(events) {
-            let errand = ui.lock().handle(event);
-            errand.into_iter().for_each(|errand| errand.run(ui));
+        let events = paste::marked(events);
+        // Held for the whole burst, so that no key of it acts on a menu or a question that came after it was typed.
+        let mut ui = shared.lock();
+        for event in events {
+            if let Some(errand) = ui.handle(event) {
+                MutexGuard::unlocked(&mut ui, || errand.run(shared));
+            }
         }
-        let mut ui = ui.lock();
         is_searching = ui.pager.as_mut().is_some_and(Pager::search_a_while);
         ui.repaint();
     }

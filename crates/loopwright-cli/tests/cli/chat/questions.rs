@@ -63,6 +63,18 @@ fn at_a_question_the_arrows_still_move_in_a_draft_of_several_lines() {
 }
 
 #[test]
+fn a_message_that_was_begun_in_the_editor_is_no_answer() {
+    let desk = Desk::new([bash(&waiting_for("go")), call("ask_user", json!({"question": "Which store?"}))]);
+    let editor = format!("sh -c 'touch go; {}; echo add tests > $0'", waiting_for("saved"));
+    let mut pty = Pty::start(desk.command(&[]).env("EDITOR", editor), 80);
+    pty.after(READY, "Go\r").after("until [", "\x07");
+    eventually("the bell tells of the question", || pty.bytes().contains('\x07'));
+    desk.put("saved", "");
+    pty.after("› add tests", "\r").after("at the next step: add tests", "");
+    assert!(pty.text().contains("Your answer:"));
+}
+
+#[test]
 fn an_answer_that_is_given_twice_does_not_reach_the_next_question() {
     let desk = Desk::running(&["touch one", "touch two"]);
     let mut pty = asking(&desk);

@@ -172,6 +172,9 @@ fn a_name_is_completed_fuzzily() {
         "{said}"
     );
     assert_eq!(said.matches("content of").count(), 4);
+
+    // Enter takes no name that the menu has not shown.
+    assert_eq!(sent(&mut pty, &desk, "ask @othr\r"), "ask @othr");
 }
 
 #[test]
