@@ -29,7 +29,9 @@ class Parameters:
 
     def __init__(self, function: Callable[..., Any], descriptions: dict[str, str]) -> None:
         self._function = function
-        self._all = _parameters_of(function)
+        described = [_without_words(one) for one in _parameters_of(function)]
+        self._all = [one for one, _ in described]
+        descriptions = descriptions | {one.name: words for one, words in described if words}
         self._offered = [one for one in self._all if one.annotation is not RunContext and one.kind != one.VAR_KEYWORD]
         self.defaults = {one.name: None if one.default is _NOTHING else one.default for one in self._offered}
         takes_any = any(one.kind == one.VAR_KEYWORD for one in self._all)
@@ -94,6 +96,15 @@ def source_of(function: Callable[..., Any]) -> Any:
 def _bound_keywords(function: Callable[..., Any]) -> dict[str, Any]:
     """What `functools.partial` has set is the program's choice, and the model must not change it."""
     return function.keywords if isinstance(function, functools.partial) else {}
+
+
+def _without_words(parameter: inspect.Parameter) -> tuple[inspect.Parameter, str]:
+    """Takes the description out of `Annotated[int, "The year."]`."""
+    if typing.get_origin(parameter.annotation) is not Annotated:
+        return parameter, ""
+    hint, *notes = typing.get_args(parameter.annotation)
+    words = [note for note in notes if isinstance(note, str)]
+    return parameter.replace(annotation=hint) if len(words) == len(notes) else parameter, " ".join(words)
 
 
 def _default_of(parameter: inspect.Parameter) -> Any:

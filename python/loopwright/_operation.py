@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import concurrent.futures
 import contextlib
+import inspect
 import json
 import os
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Coroutine, Generator, Iterator
 from typing import Any, Generic, TypeVar
 
 from . import _bridge, errors
@@ -30,7 +31,7 @@ ERRORS: dict[str, type[errors.Error]] = {
 }
 
 
-class Operation(Generic[T_co]):
+class Operation(Coroutine[Any, Any, T_co], Generic[T_co]):
     """Work that has begun. For what it comes to, `await` it or call `wait()`. It goes on if you do neither."""
 
     def __init__(self, start: Callable[[Done], None], read: Callable[[Any], T_co], host: Host | None = None) -> None:
@@ -38,6 +39,7 @@ class Operation(Generic[T_co]):
         self._ended: concurrent.futures.Future[dict[str, Any]] = concurrent.futures.Future()
         # So that a waiter who is cancelled does not cancel it for the others.
         self._ended.set_running_or_notify_cancel()
+        self._drivers: dict[object, Generator[Any, None, T_co]] = {}
         _bridge.connect()
         start(self._end)
 
@@ -54,6 +56,33 @@ class Operation(Generic[T_co]):
     def __await__(self) -> Generator[Any, None, T_co]:
         yield from self._end_of().__await__()
         return self._conclude()
+
+    def send(self, value: Any, /) -> Any:
+        """With `throw` and `close`, this makes it a coroutine, which `asyncio.run` and `create_task` insist on."""
+        with self._driver() as driver:
+            return driver.send(value)
+
+    def throw(self, error: Any, *more: Any) -> Any:
+        with self._driver() as driver:
+            if inspect.getgeneratorstate(driver) == inspect.GEN_CREATED:
+                self._give_up()
+            return driver.throw(error, *more)
+
+    def close(self) -> None:
+        pass
+
+    @contextlib.contextmanager
+    def _driver(self) -> Iterator[Generator[Any, None, T_co]]:
+        """Unlike a plain coroutine, it can be driven by several of asyncio's tasks."""
+        import asyncio
+
+        waiter = asyncio.current_task()
+        driver = self._drivers.pop(waiter, None) or self.__await__()
+        yield driver
+        self._drivers[waiter] = driver
+
+    def _give_up(self) -> None:
+        """Its waiter has been interrupted."""
 
     def _end(self, message: str, _: None) -> None:
         self._ended.set_result(json.loads(message))

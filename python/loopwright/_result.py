@@ -84,5 +84,10 @@ class Result(Generic[Output_co]):
             self._report["problem"], outcome["cause"], self
         )
 
+    def __getstate__(self) -> dict[str, Any]:
+        """For another process. The conversation stays here: there, `agent.conversation(result.run_id)` finds it."""
+        output = [self.output] if self.status == "answered" else []
+        return {name: value for name, value in vars(self).items() if name != "conversation"} | {"_output": output}
+
     def __repr__(self) -> str:
         return f"Result(status={self.status!r}, text={self.text!r}, run_id={self.run_id!r}, steps={self.steps})"

@@ -44,6 +44,11 @@ def test_an_answer_has_its_type(kind, text, value):
     assert Agent(Scripted(text)).run_sync("Go.", output_type=kind).output == value
 
 
+def test_a_result_can_go_to_another_process():
+    result = pickle.loads(pickle.dumps(Agent(Scripted('{"number": 2}'), output_type=Even).run_sync("Go.")))
+    assert (result.output, result.steps) == (Even(number=2), 1)
+
+
 def test_what_a_schema_or_a_validator_refuses_goes_back_to_the_model():
     model = Scripted("Two.", '{"number": 3}', '{"number": 4}')
     assert Agent(model, output_type=Even).run_sync("Go.").output.number == 4

@@ -92,6 +92,24 @@ def test_run_sync_works_in_a_running_loop_and_in_a_tool_at_any_depth():
     assert asyncio.run(main()) == "The bottom."
 
 
+def test_a_task_goes_wherever_a_coroutine_does():
+    async def main():
+        may_end = asyncio.Event()
+        agent = agent_with(lambda: may_end.wait())
+        task, other = agent.start("Go."), agent.start("Go.")
+        waiters = [asyncio.create_task(it) for it in (task, task, other)]
+        waiters.pop().cancel()
+        await task.started()
+        with pytest.raises(loopwright.StoppedError):
+            await other
+        may_end.set()
+        return agent, await asyncio.gather(*waiters)
+
+    agent, (first, second) = asyncio.run(main())
+    assert first is second and first.output == "true"
+    assert first.run_id in [run.id for run in asyncio.run(agent.journal.runs())]
+
+
 def test_blocking_on_a_tool_of_the_same_loop_is_refused():
     async def main():
         has_begun = asyncio.Event()

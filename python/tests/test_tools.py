@@ -81,6 +81,12 @@ def test_a_docstring_describes_the_parameters(rest):
     assert tool["parameters"]["properties"]["city"]["description"].split() == ["Where", "it", "is."]
 
 
+def test_words_in_a_hint_describe_the_parameter():
+    def since(year: Annotated[int, "The first year."]): ...
+
+    assert offered(since)["parameters"]["properties"] == {"year": {"type": "integer", "description": "The first year."}}
+
+
 def test_rich_hints_are_written_out_and_read_as_their_types():
     got = []
 
