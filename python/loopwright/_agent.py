@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
@@ -95,7 +94,7 @@ class Agent(WithDefaults, Hooks[DepsT], Generic[DepsT, Output_co]):
         self._output, self._on_tool_error = output_of(output_type), on_tool_error
         self._needs_deps = deps_type not in (None, type(None))
         self._workspace = os.path.abspath(expect("workspace", workspace, (str, os.PathLike), "a folder"))
-        self._mcp_servers = None if mcp_servers is None else _read_servers(mcp_servers)
+        self._mcp_servers = _write_servers(mcp_servers) if mcp_servers else None
         self._servers = self._new_servers()
         self._handoffs: list[tuple[Agent[Any, Any], str]] = []
         self._compiled: dict[bool, tuple[object, _native.Agent]] = {}
@@ -225,7 +224,7 @@ class Agent(WithDefaults, Hooks[DepsT], Generic[DepsT, Output_co]):
         return self._other_models.get(model) or self._other_models.setdefault(model, Model(model))
 
     def _new_servers(self) -> _native.Servers | None:
-        return _native.Servers(dumps({"mcpServers": self._mcp_servers}), self._workspace) if self._mcp_servers else None
+        return _native.Servers(self._mcp_servers, self._workspace) if self._mcp_servers else None
 
     def _compile(self, *, is_first: bool = True, above: tuple[object, ...] = ()) -> _native.Agent:
         """This agent for Rust. It is made anew only if it has got more, or an agent that it uses has."""
@@ -271,14 +270,8 @@ def _one_or_many(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, (str, bytes)) else [given]
 
 
-def _read_servers(given: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, Any]:
-    """Unless it says otherwise, each is required: a program should not go on in silence without one."""
+def _write_servers(given: Mapping[str, Any] | str | os.PathLike[str]) -> bytes:
     if isinstance(given, (str, os.PathLike)):
-        with open(given, encoding="utf-8-sig") as file:
-            given = json.load(file)
-    servers: Any = expect("mcp_servers", given, Mapping, 'a file, or a dict such as {"NAME": {"command": …}}')
-    servers = expect("mcpServers", servers.get("mcpServers", servers), Mapping, "a dict")
-    return {
-        name: {"required": True, **expect(f"the MCP server {name}", one, Mapping, "a dict")}
-        for name, one in servers.items()
-    }
+        return dumps(os.path.abspath(given))
+    expect("mcp_servers", given, Mapping, 'a file, or a dict such as {"NAME": {"command": …}}')
+    return dumps(given if "mcpServers" in given else {"mcpServers": given})

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use loopwright::Result;
 use loopwright::mcp::{self, Entry};
+use loopwright_config::files;
 use pyo3::prelude::*;
+use serde_json::Value;
 
 use crate::bridge::Bridge;
 use crate::json::{parse, usage};
@@ -17,15 +19,23 @@ pub struct Servers(Arc<(Vec<Entry>, PathBuf, PerProcess<mcp::Servers>)>);
 
 #[pymethods]
 impl Servers {
-    /// Takes `{"mcpServers": …}`, and starts nothing yet.
+    /// Takes `{"mcpServers": …}`, or the path of a file with that. It starts nothing yet.
     #[new]
     fn new(json: &[u8], workspace: PathBuf) -> PyResult<Self> {
         let variable = |name: &str| match name {
             "workspaceFolder" => Some(workspace.display().to_string()),
             _ => std::env::var(name).ok().filter(|value| !value.is_empty()),
         };
+        let json = match parse(json)? {
+            Value::String(path) => {
+                files::read_text(path.as_ref()).and_then(|text| files::parse_json(path, &text)).map_err(usage)?
+            }
+            json => json,
+        };
         let mut problems = Vec::new();
-        let entries = Entry::parse_all(&parse(json)?, &variable, &mut problems).map_err(usage)?;
+        let mut entries = Entry::parse_all(&json, &variable, &mut problems).map_err(usage)?;
+        // Nobody reads a program's warnings, so it must not go on without a server unless it has said so.
+        entries.iter_mut().for_each(|entry| entry.is_required = json["mcpServers"][&entry.name]["required"] != false);
         match problems.is_empty() {
             true => Ok(Self(Arc::new((entries, workspace, PerProcess::default())))),
             false => Err(usage(problems.join("; "))),
