@@ -14,7 +14,7 @@ from ._hooks import Hooks
 from ._journal import Journal
 from ._json import dumps, expect
 from ._model import Model, as_model
-from ._operation import Operation
+from ._operation import Operation, in_rust
 from ._result import Result
 from ._settings import Effort, Limits, Policy, RunLimits, RunOptions, check_names
 from ._task import Task
@@ -94,7 +94,7 @@ class Agent(WithDefaults, Hooks[DepsT], Generic[DepsT, Output_co]):
         self._output, self._on_tool_error = output_of(output_type), on_tool_error
         self._needs_deps = deps_type not in (None, type(None))
         self._workspace = os.path.abspath(expect("workspace", workspace, (str, os.PathLike), "a folder"))
-        self._mcp_servers = _write_servers(mcp_servers) if mcp_servers else None
+        self._mcp_servers = _write_servers(mcp_servers or {})
         self._servers = self._new_servers()
         self._handoffs: list[tuple[Agent[Any, Any], str]] = []
         self._compiled: dict[bool, tuple[object, _native.Agent]] = {}
@@ -195,7 +195,7 @@ class Agent(WithDefaults, Hooks[DepsT], Generic[DepsT, Output_co]):
     def close(self) -> Operation[None]:
         """Asks its MCP servers to end. Without this they are killed with the agent. A later task starts them again."""
         servers, self._servers = self._servers, self._new_servers()
-        return Operation(servers.close if servers else lambda done: done('{"ok":null}', None), lambda _: None)
+        return Operation(in_rust(servers.close), lambda _: None)
 
     def __enter__(self) -> Self:
         return self
@@ -223,8 +223,8 @@ class Agent(WithDefaults, Hooks[DepsT], Generic[DepsT, Output_co]):
             return as_model(model)
         return self._other_models.get(model) or self._other_models.setdefault(model, Model(model))
 
-    def _new_servers(self) -> _native.Servers | None:
-        return _native.Servers(self._mcp_servers, self._workspace) if self._mcp_servers else None
+    def _new_servers(self) -> _native.Servers:
+        return _native.Servers(self._mcp_servers, self._workspace)
 
     def _compile(self, *, is_first: bool = True, above: tuple[object, ...] = ()) -> _native.Agent:
         """This agent for Rust. It is made anew only if it has got more, or an agent that it uses has."""

@@ -7,11 +7,13 @@ it itself, and another thread takes the lead. All are daemons, so a tool that ha
 from __future__ import annotations
 
 import contextlib
+import itertools
 import logging
 import os
 import socket
 import threading
 from collections.abc import Callable
+from typing import Any
 
 from . import _native
 
@@ -19,13 +21,31 @@ log = logging.getLogger("loopwright")
 
 IDLE_SECONDS = 30.0
 
+# Takes a job's message and its request, if it has one. It must not block: what does, it returns.
+Taker = Callable[[str, Any], Callable[[], None] | None]
+
+_takers: dict[int, Taker] = {}
+_numbers = itertools.count()
+
+
+def callee(taker: Taker, *, is_permanent: bool = False) -> _native.Callee:
+    """`taker` for Rust. It is kept for as long as Rust may have a job for it."""
+    if not is_permanent:
+        _connect()
+    number = next(_numbers)
+    _takers[number] = taker
+    return _native.Callee(number, is_permanent)
+
+
+_WARN = callee(lambda text, _: log.warning("%s", text), is_permanent=True)
+
 
 class _Bridge:
     def __init__(self) -> None:
         self._bell, rusts_end = socket.socketpair()
         self._bell.setblocking(True)
         rusts_end.setblocking(False)
-        _native.connect(rusts_end.detach(), lambda text, _: log.warning("%s", text))
+        _native.connect(rusts_end.detach(), _WARN)
         self._lead = threading.Lock()
         self._counting = threading.Lock()
         self._free = 0
@@ -67,7 +87,9 @@ class _Bridge:
                 self._bell.recv(4096)
                 continue
             try:
-                if work := job[0](job[1], job[2]):
+                if (message := job.message) is None:
+                    del _takers[job.callee]
+                elif work := _takers[job.callee](message, job.take_request()):
                     return work
             except Exception:
                 log.exception("loopwright has a bug")
@@ -77,7 +99,7 @@ _bridge: _Bridge | None = None
 _connecting = threading.Lock()
 
 
-def connect() -> None:
+def _connect() -> None:
     """Makes sure that this process has its runtime and its threads."""
     global _bridge
     with _connecting:

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import copy
-import functools
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from . import _native
+from ._bridge import callee
 from ._decisions import Approve, Deny, Question, read_question, write_answer
 from ._generics import DepsT, Output_co, WithDefaults
 from ._hints import Output, output_of
 from ._host import Host
 from ._json import dumps, expect
 from ._messages import Image, Message, read_messages, write_messages
-from ._operation import Operation
+from ._operation import Operation, in_rust
 from ._result import Result
 from ._settings import Limits, Options, PromptOptions, RunLimits, check_names
 from ._streams import ChatRequest
@@ -173,12 +173,12 @@ class Conversation(WithDefaults, Generic[DepsT, Output_co]):
         own = {"headers": options.pop("headers", {}), "wait_for_turn": options.pop("wait_for_turn", None)}
         spec = dumps({"opening": opening, "options": options, "is_streamed": is_streamed, **own})
         agent, host = self._agent._compile(), self._host(keeps=model)
-        start = functools.partial(self._native.start, agent, model._native if model else None, spec, host)
+        start = in_rust(self._native.start, agent, model._native if model else None, spec, callee(host))
         return Task(self, host, start)
 
     def _ask(self, query: object, read: Callable[[Any], T]) -> Operation[T]:
         host = self._host()
-        return Operation(functools.partial(self._native.ask, self._agent._compile(), dumps(query), host), read, host)
+        return Operation(in_rust(self._native.ask, self._agent._compile(), dumps(query), callee(host)), read, host)
 
     def _host(self, keeps: object = None) -> Host:
         agent = self._agent

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 import weakref
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from typing import Any, TypeVar
 from . import _native
 from ._decisions import Question, read_question
 from ._json import dumps, expect
-from ._operation import Operation
+from ._operation import Operation, in_rust
 from ._result import Status
 from ._updates import Event
 from .errors import UsageError
@@ -95,7 +94,7 @@ class Journal:
         return self._ask({"delete": {"run_id": run_id}}, lambda _: None)
 
     def _ask(self, query: object, read: Callable[[Any], T]) -> Operation[T]:
-        return Operation(functools.partial(self._native.ask, dumps(query)), read)
+        return Operation(in_rust(self._native.ask, dumps(query)), read)
 
 
 def _read_runs(runs: list[dict[str, Any]]) -> list[RunInfo]:

@@ -10,7 +10,7 @@ from typing import Any
 from . import _native
 from ._json import dumps, expect
 from ._messages import Message, read_reply, write_messages
-from ._operation import Operation
+from ._operation import Operation, in_rust
 from .errors import ModelError
 
 
@@ -48,7 +48,7 @@ class Model:
         """Asks it once, with no loop, retry or journal. A tool is a `name`, a `description` and `parameters`."""
         asked = dumps({"system": instructions, "messages": write_messages(messages), "tools": list(tools)})
         # The callback keeps this model, and so a function that it stands for.
-        return Operation(lambda done: self._native.reply(asked, done), self._read_reply)
+        return Operation(in_rust(self._native.reply, asked), self._read_reply)
 
     def _read_reply(self, replied: dict[str, Any]) -> Message:
         if "Err" in replied:

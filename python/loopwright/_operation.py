@@ -11,10 +11,11 @@ from collections.abc import Callable, Coroutine, Generator, Iterator
 from typing import Any, Generic, TypeVar
 
 from . import _bridge, errors
+from ._bridge import Taker
 from ._host import Host
 
+T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
-Done = Callable[[str, None], None]
 
 # On Windows, and after `_thread.interrupt_main`, Ctrl-C is seen only between two waits.
 SECONDS_BETWEEN_LOOKS = 0.1
@@ -31,16 +32,20 @@ ERRORS: dict[str, type[errors.Error]] = {
 }
 
 
+def in_rust(method: Callable[..., T], *arguments: object) -> Callable[[Taker], T]:
+    """The start of an operation, from a method whose last argument is told of the end."""
+    return lambda done: method(*arguments, _bridge.callee(done))
+
+
 class Operation(Coroutine[Any, Any, T_co], Generic[T_co]):
     """Work that has begun. For what it comes to, `await` it or call `wait()`. It goes on if you do neither."""
 
-    def __init__(self, start: Callable[[Done], None], read: Callable[[Any], T_co], host: Host | None = None) -> None:
+    def __init__(self, start: Callable[[Taker], None], read: Callable[[Any], T_co], host: Host | None = None) -> None:
         self._read, self._host, self._process, self._is_seen = read, host, os.getpid(), False
         self._ended: concurrent.futures.Future[dict[str, Any]] = concurrent.futures.Future()
         # So that a waiter who is cancelled does not cancel it for the others.
         self._ended.set_running_or_notify_cancel()
         self._drivers: dict[object, Generator[Any, None, T_co]] = {}
-        _bridge.connect()
         start(self._end)
 
     def done(self) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from . import _native
 from ._json import dumps, expect
-from ._operation import Operation
+from ._operation import Operation, in_rust
 
 if TYPE_CHECKING:
     from ._task import Task
@@ -49,7 +49,7 @@ class Stream(Generic[T_co]):
 
     def _next(self) -> Operation[list[Any] | None]:
         self._task._is_under_way()
-        return Operation(self._reader.next, lambda items: items)
+        return Operation(in_rust(self._reader.next), lambda items: items)
 
 
 class ClientStream:

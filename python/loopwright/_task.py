@@ -7,9 +7,10 @@ from collections.abc import AsyncIterator, Callable, Generator, Iterable, Iterat
 from typing import TYPE_CHECKING, Any
 
 from . import _native
+from ._bridge import Taker, callee
 from ._generics import Output_co
 from ._host import Host, enclosing_call
-from ._operation import Done, Operation
+from ._operation import Operation
 from ._result import Result
 from ._streams import ClientStream, Stream, client_form
 from ._updates import Update, read_updates
@@ -29,7 +30,7 @@ class Task(Operation[Result[Output_co]]):
     """
 
     def __init__(
-        self, conversation: Conversation[Any, Output_co], host: Host, start: Callable[[Done], _native.Task]
+        self, conversation: Conversation[Any, Output_co], host: Host, start: Callable[[Taker], _native.Task]
     ) -> None:
         self.conversation = conversation
         self._own_host, self._is_cancelled = host, False
@@ -59,14 +60,15 @@ class Task(Operation[Result[Output_co]]):
         A server can choose its status code by that, before it streams.
         """
 
-        def start(done: Done) -> None:
+        def start(done: Taker) -> None:
             def relay(has_started: str, _: None) -> None:
                 if json.loads(has_started)["ok"]:
-                    return done(has_started, None)
+                    done(has_started, None)
+                    return
                 self._is_seen = True
                 self._ended.add_done_callback(lambda ended: done(json.dumps(ended.result()), None))
 
-            self._native.started(relay)
+            self._native.started(callee(relay))
 
         return Operation(start, lambda _: None, self._own_host)
 

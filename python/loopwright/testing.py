@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _native
+from ._bridge import callee
 from ._host import Callback, Host
 from ._journal import Journal
 from ._json import dumps, expect
@@ -15,6 +16,9 @@ from ._messages import Call, Message, read_messages, write_parts
 from ._model import Model
 from ._tool import check_takes
 from .errors import Cause
+
+# A model serves many tasks, so each of its calls gets a host of its own.
+_HOST_ONE_CALL = callee(lambda message, request: Host()(message, request), is_permanent=True)
 
 
 @dataclass(frozen=True)
@@ -62,8 +66,7 @@ class FunctionModel(Model):
         self._callback = Callback(
             function, lambda _, request: function(_read_request(request)), _write_reply, failure=f"{name} failed"
         )
-        # A model serves many tasks, so each call gets a host of its own.
-        self._native = _native.Model.function(name, dumps(self._callback.number), _host_one_call)
+        self._native = _native.Model.function(name, dumps(self._callback.number), _HOST_ONE_CALL)
 
 
 def crash_after(journal: Journal, events: int) -> None:
@@ -73,10 +76,6 @@ def crash_after(journal: Journal, events: int) -> None:
     """
     expect("journal", journal, Journal, "a Journal, such as agent.journal")
     journal._ask({"crash_after": {"events": events}}, lambda _: None).wait()
-
-
-def _host_one_call(message: str, request: _native.Request | None) -> Callable[[], None] | None:
-    return Host()(message, request)
 
 
 def _read_request(request: dict[str, Any]) -> Request:

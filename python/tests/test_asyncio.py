@@ -277,6 +277,4 @@ def test_nothing_is_kept_of_an_agent_that_is_dropped(eventually, caplog):
 
     with caplog.at_level("CRITICAL", "loopwright"):
         kept = use()
-    other = loopwright.Journal()
-    # What Rust lets go of is freed at the next call into it.
-    eventually(lambda: other.runs().wait() or gc.collect() is None or all(reference() is None for reference in kept))
+    eventually(lambda: gc.collect() is None or all(reference() is None for reference in kept))

@@ -75,6 +75,30 @@ def test_a_program_can_end_while_tasks_run(server, python):
     assert (program.communicate()[1], program.returncode) == ("", 0)
 
 
+def test_a_program_can_end_while_a_tasks_objects_are_freed(python):
+    program = python("""
+        import threading, time
+        from loopwright import Agent
+        from loopwright.testing import Scripted
+
+        is_being_freed = threading.Event()
+
+        class Deps:
+            def __del__(self, sleep=time.sleep, tell=is_being_freed.set):
+                tell()
+                while threading.current_thread().daemon:
+                    sleep(0.0001)
+
+        agent = Agent(Scripted("Done."), deps_type=Deps)
+        may_answer = threading.Event()
+        agent.on_answer(lambda ctx, answer: may_answer.wait() and None)
+        agent.start("Go.", deps=Deps())
+        may_answer.set()
+        is_being_freed.wait()
+    """)
+    assert (program.communicate()[1], program.returncode) == ("", 0)
+
+
 @posix
 @pytest.mark.parametrize("store", ["sqlite", "postgres"])
 def test_an_agent_that_has_been_used_works_on_both_sides_of_a_fork(server, output_of, request, store):

@@ -33,7 +33,7 @@ struct Parts {
     models: Vec<Model>,
     tools: Vec<Tool>,
     journal: Journal,
-    servers: Option<Servers>,
+    servers: Servers,
     /// Every agent that a conversation can come to by handoffs.
     colleagues: Vec<Agent>,
     built: PerProcess<loopwright::Agent<Host>>,
@@ -84,7 +84,7 @@ impl Agent {
         models: Vec<Model>,
         tools: Vec<Tool>,
         journal: Journal,
-        servers: Option<Servers>,
+        servers: Servers,
         colleagues: Vec<Self>,
     ) -> PyResult<Self> {
         let spec: Spec = parse(spec)?;
@@ -136,8 +136,8 @@ impl Parts {
         if !conditional.is_empty() {
             builder = builder.context_tools(move |host| offered(conditional, host));
         }
-        if let Some(servers) = &self.servers {
-            let servers = servers.get(bridge).await?;
+        if !self.servers.is_empty() {
+            let servers = self.servers.get(bridge).await?;
             let instructions = servers.instructions(|_| true).await;
             builder = builder.toolbox(servers).surroundings(move |_| instructions.clone());
         }

@@ -29,16 +29,55 @@ const THREADS: usize = 2;
 /// A fork's child makes its own. The old one has lost its threads and cannot be dropped, so none ever is.
 static CURRENT: Mutex<Option<&'static Bridge>> = Mutex::new(None);
 
-/// A Python function that takes jobs.
-pub type Callee = Arc<Py<PyAny>>;
+/// A Python function that takes jobs, by its number. When the last clone is dropped, Python is told to forget it.
+///
+/// Rust holds no reference to a Python object. To drop one could run Python's code below a frame of Rust's, and a
+/// daemon thread that is there when the interpreter shuts down aborts the process.
+#[pyclass(frozen, from_py_object)]
+#[derive(Clone)]
+pub struct Callee(Arc<Registered>);
 
-/// A function, and its two arguments.
-type Job<F> = (F, String, Option<Request>);
+struct Registered(u64, Option<&'static Bridge>);
+
+#[pymethods]
+impl Callee {
+    /// One that `is_permanent` is never forgotten, and serves a fork's child too.
+    #[new]
+    fn new(number: u64, is_permanent: bool) -> PyResult<Self> {
+        Ok(Self(Arc::new(Registered(number, (!is_permanent).then(Bridge::current).transpose()?))))
+    }
+}
+
+impl Drop for Registered {
+    fn drop(&mut self) {
+        if let Some(bridge) = self.1.filter(|bridge| !bridge.is_inherited()) {
+            bridge.queue(Job { callee: self.0, message: None, request: None });
+        }
+    }
+}
+
+/// It is no tuple, since making one could start the collector, and so run Python's code too.
+#[pyclass]
+pub struct Job {
+    #[pyo3(get)]
+    callee: u64,
+    /// `None` has the callee forgotten.
+    #[pyo3(get)]
+    message: Option<String>,
+    request: Option<Request>,
+}
+
+#[pymethods]
+impl Job {
+    fn take_request(&mut self) -> Option<Request> {
+        self.request.take()
+    }
+}
 
 pub struct Bridge {
     pub runtime: Runtime,
     process: u32,
-    jobs: Mutex<VecDeque<Job<Callee>>>,
+    jobs: Mutex<VecDeque<Job>>,
     bell: Socket,
     warn: Callee,
 }
@@ -46,7 +85,7 @@ pub struct Bridge {
 /// Starts this process's bridge. `bell` is a socket that does not block, and that Python has given up.
 #[pyfunction]
 #[expect(unsafe_code, reason = "Python hands a socket over as a number")]
-pub fn connect(bell: u64, warn: Py<PyAny>) -> PyResult<()> {
+pub fn connect(bell: u64, warn: Callee) -> PyResult<()> {
     // SAFETY: the package, which is the only caller, has detached the socket.
     #[cfg(unix)]
     let bell = unsafe { std::os::fd::FromRawFd::from_raw_fd(bell.try_into()?) };
@@ -55,16 +94,15 @@ pub fn connect(bell: u64, warn: Py<PyAny>) -> PyResult<()> {
     let bell = unsafe { std::os::windows::io::FromRawSocket::from_raw_socket(bell) };
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.worker_threads(THREADS).thread_name("loopwright").enable_all().build()?;
-    let bridge = Bridge { runtime, process: std::process::id(), jobs: Mutex::default(), bell, warn: warn.into() };
+    let bridge = Bridge { runtime, process: std::process::id(), jobs: Mutex::default(), bell, warn };
     *CURRENT.lock() = Some(Box::leak(bridge.into()));
     Ok(())
 }
 
 /// The oldest job. After `None`, the next one rings the bell.
 #[pyfunction]
-pub fn take_job(python: Python<'_>) -> PyResult<Option<Job<Py<PyAny>>>> {
-    let job = Bridge::current()?.jobs.lock().pop_front();
-    Ok(job.map(|(callee, message, request)| (callee.clone_ref(python), message, request)))
+pub fn take_job() -> PyResult<Option<Job>> {
+    Ok(Bridge::current()?.jobs.lock().pop_front())
 }
 
 impl Bridge {
@@ -78,8 +116,12 @@ impl Bridge {
     }
 
     pub fn post(&self, callee: &Callee, message: String, request: Option<Request>) {
+        self.queue(Job { callee: callee.0.0, message: Some(message), request });
+    }
+
+    fn queue(&self, job: Job) {
         let mut jobs = self.jobs.lock();
-        jobs.push_back((callee.clone(), message, request));
+        jobs.push_back(job);
         let is_first = jobs.len() == 1;
         drop(jobs);
         if is_first {
@@ -93,16 +135,18 @@ impl Bridge {
     }
 
     /// Starts `work`, and has `done` called with what it comes to.
-    pub fn spawn<T: Serialize>(&'static self, done: Py<PyAny>, work: impl Future<Output = Result<T>> + Send + 'static) {
+    pub fn spawn<T: Serialize>(&'static self, done: Callee, work: impl Future<Output = Result<T>> + Send + 'static) {
         self.spawn_described(done, work.map(|ended| describe(&ended)));
     }
 
     /// The same, for work that calls [`describe`] itself.
-    pub fn spawn_described(&'static self, done: Py<PyAny>, work: impl Future<Output = String> + Send + 'static) {
+    pub fn spawn_described(&'static self, done: Callee, work: impl Future<Output = String> + Send + 'static) {
+        // Without the box, the task would have room for it twice.
+        let work = work.boxed();
         self.runtime.spawn(async move {
             let message = AssertUnwindSafe(work).catch_unwind().await;
             let message = message.unwrap_or_else(|_| failure("internal", "loopwright has a bug; stderr tells where"));
-            self.post(&done.into(), message, None);
+            self.post(&done, message, None);
         });
     }
 }

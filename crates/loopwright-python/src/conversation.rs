@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::agent::Agent;
-use crate::bridge::Bridge;
+use crate::bridge::{Bridge, Callee};
 use crate::host::Host;
 use crate::json::{parse, usage};
 use crate::model::Model;
@@ -80,14 +80,7 @@ impl Conversation {
         &self.0.0
     }
 
-    fn start(
-        &self,
-        agent: Agent,
-        model: Option<Model>,
-        spec: &[u8],
-        host: Py<PyAny>,
-        done: Py<PyAny>,
-    ) -> PyResult<Task> {
+    fn start(&self, agent: Agent, model: Option<Model>, spec: &[u8], host: Callee, done: Callee) -> PyResult<Task> {
         let (bridge, stop) = (Bridge::current()?, CancellationToken::new());
         let TaskSpec { opening, mut options, headers, wait_for_turn, is_streamed } = parse(spec)?;
         options = headers.into_iter().fold(options, |options, (name, value)| options.header(name, value));
@@ -96,7 +89,7 @@ impl Conversation {
         options = patience.into_iter().fold(options, Options::wait_for_turn);
 
         let (start, this, turn) = (opening.into_start().map_err(usage)?, self.clone(), agent.turn(bridge));
-        let host = Host::new(bridge, host.into(), stop.clone());
+        let host = Host::new(bridge, host, stop.clone());
         let its_host = host.clone();
         let started = async move {
             let _turn = turn.await;
@@ -117,9 +110,9 @@ impl Conversation {
         Ok(Task::follow(bridge, started, host, is_streamed, done))
     }
 
-    fn ask(&self, agent: Agent, query: &[u8], host: Py<PyAny>, done: Py<PyAny>) -> PyResult<()> {
+    fn ask(&self, agent: Agent, query: &[u8], host: Callee, done: Callee) -> PyResult<()> {
         let (query, bridge, this) = (parse(query)?, Bridge::current()?, self.clone());
-        let (host, turn) = (Host::new(bridge, host.into(), CancellationToken::new()), agent.turn(bridge));
+        let (host, turn) = (Host::new(bridge, host, CancellationToken::new()), agent.turn(bridge));
         bridge.spawn(done, async move {
             drop(turn.await);
             let conversation = this.handle(&agent, host, bridge).await?;

@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 use crate::bridge::{Bridge, Callee};
 use crate::json::{parse, usage};
 
-/// The number by which Python knows a function. A reference from here would hide a cycle from its collector.
+/// The number by which Python knows a function.
 #[derive(Clone, Copy, Deserialize)]
 pub struct Function(u64);
 

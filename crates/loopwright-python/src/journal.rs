@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::bridge::{Bridge, blocking};
+use crate::bridge::{Bridge, Callee, blocking};
 use crate::json::{parse, usage};
 use crate::per_process::PerProcess;
 
@@ -54,7 +54,7 @@ impl Journal {
         Self(Place::Postgres(url, PerProcess::default()).into())
     }
 
-    fn ask(&self, query: &[u8], done: Py<PyAny>) -> PyResult<()> {
+    fn ask(&self, query: &[u8], done: Callee) -> PyResult<()> {
         let (query, bridge, this) = (parse::<Query>(query)?, Bridge::current()?, self.clone());
         bridge.spawn(done, async move { query.put_to(this.get(bridge).await?).await });
         Ok(())

@@ -21,7 +21,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         agent::Agent,
-        bridge::{connect, take_job},
+        bridge::{Callee, Job, connect, take_job},
         conversation::{Conversation, read_chat_request, read_image},
         host::Request,
         journal::Journal,

@@ -9,7 +9,7 @@ use loopwright_config::files;
 use pyo3::prelude::*;
 use serde_json::Value;
 
-use crate::bridge::Bridge;
+use crate::bridge::{Bridge, Callee};
 use crate::json::{parse, usage};
 use crate::per_process::PerProcess;
 
@@ -42,7 +42,7 @@ impl Servers {
         }
     }
 
-    fn close(&self, done: Py<PyAny>) -> PyResult<()> {
+    fn close(&self, done: Callee) -> PyResult<()> {
         let started = self.0.2.made();
         Bridge::current()?.spawn(done, async move {
             started.unwrap_or_default().close().await;
@@ -53,6 +53,10 @@ impl Servers {
 }
 
 impl Servers {
+    pub fn is_empty(&self) -> bool {
+        self.0.0.is_empty()
+    }
+
     pub async fn get(&self, bridge: &'static Bridge) -> Result<mcp::Servers> {
         let (entries, folder, servers) = &*self.0;
         let connect = async {

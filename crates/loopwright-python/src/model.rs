@@ -67,8 +67,8 @@ impl Model {
     }
 
     #[staticmethod]
-    fn function(name: String, function: &[u8], host: Py<PyAny>) -> PyResult<Self> {
-        Ok(Self(Kind::Function { name, function: parse(function)?, host: host.into() }.into()))
+    fn function(name: String, function: &[u8], host: Callee) -> PyResult<Self> {
+        Ok(Self(Kind::Function { name, function: parse(function)?, host }.into()))
     }
 
     /// What a scripted model has been asked.
@@ -78,7 +78,7 @@ impl Model {
     }
 
     /// Makes one attempt, outside any run.
-    fn reply(&self, asked: &[u8], done: Py<PyAny>) -> PyResult<()> {
+    fn reply(&self, asked: &[u8], done: Callee) -> PyResult<()> {
         let (Asked { system, messages, tools }, bridge, this) = (parse(asked)?, Bridge::current()?, self.clone());
         bridge.spawn(done, async move {
             let model: AnyModel = Arc::new(Repair::new(this.get(bridge).await?));

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 
-use crate::bridge::{Bridge, describe};
+use crate::bridge::{Bridge, Callee, describe};
 use crate::host::Host;
 use crate::json::{parse, usage};
 
@@ -51,7 +51,7 @@ impl Task {
         started: impl Future<Output = Result<(loopwright::Task, Conversation)>> + Send + 'static,
         host: Host,
         is_streamed: bool,
-        done: Py<PyAny>,
+        done: Callee,
     ) -> Self {
         let ((feeder, feed), (announce, has_started)) = (unbounded_channel(), watch::channel(false));
         let (its_host, started) = (host.clone(), Box::pin(started));
@@ -88,7 +88,7 @@ impl Task {
     }
 
     /// Comes to true at the first update, or to false if the task ends without one.
-    fn started(&self, done: Py<PyAny>) -> PyResult<()> {
+    fn started(&self, done: Callee) -> PyResult<()> {
         let mut has_started = self.has_started.clone();
         Bridge::current()?.spawn(done, async move { Ok(has_started.wait_for(|has| *has).await.is_ok()) });
         Ok(())
@@ -135,7 +135,7 @@ pub struct Reader(Arc<tokio::sync::Mutex<BoxStream<'static, Vec<Value>>>>);
 #[pymethods]
 impl Reader {
     /// Comes to the next items, or to null after the last.
-    fn next(&self, done: Py<PyAny>) -> PyResult<()> {
+    fn next(&self, done: Callee) -> PyResult<()> {
         let items = self.0.clone();
         Bridge::current()?.spawn(done, async move { Ok(items.lock().await.next().await) });
         Ok(())
