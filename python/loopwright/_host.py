@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import contextvars
 import functools
@@ -80,7 +79,7 @@ class Host:
         self._variables = contextvars.copy_context()
         self._loop = _loops.running()
         self._lock = threading.Lock()
-        self._queued: collections.deque[_Job] = collections.deque()
+        self._queued: list[_Job] = []
         # An event loop refers to its tasks only weakly.
         self._tasks: dict[asyncio.Task[None], _Job] = {}
 
@@ -124,7 +123,7 @@ class Host:
 
     def _serve(self, loop: asyncio.AbstractEventLoop) -> None:
         while loop is self._loop and self._queued:
-            job = self._queued.popleft()
+            job = self._queued.pop(0)
             task = job.variables.run(loop.create_task, job.run_on_loop())
             self._tasks[task] = job
             task.add_done_callback(self._forget)

@@ -1,6 +1,7 @@
 """Event loops, cancellation, context variables and the collector."""
 
 import asyncio
+import contextlib
 import contextvars
 import gc
 import threading
@@ -262,17 +263,19 @@ def test_a_failure_that_nobody_waits_for_is_logged(caplog, eventually):
     eventually(lambda: gc.collect() is None or "the lonely failure" in caplog.text)
 
 
-def test_nothing_is_kept_of_an_agent_that_is_dropped(eventually, caplog):
+@pytest.mark.parametrize("on_tool_error", ["report", "raise"])
+def test_nothing_is_kept_of_an_agent_that_is_dropped(eventually, caplog, on_tool_error):
     class Deps: ...
 
     def use():
-        deps, agent = Deps(), Agent(FunctionModel(calls_once), deps_type=Deps)
+        deps, agent = Deps(), Agent(FunctionModel(calls_once), deps_type=Deps, on_tool_error=on_tool_error)
 
         @agent.tool
         def work(ctx: RunContext[Deps]):
             raise ValueError(agent, ctx)
 
-        agent.run_sync("Go.", deps=deps)
+        with contextlib.suppress(ValueError):
+            agent.run_sync("Go.", deps=deps)
         return weakref.ref(deps), weakref.ref(agent)
 
     with caplog.at_level("CRITICAL", "loopwright"):

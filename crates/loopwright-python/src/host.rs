@@ -1,6 +1,6 @@
 //! Calling Python. Each task has a host there, which knows its event loop, its context variables and its `deps`.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use loopwright::{CancellationToken, Scope};
 use parking_lot::Mutex;
@@ -61,11 +61,8 @@ impl Host {
         }
     }
 
-    pub fn cancel(&self) {
-        if let Some(host) = &self.0 {
-            host.stop.cancel();
-            host.task.get().into_iter().for_each(CancellationToken::cancel);
-        }
+    pub fn canceller(&self) -> Canceller {
+        Canceller(self.0.as_ref().map(Arc::downgrade).unwrap_or_default())
     }
 
     /// Calls `function`. Dropping the future cancels it.
@@ -106,7 +103,7 @@ impl Host {
         let reply = reply.ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or(Reply::Aborted);
         // A task that is stopping already, as at its time limit, keeps its own reason.
         if matches!(reply, Reply::Aborted) && !stop.is_cancelled() {
-            self.cancel();
+            self.canceller().cancel();
         }
         reply
     }
@@ -121,6 +118,18 @@ impl Host {
         let host = self.0.as_ref()?;
         let called = host.task.get().unwrap_or(&host.stop).run_until_cancelled(self.call(function, arguments, scope));
         tokio::task::block_in_place(|| host.bridge.runtime.block_on(called))?.returned()
+    }
+}
+
+/// Cancels a task, and does not keep its host: that may refer to the task's handle, in a cycle that Python cannot see.
+pub struct Canceller(Weak<Hosted>);
+
+impl Canceller {
+    pub fn cancel(&self) {
+        if let Some(host) = self.0.upgrade() {
+            host.stop.cancel();
+            host.task.get().into_iter().for_each(CancellationToken::cancel);
+        }
     }
 }
 

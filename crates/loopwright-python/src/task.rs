@@ -14,7 +14,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::watch;
 
 use crate::bridge::{Bridge, Callee, describe};
-use crate::host::Host;
+use crate::host::{Canceller, Host};
 use crate::json::{parse, usage};
 
 /// What has piled up goes to Python together, up to this many items.
@@ -22,9 +22,10 @@ const MOST_AT_ONCE: usize = 256;
 
 #[pyclass(frozen)]
 pub struct Task {
-    host: Host,
+    canceller: Canceller,
     has_started: watch::Receiver<bool>,
-    feed: Mutex<Option<UnboundedReceiver<Fed>>>,
+    /// In boxes, since a channel starts with room for 32.
+    feed: Mutex<Option<UnboundedReceiver<Box<Fed>>>>,
 }
 
 /// The form in which a task is read.
@@ -54,14 +55,14 @@ impl Task {
         done: Callee,
     ) -> Self {
         let ((feeder, feed), (announce, has_started)) = (unbounded_channel(), watch::channel(false));
-        let (its_host, started) = (host.clone(), Box::pin(started));
+        let (canceller, started) = (host.canceller(), Box::pin(started));
         bridge.spawn_described(done, async move {
             let followed = async {
                 let (mut task, conversation) = started.await?;
-                its_host.adopt(&task);
+                host.adopt(&task);
                 while is_streamed && let Some(update) = task.update().await {
                     announce.send_if_modified(|has_started| !std::mem::replace(has_started, true));
-                    let _ = feeder.send(Fed::Continue(update));
+                    let _ = feeder.send(Box::new(Fed::Continue(update)));
                 }
                 let outcome = task.await?;
                 let waits = outcome.status() == Status::Waiting;
@@ -74,17 +75,17 @@ impl Task {
                     (describe(&ended), ended)
                 }
             };
-            let _ = feeder.send(Fed::Break(ended));
+            let _ = feeder.send(Box::new(Fed::Break(ended)));
             message
         });
-        Self { host, has_started, feed: Mutex::new(is_streamed.then_some(feed)) }
+        Self { canceller, has_started, feed: Mutex::new(is_streamed.then_some(feed)) }
     }
 }
 
 #[pymethods]
 impl Task {
     fn cancel(&self) {
-        self.host.cancel();
+        self.canceller.cancel();
     }
 
     /// Comes to true at the first update, or to false if the task ends without one.
@@ -98,7 +99,7 @@ impl Task {
         let form = parse(form)?;
         let feed = self.feed.lock().take();
         let mut feed = feed.ok_or_else(|| usage("a task is streamed only once; join its conversation for another"))?;
-        let feed = stream::poll_fn(move |context| feed.poll_recv(context));
+        let feed = stream::poll_fn(move |context| feed.poll_recv(context)).map(|fed| *fed);
         let items = match form {
             Form::Updates => feed.filter_map(async |fed| Some(json!(fed.continue_value()?))).boxed(),
             Form::Client { protocol, show_tools, is_typed } => {

@@ -81,9 +81,7 @@ impl Encoded {
                 messages.push(Arc::clone(&request.messages[position]));
                 position += 1;
             }
-            if bytes.len() >= SEGMENT_BYTES {
-                bytes.shrink_to_fit();
-            }
+            bytes.shrink_to_fit();
             self.segments.push(Segment { messages, bytes: bytes.into() });
         }
     }
