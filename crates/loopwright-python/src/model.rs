@@ -111,7 +111,9 @@ impl Named {
         self.variables()?;
         let has_options = self.temperature.is_some() || self.extra_body.is_some() || !self.headers.is_empty();
         if has_options && matches!(self.name.as_deref().map(Name::parse), Some(Ok(Name::Local(_)))) {
-            return Err(loopwright_config::Error::usage("a local model takes no temperature, headers or extra_body"));
+            return Err(loopwright_config::Error::usage(
+                "a local model takes no headers or extra_body, and its temperature is an option of a task",
+            ));
         }
         let Some((name, Err(unknown))) = self.name.as_ref().map(|name| (name, Name::parse(name))) else {
             return Ok(());
