@@ -14,6 +14,7 @@ def list_folder(path: str) -> str:
     return "\n".join(sorted(os.listdir(path)))
 
 
+INSTRUCTIONS = "Never guess: call a tool to find out. Then answer briefly."
 FUNCTIONS: dict[str, Callable[..., str]] = {"list_folder": list_folder}
 # The model never sees a function. It sees this.
 TOOLS = [
@@ -36,7 +37,7 @@ def run(call: Call) -> ToolResult:
 def answer(model: Model, task: str) -> str:
     messages = [Message("user", task)]
     for _ in range(10):
-        reply = model.reply(messages, tools=TOOLS).wait()  # 1. Ask.
+        reply = model.reply(messages, tools=TOOLS, instructions=INSTRUCTIONS).wait()  # 1. Ask.
         messages.append(reply)
         if not reply.calls:
             return reply.text  # 3. Answer.
