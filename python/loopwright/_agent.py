@@ -247,7 +247,7 @@ class Agent(WithDefaults, Hooks[DepsT], Generic[DepsT, Output_co]):
             "handoffs": [(other.name, description) for other, description in handoffs],
         }
         made = [
-            _native.Tool.agent(children[tool], tool.name, source[1]) if isinstance(source, tuple) else source
+            children[tool].as_tool(tool.name, source[1]) if isinstance(source, tuple) else source
             for tool in tools
             for source in [tool._source]
         ]

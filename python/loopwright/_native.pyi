@@ -76,8 +76,6 @@ class Tool:
     @staticmethod
     def built_in(which: bytes) -> list[tuple[str, Tool]]: ...
     @staticmethod
-    def agent(agent: Agent, name: str, description: str) -> Tool: ...
-    @staticmethod
     def expert(model: Model) -> Tool: ...
 
 @final
@@ -107,6 +105,7 @@ class Agent:
         servers: Servers,
         colleagues: Sequence[Agent],
     ) -> Self: ...
+    def as_tool(self, name: str, description: str) -> Tool: ...
 
 @final
 class Conversation:

@@ -93,6 +93,11 @@ impl Agent {
         let (built, last_in_line) = Default::default();
         Ok(Self(Arc::new(Parts { spec, models, tools, journal, servers, colleagues, built, last_in_line })))
     }
+
+    fn as_tool(&self, name: String, description: String) -> Tool {
+        let this = self.clone();
+        Tool::lazy(async move |bridge| Ok(this.get(bridge).await?.as_tool(&name, &description)))
+    }
 }
 
 impl Agent {

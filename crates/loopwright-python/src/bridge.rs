@@ -20,8 +20,8 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::runtime::Runtime;
 
-use crate::host::Request;
 use crate::json::usage;
+use crate::request::Request;
 
 /// Python runs one thread at a time, so more would only wait for it.
 const THREADS: usize = 2;

@@ -4,14 +4,13 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use loopwright::{CancellationToken, Scope};
 use parking_lot::Mutex;
-use pyo3::prelude::*;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use crate::bridge::{Bridge, Callee};
-use crate::json::{parse, usage};
+use crate::request::{Request, State};
 
 /// The number by which Python knows a function.
 #[derive(Clone, Copy, Deserialize)]
@@ -88,7 +87,7 @@ impl Host {
         message["arguments"] = arguments;
         let state = Arc::new(Mutex::new(State { scope: scope.cloned(), is_cancelled: false }));
         let (sender, mut reply) = oneshot::channel();
-        let request = Request { state: state.clone(), reply: Mutex::new(Some(sender)) };
+        let request = Request::new(state.clone(), sender);
         let mut pending = Pending { host, state, is_open: true };
         host.bridge.post(&host.callee, message.to_string(), Some(request));
 
@@ -145,12 +144,6 @@ fn facts(scope: &Scope) -> Value {
     json!({"run": scope.run_id(), "call": scope.call_id(), "key": key, "workspace": workspace})
 }
 
-struct State {
-    /// It is taken away when the call ends. A thread that goes on, or a traceback, would keep the whole task alive.
-    scope: Option<Scope>,
-    is_cancelled: bool,
-}
-
 /// Rust's end of a call.
 struct Pending<'a> {
     host: &'a Hosted,
@@ -172,49 +165,4 @@ impl Drop for Pending<'_> {
         self.cancel();
         self.state.lock().scope = None;
     }
-}
-
-/// Python's end of a call. To drop it without an answer stops the task.
-#[pyclass(frozen)]
-pub struct Request {
-    state: Arc<Mutex<State>>,
-    reply: Mutex<Option<oneshot::Sender<Vec<u8>>>>,
-}
-
-#[pymethods]
-impl Request {
-    /// Gives the [`Reply`]. Only the first counts.
-    fn answer(&self, reply: &[u8]) {
-        let _ = self.reply.lock().take().map(|sender| sender.send(reply.to_vec()));
-    }
-
-    #[getter]
-    fn is_cancelled(&self) -> bool {
-        self.state.lock().is_cancelled
-    }
-
-    fn progress(&self, label: &str, done: u64, total: u64) {
-        self.state.lock().scope.iter().for_each(|scope| scope.progress(label, done, total));
-    }
-
-    fn note(&self, key: &str, value: &[u8]) -> PyResult<()> {
-        let value: Value = parse(value)?;
-        self.with_scope(|scope| scope.note(own_key(key), value))
-    }
-
-    fn recall(&self, key: &str) -> PyResult<Option<String>> {
-        self.with_scope(|scope| scope.recall(&own_key(key)).map(|value| value.to_string()))
-    }
-}
-
-impl Request {
-    fn with_scope<T>(&self, work: impl FnOnce(&Scope) -> T) -> PyResult<T> {
-        let done = self.state.lock().scope.as_ref().map(work);
-        done.ok_or_else(|| usage("notes can be used only while a tool, a guardrail or a check runs"))
-    }
-}
-
-/// The loop keeps notes of its own, such as the mode, which a key from outside must not reach.
-fn own_key(key: &str) -> String {
-    format!("python {key}")
 }

@@ -13,6 +13,7 @@ mod json;
 mod mcp;
 mod model;
 mod per_process;
+mod request;
 mod task;
 mod tool;
 
@@ -23,10 +24,10 @@ mod _native {
         agent::Agent,
         bridge::{Callee, Job, connect, take_job},
         conversation::{Conversation, read_chat_request, read_image},
-        host::Request,
         journal::Journal,
         mcp::Servers,
         model::Model,
+        request::Request,
         task::{Reader, Task},
         tool::Tool,
     };

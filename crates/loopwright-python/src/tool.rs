@@ -11,7 +11,6 @@ use pyo3::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agent::Agent;
 use crate::bridge::Bridge;
 use crate::host::{Function, Host, Reply};
 use crate::json::{parse, usage};
@@ -19,13 +18,9 @@ use crate::model::Model;
 
 #[pyclass(frozen, from_py_object)]
 #[derive(Clone)]
-pub struct Tool(Arc<Source>);
+pub struct Tool(Arc<Make>);
 
-enum Source {
-    Ready(loopwright::Tool),
-    Agent { agent: Agent, name: String, description: String },
-    Expert(Model),
-}
+type Make = dyn Fn(&'static Bridge) -> BoxFuture<'static, Result<loopwright::Tool>> + Send + Sync;
 
 #[derive(Deserialize)]
 struct FunctionSpec {
@@ -60,7 +55,7 @@ impl Tool {
         let tool = parse::<FunctionSpec>(spec)?.into_tool().map_err(usage)?;
         // The builder knows what makes a tool unusable, and the mistake should be reported where it is made.
         AgentBuilder::new(Absent).tool(tool.clone()).build().map_err(usage)?;
-        Ok(Self(Source::Ready(tool).into()))
+        Ok(Self::ready(tool))
     }
 
     /// The tools of one set, with their names.
@@ -76,30 +71,30 @@ impl Tool {
             BuiltIn::Tavily(key) => vec![tools::web_search(SearchService::tavily(key))],
             BuiltIn::Searxng(address) => vec![tools::web_search(SearchService::searxng(address))],
         };
-        Ok(tools.into_iter().map(|tool| (tool.name().to_owned(), Self(Source::Ready(tool).into()))).collect())
-    }
-
-    #[staticmethod]
-    fn agent(agent: Agent, name: String, description: String) -> Self {
-        Self(Source::Agent { agent, name, description }.into())
+        Ok(tools.into_iter().map(|tool| (tool.name().to_owned(), Self::ready(tool))).collect())
     }
 
     #[staticmethod]
     fn expert(model: Model) -> Self {
-        Self(Source::Expert(model).into())
+        Self::lazy(async move |bridge| Ok(tools::ask_cloud_expert(model.get(bridge).await?)))
     }
 }
 
 impl Tool {
-    pub fn get(&self, bridge: &'static Bridge) -> BoxFuture<'_, Result<loopwright::Tool>> {
-        async move {
-            Ok(match &*self.0 {
-                Source::Ready(tool) => tool.clone(),
-                Source::Agent { agent, name, description } => agent.get(bridge).await?.as_tool(name, description),
-                Source::Expert(model) => tools::ask_cloud_expert(model.get(bridge).await?),
-            })
-        }
-        .boxed()
+    /// One that needs a connection, so that each process makes it for itself.
+    pub fn lazy<F>(make: impl FnOnce(&'static Bridge) -> F + Clone + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<loopwright::Tool>> + Send + 'static,
+    {
+        Self(Arc::new(move |bridge| make.clone()(bridge).boxed()))
+    }
+
+    fn ready(tool: loopwright::Tool) -> Self {
+        Self::lazy(move |_| std::future::ready(Ok(tool)))
+    }
+
+    pub async fn get(&self, bridge: &'static Bridge) -> Result<loopwright::Tool> {
+        self.0(bridge).await
     }
 }
 
