@@ -5,10 +5,11 @@ use std::io::Read;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use reqwest::Method;
-use reqwest::blocking::{Client, Response};
+use reqwest::blocking::{Client, ClientBuilder, Response};
 use reqwest::header::{ACCEPT_ENCODING, RANGE};
 use reqwest::redirect::Policy;
+use reqwest::{Certificate, Method};
+use webpki_root_certs::TLS_SERVER_ROOT_CERTS;
 
 use crate::error::{Result, one_line};
 use crate::{Error, Hub};
@@ -49,15 +50,21 @@ fn wait_for<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static, tick: 
     }
 }
 
-fn send(hub: &Hub, method: Method, url: &str, offset: u64) -> reqwest::Result<Response> {
-    // A big file's commit and hash are in the hub's own redirect, not in the reply of the store behind it.
-    let stay_on_hub = method == Method::HEAD;
+fn builder(hub: &Hub, stay_on_hub: bool) -> ClientBuilder {
     let redirects = Policy::custom(move |attempt| {
         let leaves = attempt.previous().iter().any(|url| url.origin() != attempt.url().origin());
         if (stay_on_hub && leaves) || attempt.previous().len() > 10 { attempt.stop() } else { attempt.follow() }
     });
-    let client = Client::builder().user_agent(concat!("loopwright/", env!("CARGO_PKG_VERSION")));
-    let client = client.redirect(redirects).timeout(hub.timeout).build()?;
+    let builder = Client::builder().user_agent(concat!("loopwright/", env!("CARGO_PKG_VERSION")));
+    builder.redirect(redirects).timeout(hub.timeout)
+}
+
+fn send(hub: &Hub, method: Method, url: &str, offset: u64) -> reqwest::Result<Response> {
+    // A big file's commit and hash are in the hub's own redirect, not in the reply of the store behind it.
+    let builder = || builder(hub, method == Method::HEAD);
+    // A bare container has no certificates.
+    let mozillas = TLS_SERVER_ROOT_CERTS.iter().filter_map(|root| Certificate::from_der(root).ok());
+    let client = builder().build().or_else(|_| builder().tls_certs_only(mozillas).build())?;
     let mut request = client.request(method, url).header(ACCEPT_ENCODING, "identity");
     if let Some(token) = &hub.token {
         request = request.bearer_auth(token);

@@ -29,8 +29,16 @@ pub fn client_for(url: &Url) -> ClientBuilder {
 
 /// Builds a client with the system's certificates or, in a bare container that has none, with Mozilla's.
 pub fn with_roots(builder: impl Fn() -> ClientBuilder) -> reqwest::Result<Client> {
+    build_with_roots(builder, ClientBuilder::build)
+}
+
+/// The same for another kind of client, such as one that blocks.
+pub(crate) fn build_with_roots<C>(
+    builder: impl Fn() -> ClientBuilder,
+    build: impl Fn(ClientBuilder) -> reqwest::Result<C>,
+) -> reqwest::Result<C> {
     let mozillas = TLS_SERVER_ROOT_CERTS.iter().filter_map(|root| Certificate::from_der(root).ok());
-    builder().build().or_else(|_| builder().tls_certs_only(mozillas).build())
+    build(builder()).or_else(|_| build(builder().tls_certs_only(mozillas)))
 }
 
 /// Whether anyone could reach `address`, so that reaching it gives a model nothing private.

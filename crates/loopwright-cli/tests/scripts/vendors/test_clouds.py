@@ -5,6 +5,7 @@ import hashlib
 import ipaddress
 import json
 import re
+import socket
 import ssl
 import time
 
@@ -206,3 +207,57 @@ def test_mozillas_roots_serve_where_the_system_has_none(desk):
     # The test has no key of a real root. Only a client that knows the root gets as far as the signature.
     root = x509.load_pem_x509_certificate(certifi.contents().split('"ISRG Root X1"')[1].encode())
     assert "BadSignature" in outcome(root.subject, trusted=False, exits=1)
+
+
+@pytest.fixture
+def bare(desk):
+    """A system with no certificates, and a server's side of TLS that claims to come from one of Mozilla's roots."""
+    root = x509.load_pem_x509_certificate(certifi.contents().split('"ISRG Root X1"')[1].encode())
+    (chain := desk.root / "chain.pem").write_text(certificate(root.subject).public_bytes(PEM).decode() + PRIVATE)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(chain)
+    desk.env |= {"SSL_CERT_FILE": "/dev/null", "SSL_CERT_DIR": str(desk.user)}
+    return tls
+
+
+def test_the_hub_has_mozillas_roots_too(desk, bare):
+    desk.env["HF_ENDPOINT"] = desk.serve(None, bare).url
+    assert "BadSignature" in desk.start("run", "--model=local:owner/name", "Go.").communicate(timeout=120)[1]
+
+
+def test_postgres_has_mozillas_roots_too(desk, bare):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.settimeout(60)
+        desk.env["LOOPWRIGHT_JOURNAL"] = f"postgres://user@127.0.0.1:{server.getsockname()[1]}/runs?sslmode=verify-full"
+        command = desk.start("list")
+        with server.accept()[0] as client, pytest.raises(ssl.SSLError):
+            client.recv(8)
+            client.send(b"S")
+            bare.wrap_socket(client, server_side=True)
+    assert "BadSignature" in command.communicate(timeout=120)[1]
+
+
+def test_spans_are_sent_from_a_system_with_no_certificates(desk, bare):
+    collector, model = (
+        desk.serve(lambda _: b""),
+        desk.serve(lambda request: formats.openai_chat(request, Turn("Done."))),
+    )
+    desk.env |= {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url, "OPENAI_BASE_URL": model.url}
+    desk.run("run", "--model=openai-chat:m", "Go.")
+    assert {request.path for request in collector.requests} == {"/v1/traces"}
+
+
+def test_an_mcp_sign_in_has_mozillas_roots_too(desk, bare):
+    def respond(request):
+        if "oauth-protected-resource" in request.path:
+            return {"resource": f"{server.url}/mcp", "authorization_servers": [server.url]}
+        if "oauth-authorization-server" in request.path:
+            endpoints = {
+                f"{name}_endpoint": f"{secure.url}/{name}" for name in ("authorization", "token", "registration")
+            }
+            return endpoints | {"issuer": server.url, "code_challenge_methods_supported": ["S256"]}
+        return 401, {}, {"www-authenticate": "Bearer"}
+
+    server, secure = desk.serve(respond), desk.serve(None, bare)
+    desk.env["BROWSER"] = "true"
+    desk.run("mcp", "add", "tracker", f"{server.url}/mcp")
+    assert "BadSignature" in desk.start("mcp", "login", "tracker").communicate(timeout=120)[1]

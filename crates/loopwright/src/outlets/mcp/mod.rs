@@ -6,6 +6,7 @@ mod connection;
 mod dialects;
 mod listener;
 mod oauth;
+mod oauth_client;
 mod obstacle;
 mod questions;
 mod results;

@@ -10,13 +10,14 @@ use axum::Router;
 use axum::http::Uri;
 use parking_lot::Mutex;
 use rmcp::transport::auth::{
-    AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialStore, OAuthClientConfig,
-    StoredCredentials,
+    AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialStore, OAuthAddressPolicy,
+    OAuthClientConfig, StoredCredentials,
 };
 use serde_json::json;
 use tokio::net::TcpListener;
 
 use super::OAuthClient;
+use super::oauth_client::RootedClient;
 use crate::base::storage::private_folder;
 use crate::base::text::fingerprint;
 
@@ -63,7 +64,13 @@ impl Tokens {
     }
 
     async fn manager(&self, url: &str) -> Result<AuthorizationManager, AuthError> {
-        let mut manager = AuthorizationManager::new(url).await?;
+        let mut manager = match (AuthorizationManager::new(url).await, url.parse()) {
+            (Err(_), Ok(address)) => {
+                let client = Arc::new(RootedClient(OAuthAddressPolicy::new(&address)));
+                AuthorizationManager::new_with_oauth_http_client(address, client).await?
+            }
+            (usual, _) => usual?,
+        };
         manager.set_credential_store(self.clone());
         Ok(manager)
     }

@@ -13,12 +13,15 @@ use loopwright_core::Event;
 use opentelemetry::Context;
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::{TraceContextExt, TracerProvider};
+use opentelemetry_otlp::{OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT, SpanExporter, WithHttpConfig};
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
 use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
 use parking_lot::Mutex;
 
 use crate::base::error::{Error, Result};
+use crate::base::net::build_with_roots;
+use crate::base::text::with_causes;
 use crate::model::Delta;
 use crate::run::update::Update;
 use task::TaskSpans;
@@ -37,6 +40,15 @@ pub struct Telemetry {
     /// By run, the span under which its next task goes.
     joining: Arc<Mutex<HashMap<String, Context>>>,
     tasks: Arc<Mutex<HashMap<String, TaskSpans>>>,
+}
+
+/// The exporter's own client cannot be built on a system with no certificates, even for plain HTTP.
+fn http_client(timeout: Duration) -> Result<reqwest::blocking::Client, String> {
+    let blocking = move |builder| reqwest::blocking::ClientBuilder::from(builder).timeout(timeout).build();
+    // Building it blocks, which a thread of an async runtime must not.
+    let thread = std::thread::Builder::new().spawn(move || build_with_roots(reqwest::Client::builder, blocking));
+    let built = thread.map_err(|error| error.to_string())?.join().map_err(|_| "its thread has failed")?;
+    built.map_err(|error| with_causes(&error))
 }
 
 impl Telemetry {
@@ -59,8 +71,12 @@ impl Telemetry {
                 "the protocol {other} is not supported; use http/protobuf, usually on port 4318"
             )));
         }
-        let exporter =
-            opentelemetry_otlp::SpanExporter::builder().with_http().build().map_err(|error| unusable(&error))?;
+        let timeouts = ["EXPORTER_OTLP_TRACES_TIMEOUT", "EXPORTER_OTLP_TIMEOUT"].map(variable);
+        let timeout = timeouts.iter().find_map(|millis| millis.parse().ok().map(Duration::from_millis));
+        let client =
+            http_client(timeout.unwrap_or(OTEL_EXPORTER_OTLP_TIMEOUT_DEFAULT)).map_err(|why| unusable(&why))?;
+        let exporter = SpanExporter::builder().with_http().with_http_client(client);
+        let exporter = exporter.build().map_err(|error| unusable(&error))?;
         let is_named =
             !variable("SERVICE_NAME").is_empty() || variable("RESOURCE_ATTRIBUTES").contains("service.name=");
         let resource = if is_named { Resource::builder() } else { Resource::builder().with_service_name("loopwright") };

@@ -54,14 +54,19 @@ pub(super) fn configure(url: &str) -> Result<(Config, MakeRustlsConnect)> {
 
 fn client(must_verify: bool, roots: Option<&str>) -> Fallible<ClientConfig> {
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let trusting = |certificates: Vec<CertificateDer>| {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(certificates);
+        WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build()
+    };
     let verifier: Arc<dyn ServerCertVerifier> = match roots {
         _ if !must_verify => Arc::new(AnyCertificate(provider.clone())),
-        None => Arc::new(rustls_platform_verifier::Verifier::new(provider.clone())?),
-        Some(file) => {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(CertificateDer::pem_file_iter(file)?.collect::<Result<Vec<_>, _>>()?);
-            WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone()).build()?
-        }
+        None => match rustls_platform_verifier::Verifier::new(provider.clone()) {
+            Ok(systems) => Arc::new(systems),
+            // A bare container has no certificates.
+            Err(_) => trusting(webpki_root_certs::TLS_SERVER_ROOT_CERTS.to_vec())?,
+        },
+        Some(file) => trusting(CertificateDer::pem_file_iter(file)?.collect::<Result<_, _>>()?)?,
     };
     let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
