@@ -109,10 +109,10 @@ pub mod context {
     pub use crate::records::transcript::{History, MASK, Pin, Window, is_worth_masking};
 }
 
-/// Where a repository lies, and what it tracks.
+/// Where a repository lies, what it tracks, and how to ask git safely.
 #[cfg(feature = "files")]
 pub mod git {
-    pub use crate::system::git::{main_work_tree, shared_folder, top_of, tracked_files};
+    pub use crate::system::git::{command, main_work_tree, shared_folder, top_of, tracked_files};
 }
 
 /// Reading stored runs.

@@ -1,7 +1,6 @@
 //! A project's own settings files. They may be a stranger's, so until `loopwright trust` they can only narrow.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use loopwright::hook::Dialect;
 use loopwright::model::Name;
@@ -170,10 +169,7 @@ fn may_be_tracked(folder: &Path) -> bool {
     if !folder.ancestors().any(|folder| folder.join(".git").exists()) {
         return false;
     }
-    // A repository's own configuration could name a monitor program for git to start.
-    let mut git = Command::new(loopwright::process::system_program("git"));
-    git.args(["-c", "core.fsmonitor=false", "ls-files", "--", ":(icase).env"]).current_dir(folder);
-    let listed = git.stdin(Stdio::null()).stderr(Stdio::null()).output();
+    let listed = loopwright::git::command(folder).args(["ls-files", "--", ":(icase).env"]).output();
     !listed.is_ok_and(|listed| listed.status.success() && listed.stdout.is_empty())
 }
 

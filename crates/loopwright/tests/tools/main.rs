@@ -4,6 +4,8 @@ mod bench;
 mod changing;
 mod everywhere;
 mod finding;
+#[cfg(unix)]
+mod git;
 mod reading;
 #[cfg(unix)]
 mod shell;

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use loopwright::text::one_line;
@@ -37,11 +37,9 @@ pub(super) fn state(workspace: &Path) -> String {
 
 /// What git prints, if it succeeds in time.
 fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
-    let mut command = Command::new(loopwright::process::system_program("git"));
-    command.args(["--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "color.status=false"]).args(arguments);
-    // No protocol is allowed, so that a partial clone fetches nothing.
-    command.current_dir(folder).env("GIT_ALLOW_PROTOCOL", "").env("LC_ALL", "C");
-    let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let mut command = loopwright::git::command(folder);
+    command.args(["-c", "color.status=false"]).args(arguments).env("LC_ALL", "C");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
     let (stdout, (sender, output)) = (child.stdout.take()?, std::sync::mpsc::channel());
     std::thread::spawn(move || {
         let mut bytes = Vec::new();

@@ -1,7 +1,6 @@
 //! A teammate's own git worktree. Work that has not been merged is never deleted.
 
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
 
 use tokio::process::Command;
@@ -123,7 +122,12 @@ impl Worktree {
             }
             "HEAD" => return Err(format!("{checked_out} is checked out now, which is not where it came from")),
             // This moves a branch forward that is not checked out, and touches no file.
-            origin => command(&self.main, &["fetch", "--no-write-fetch-head", ".", &format!("{commit}:{origin}")]),
+            origin => {
+                let mut fetch =
+                    command(&self.main, &["fetch", "--no-write-fetch-head", ".", &format!("{commit}:{origin}")]);
+                fetch.env("GIT_ALLOW_PROTOCOL", "file");
+                fetch
+            }
         };
         let done = scope.run_program(command, LONGEST_MERGE, &CancellationToken::new()).await.map_err(cannot_run)?;
         outcome(done.ending.is_success(), &done.stdout.into_text(), &done.stderr.into_text())
@@ -166,19 +170,9 @@ fn listed(names: &[String]) -> String {
     names[..names.len().min(MOST_NAMED)].join(", ") + &more.unwrap_or_default()
 }
 
-/// This runs outside the sandbox, so git must start none of the repository's programs.
 fn command(folder: &Path, arguments: &[&str]) -> Command {
-    let settings = [
-        "core.hooksPath=/dev/null",
-        "core.fsmonitor=false",
-        "commit.gpgSign=false",
-        "maintenance.auto=false",
-        "user.name=loopwright",
-        "user.email=loopwright@localhost",
-    ];
-    let mut command = Command::new(loopwright::process::system_program("git"));
-    command.args(settings.iter().flat_map(|setting| ["-c", setting])).args(arguments).current_dir(folder);
-    command.stdin(Stdio::null());
+    let mut command = Command::from(loopwright::git::command(folder));
+    command.args(["-c", "user.name=loopwright", "-c", "user.email=loopwright@localhost"]).args(arguments);
     command
 }
 

@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use loopwright_core::Snapshot;
 
@@ -122,9 +121,7 @@ fn remove_folders(data: &Path, family: &str) -> Result<()> {
 /// one with work that is not committed.
 fn remove_worktree(data: &Path, workspace: &Path) {
     if let Some(folder) = workspace.ancestors().find(|folder| folder.parent() == Some(&data.join(WORKTREES))) {
-        let mut git = Command::new(crate::system::process::system_program("git"));
-        git.args(["-c", "core.fsmonitor=false", "worktree", "remove"]).arg(folder).current_dir(folder);
-        let _ = git.stdin(Stdio::null()).output();
+        let _ = crate::system::git::command(folder).args(["worktree", "remove"]).arg(folder).output();
     }
 }
 

@@ -134,7 +134,24 @@ pub(crate) fn id_of(folder: &Path, file: &Path) -> Option<String> {
     file.is_file().then(|| run(folder, hashing, "")).flatten().map(|id| id.trim().to_owned())
 }
 
-/// What git prints, if it succeeds. It runs outside the sandbox, so only what starts no other program may be asked.
+/// The system's git in `folder`, for use outside the sandbox. It starts none of the repository's hooks, monitors or
+/// remote helpers. It still starts filters and drivers, for what reads or writes the work tree's files.
+pub fn command(folder: &Path) -> Command {
+    const SETTINGS: [&str; 5] = [
+        "core.fsmonitor=false",
+        "core.hooksPath=/dev/null",
+        "commit.gpgSign=false",
+        "log.showSignature=false",
+        "maintenance.auto=false",
+    ];
+    let mut git = Command::new(super::process::system_program("git"));
+    git.arg("--no-optional-locks").args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
+    // A partial clone would fetch what it lacks, through whatever program its settings name.
+    git.env("GIT_ALLOW_PROTOCOL", "").current_dir(folder).stdin(Stdio::null());
+    git
+}
+
+/// What git prints, if it succeeds. Only what starts no filter may be asked.
 pub(crate) fn run(
     folder: &Path,
     arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
@@ -142,10 +159,8 @@ pub(crate) fn run(
 ) -> Option<String> {
     let mut given = tempfile::tempfile().ok()?;
     given.write_all(input.as_bytes()).and_then(|()| given.rewind()).ok()?;
-    let mut git = Command::new(super::process::system_program("git"));
-    git.args(["-c", "core.fsmonitor=false", "-c", "log.showSignature=false", "-c", "safe.directory=*"]);
-    // A partial clone would fetch what it lacks, through whatever program its settings name.
-    git.env("GIT_ALLOW_PROTOCOL", "");
-    let output = git.args(arguments).current_dir(folder).stdin(given).stderr(Stdio::null()).output().ok()?;
+    let mut git = command(folder);
+    let output =
+        git.args(["-c", "safe.directory=*"]).args(arguments).stdin(given).stderr(Stdio::null()).output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
 }
