@@ -71,7 +71,8 @@ impl Place {
 
     /// Shows `look` the files of each folder, and goes on into its subfolders if that says so.
     pub(super) fn visit(&self, look: &mut dyn FnMut(Vec<Found>) -> bool) {
-        let Ok(real) = self.folder.real_path() else { return };
+        // Most places do not exist, and resolving one would ask about each folder on the way before it found that out.
+        let Ok(real) = self.folder.metadata().and_then(|_| self.folder.real_path()) else { return };
         let (mut open, mut entered) = (vec![(self.folder.clone(), real != self.folder, 0)], vec![real]);
         while let Some((folder, is_linked, depth)) = open.pop() {
             let (mut files, mut folders) = (Vec::new(), Vec::new());
