@@ -12,8 +12,10 @@ from pathlib import Path
 import pytest
 
 # Each kind of change has a system call of its own, whose number differs from one processor to another.
+# A rewind knows a new cache by its time of birth, which takes another call with musl than with glibc.
 COMMAND = """cat greeting.txt; grep -o -e TOKEN -e c2Vj .env > seen; touch ~/outside
-mkdir folder; mv moved folder; rm removed; : > emptied; chmod +x marked; ln -s greeting.txt soft; ln seen hard"""
+mkdir folder; mv moved folder; rm removed; : > emptied; chmod +x marked; ln -s greeting.txt soft; ln seen hard
+mkdir folder/__pycache__; touch folder/__pycache__/new"""
 CALLS = [
     ("read_file", {"path": "greeting.txt"}),
     ("edit_file", {"path": "greeting.txt", "old": "Helo", "new": "Hello"}),
@@ -74,6 +76,8 @@ def environment(tmp_path, model_port):
         "HOME": (tmp_path / "user").as_posix(),
         "USERPROFILE": str(tmp_path / "user"),
         "OPENAI_BASE_URL": f"http://127.0.0.1:{model_port}/v1",
+        # With no model named, it would look for an Ollama on this machine.
+        "LOOPWRIGHT_MODEL": "openai-chat:mock",
     }
 
 

@@ -10,8 +10,10 @@ mod unix;
 mod windows;
 
 use std::borrow::Cow;
+use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 pub(crate) use names::{caseless, is_within, program_name};
 pub use system::{
@@ -62,6 +64,22 @@ pub(crate) trait FileFacts {
     /// The user and the group.
     fn owner(&self) -> (u32, u32);
     fn bytes_on_disk(&self) -> u64;
+}
+
+/// When the file at `_path`, which has this metadata, was made. Some file systems do not tell.
+#[cfg(not(target_env = "musl"))]
+pub(crate) fn created(_path: &Path, metadata: &Metadata) -> Option<SystemTime> {
+    metadata.created().ok()
+}
+
+/// With musl, the standard library never asks Linux for this.
+#[cfg(target_env = "musl")]
+pub(crate) fn created(path: &Path, metadata: &Metadata) -> Option<SystemTime> {
+    use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
+    let found = statx(CWD, path, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::BTIME | StatxFlags::INO).ok()?;
+    let is_known = found.stx_mask & StatxFlags::BTIME.bits() != 0 && found.stx_ino == metadata.inode();
+    let since_1970 = std::time::Duration::new(found.stx_btime.tv_sec.try_into().ok()?, found.stx_btime.tv_nsec);
+    SystemTime::UNIX_EPOCH.checked_add(since_1970).filter(|_| is_known)
 }
 
 /// In bytes.

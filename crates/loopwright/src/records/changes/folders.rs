@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::plan::Plan;
 use super::version::{Nanos, Version, nanos};
-use crate::base::os::RealPath;
+use crate::base::os::{self, RealPath};
 use crate::records::snapshot::is_expendable;
 
 /// How far a file's times can be behind the clock.
@@ -48,7 +48,7 @@ impl Plan {
     /// An older one was moved there with its folder, and is the user's.
     fn is_new_cache(&self, path: &Path, since: Nanos) -> bool {
         let created =
-            path.symlink_metadata().ok().filter(|found| found.is_dir()).and_then(|found| found.created().ok());
+            path.symlink_metadata().ok().filter(|found| found.is_dir()).and_then(|found| os::created(path, &found));
         created.is_some_and(|created| nanos(created) + CLOCK_LAG >= since)
             && is_expendable(path)
             && !self.steps.keys().chain(self.conflicts.keys()).any(|recorded| recorded.starts_with(path))

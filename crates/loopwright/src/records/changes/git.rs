@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::plan::Plan;
 use super::version::{Nanos, Version, nanos};
-use crate::base::os::path_of;
+use crate::base::os::{self, path_of};
 use crate::records::snapshot::{Hash, hash};
 
 /// What a scan saves of a git folder. Objects are left out, because a rewind never takes any away.
@@ -41,7 +41,8 @@ pub(super) fn history_lost_with(path: &Path, moment: Nanos) -> Option<&Path> {
     let is_vital = ["HEAD", "objects", "refs"].iter().any(|part| path.ends_with(part));
     let folder = if is_vital { path.parent()? } else { path };
     let metadata = folder.ends_with(".git").then(|| folder.symlink_metadata().ok())??;
-    (metadata.is_dir() && !metadata.created().is_ok_and(|created| nanos(created) > moment)).then_some(folder)
+    (metadata.is_dir() && os::created(folder, &metadata).is_none_or(|created| nanos(created) <= moment))
+        .then_some(folder)
 }
 
 pub(super) fn settings_locked_by(lock: &Path) -> Option<PathBuf> {

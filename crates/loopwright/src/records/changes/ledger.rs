@@ -103,7 +103,8 @@ impl Ledger {
                     let mut is_safe = true;
                     if let (Version::File(file), Ok(metadata)) = (&mut before, &metadata) {
                         file.content = record.keep(hand.database, path, metadata, risk)?;
-                        let is_users = risk != Risk::Appended && !self.made.contains(&Stamp::of(metadata));
+                        let is_users =
+                            risk != Risk::Appended && !file.stamp.is_some_and(|stamp| self.made.contains(&stamp));
                         match &file.content {
                             Content::NotKept(reason) if is_users && !record.may_lose => return Ok(Err(*reason)),
                             Content::NotKept(_) => is_safe = risk != Risk::Appended,

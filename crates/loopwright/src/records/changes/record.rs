@@ -97,7 +97,7 @@ impl Record {
     ) -> Fallible<Content> {
         let size = metadata.len();
         // Some programs put a file's time back after writing to it.
-        if size > LARGEST_HASHED && before.stamp() != Some(Stamp::of(metadata)) {
+        if size > LARGEST_HASHED && before.stamp() != Some(Stamp::of(path, metadata)) {
             return Ok(Content::Unread);
         }
         if size > 0 && self.coverage.is_private(path) {

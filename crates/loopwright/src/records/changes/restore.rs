@@ -240,7 +240,7 @@ fn rename(from: &Path, to: &Path) -> Fallible<()> {
 /// The user may have taken their time over the plan.
 fn unchanged(path: &Path, step: &Step) -> Fallible<()> {
     let is_unchanged = match step.now.stamp() {
-        Some(stamp) => fs::symlink_metadata(path).is_ok_and(|now| Stamp::of(&now) == stamp),
+        Some(stamp) => fs::symlink_metadata(path).is_ok_and(|now| Stamp::of(path, &now) == stamp),
         None => Version::at(path).is_still(&step.now),
     };
     if is_unchanged { Ok(()) } else { Err(conflict(CHANGED_BY_OTHERS)) }

@@ -88,8 +88,9 @@ pub(super) struct Stamp {
 }
 
 impl Stamp {
-    pub fn of(metadata: &Metadata) -> Self {
-        let [created, modified] = [metadata.created(), metadata.modified()].map(|time| time.map_or(0, nanos));
+    pub fn of(path: &Path, metadata: &Metadata) -> Self {
+        let [created, modified] =
+            [os::created(path, metadata), metadata.modified().ok()].map(|time| time.map_or(0, nanos));
         Self { size: metadata.len(), inode: metadata.inode(), created, modified }
     }
 }
@@ -150,7 +151,7 @@ impl Version {
             Ok(metadata) if metadata.is_dir() => Self::Folder(Attributes::of(path, metadata)),
             Ok(metadata) if metadata.is_file() => Self::File(File {
                 attributes: Attributes::of(path, metadata),
-                stamp: Some(Stamp::of(metadata)),
+                stamp: Some(Stamp::of(path, metadata)),
                 content: Content::Unread,
             }),
             _ => fs::read_link(path)
