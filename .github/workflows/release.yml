@@ -94,6 +94,9 @@ jobs:
       - *checkout
       - *python
       - *namespaces
+      - name: Pack the source
+        if: matrix.platform == 'linux-x64'
+        run: pipx run build --sdist --outdir wheels
       - name: Put the command where the wheel takes it from
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
@@ -116,12 +119,6 @@ jobs:
           target: ${{ matrix.target }}
           manylinux: musllinux_1_2
           args: --release --locked --compatibility pypi --out wheels
-      - name: Pack the source
-        if: matrix.platform == 'darwin-arm64'
-        uses: PyO3/maturin-action@e83996d129638aa358a18fbd1dfb82f0b0fb5d3b # v1.51.0
-        with:
-          command: sdist
-          args: --out wheels
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: wheel-${{ matrix.platform }}

@@ -28,6 +28,7 @@ ip address add 10.0.2.15/24 dev eth0
 
 cd /work
 export LOOPWRIGHT_DOWNLOAD=http://host:{release_port} OPENAI_BASE_URL=http://host:{model_port}/v1
+export LOOPWRIGHT_MODEL=openai-chat:mock
 wget -q -O - $LOOPWRIGHT_DOWNLOAD/install.sh | LOOPWRIGHT_PREFIX=/opt sh
 for tier in namespaces landlock; do
     su user -c "export PATH=$PATH; mkdir $tier; cd $tier; loopwright doctor --offline; sh /main_job.sh sandboxed"

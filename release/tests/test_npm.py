@@ -39,8 +39,8 @@ def test_npm_installs_one_binary_and_a_command_that_works(install, main_job, tmp
 
 def test_arguments_and_exit_codes_pass_and_a_missing_binary_is_named(install, run, tmp_path):
     command = str(install() / "loopwright")
-    done = run(command, "--no such=option")
-    assert done.returncode == 2 and b"--no such" in done.stdout
+    done = run(command, "run", "--mode", "no such")
+    assert done.returncode == 2 and b"'no such'" in done.stdout
 
     [package] = tmp_path.glob("npm/**/node_modules/@loopwright/*")
     package.rename(tmp_path / "gone")
@@ -50,8 +50,10 @@ def test_arguments_and_exit_codes_pass_and_a_missing_binary_is_named(install, ru
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
-def test_a_signal_interrupts_the_task(install, environment, tmp_path, name):
+@pytest.mark.parametrize("node", ["", "--import=data:text/javascript,process.execve=null"], ids=["as is", "old"])
+def test_a_signal_interrupts_the_task(install, environment, tmp_path, name, node):
     command = [install() / "loopwright", "run", "--model", "openai-chat:mock", "--json", "Wait."]
+    environment["NODE_OPTIONS"] = node
     (tmp_path / "project").mkdir()
     with socket.create_server(("127.0.0.1", 0)) as silent_model:
         silent_model.settimeout(60)

@@ -29,6 +29,9 @@ pub async fn doctor(offline: bool, args: AgentArgs) -> Result<Exit> {
     };
     findings.add("workspace", Ok(settings.workspace.display().to_string()))?;
     findings.add("settings", Ok(in_force(&settings)))?;
+    if lacks_bash() {
+        line(WARN, "note", "shell", "bash is not on the PATH, so no command can run; install it")?;
+    }
     match loopwright::sandbox::tier() {
         Ok(tier) => line(GOOD, "ok", "sandbox", &tier.account())?,
         Err(problem) => line(WARN, "note", "sandbox", &format!("none, so every command is asked about: {problem}"))?,
@@ -74,6 +77,12 @@ pub async fn doctor(offline: bool, args: AgentArgs) -> Result<Exit> {
         findings.add(role, try_model(name, &settings, offline).await)?;
     }
     Ok(findings.0)
+}
+
+/// As on Alpine. Windows has PowerShell to fall back on.
+fn lacks_bash() -> bool {
+    let has_bash = |path| std::env::split_paths(&path).any(|folder| folder.join("bash").is_file());
+    cfg!(unix) && !std::env::var_os("PATH").is_none_or(has_bash)
 }
 
 /// Prints findings, and keeps the exit code of the first that is a fault.

@@ -66,6 +66,15 @@ fn a_server_that_refuses_or_is_not_there_is_a_failure_with_the_next_step() {
 }
 
 #[test]
+#[cfg(unix)]
+fn doctor_notices_that_bash_is_missing() {
+    let desk = Desk::new([say("Unused.")]);
+    let doctor = || desk.command(&["doctor", "--offline"]);
+    assert!(!doctor().done().out.contains("bash is not"));
+    assert!(doctor().env("PATH", desk.path("nowhere")).done().out.contains("bash is not on the PATH"));
+}
+
+#[test]
 fn doctor_tells_what_works_and_what_does_not() {
     let desk = Desk::new([say("OK")]);
     let report = desk.run(&["doctor"]).exits(0).out;
