@@ -16,6 +16,13 @@ pub fn with_causes(error: &dyn std::error::Error) -> String {
     causes.fold(error.to_string(), |line, cause| if line.contains(&cause) { line } else { format!("{line}: {cause}") })
 }
 
+/// `bytes` as text, with `\xNN` for each that is not UTF-8, so that two which differ do not look the same.
+pub fn with_bytes_escaped(bytes: &[u8]) -> String {
+    bytes
+        .utf8_chunks()
+        .fold(String::new(), |text, chunk| text + chunk.valid() + &chunk.invalid().escape_ascii().to_string())
+}
+
 /// At most `limit` bytes from the start of `text`, cut between characters.
 pub fn head(text: &str, limit: usize) -> &str {
     &text[..text.floor_char_boundary(limit)]

@@ -60,9 +60,8 @@ impl History {
 
     fn take_note_of(&mut self, record: &RecordRow) {
         self.gaps.extend(record.gaps.lines().map(|gap| format!("some changes to files were not recorded: {gap}")));
-        self.gaps.extend(
-            record.writer.as_ref().map(|_| "a background job is still running, and can change more files".to_owned()),
-        );
+        self.gaps
+            .extend(record.writer.as_ref().map(|_| "a command is still running, and can change more files".to_owned()));
         self.coverage.private.extend(record.private.iter().cloned());
     }
 

@@ -78,8 +78,13 @@ impl History {
         self.spans(&mut self.reader()).into_iter().enumerate().map(change).collect()
     }
 
+    /// As for git, a file with a NUL is not text.
+    fn text(&self, path: &Path, version: &Version, longest: u64, reader: &mut Reader<'_>) -> Option<Vec<u8>> {
+        self.bytes(path, version, longest, reader).filter(|bytes| !bytes.contains(&0))
+    }
+
     /// What was not stored is read from the file, if that is still the same.
-    pub(super) fn text(
+    pub(super) fn bytes(
         &self,
         path: &Path,
         version: &Version,
@@ -99,7 +104,7 @@ impl History {
             },
             _ => return None,
         };
-        Some(bytes).filter(|bytes| bytes.len() as u64 <= longest && !bytes.contains(&0))
+        Some(bytes).filter(|bytes| bytes.len() as u64 <= longest)
     }
 
     /// In git's format, with paths from `root`.

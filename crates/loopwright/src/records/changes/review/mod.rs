@@ -1,6 +1,7 @@
 //! Changes by file, each with the calls that made it: what a reviewer asks of a run.
 
-use std::collections::{BTreeMap, HashMap};
+mod renames;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,9 +11,10 @@ use serde::Serialize;
 use super::history::History;
 use super::patch::LONGEST_TEXT;
 use super::reader::Reader;
-use super::version::{Content, Stamp, Version};
+use super::version::{Content, Version};
 use super::{Change, Fallible, git};
-use crate::base::text::fingerprint;
+use crate::base::text::{Decoded, decode, fingerprint, with_bytes_escaped};
+use renames::MovesByPath;
 
 /// A call that changed a file.
 #[derive(Debug, Clone, PartialEq)]
@@ -67,6 +69,8 @@ pub enum ChangeKind {
 pub struct ChangedFile {
     /// Where it is, or was.
     pub path: PathBuf,
+    /// Where it was when it was first changed or made. A later move leaves this as it is.
+    pub first_path: PathBuf,
     /// Where it was before, if it was moved.
     pub moved_from: Option<PathBuf>,
     /// What became of it.
@@ -161,32 +165,10 @@ impl Review<'_> {
         let path = |place: &usize| edits[*place].change.path.as_path();
         let stays = |place: &usize| Move { from: *place, to: *place, touch: edits[*place].touch.clone() };
         let by_path = wanted.chunk_by(|one, other| path(one).as_os_str() == path(other).as_os_str());
-        let mut files: BTreeMap<&Path, Vec<Move>> =
+        let mut files: MovesByPath<'_> =
             by_path.map(|places| (path(&places[0]), places.iter().map(stays).collect())).collect();
-        self.join_moved(&mut files);
+        self.join_renamed(&mut files);
         files.into_iter().map(|(path, moves)| self.file(path, moves)).collect()
-    }
-
-    /// A file that appears with the stamp of one that went for good is that file.
-    fn join_moved(&self, files: &mut BTreeMap<&Path, Vec<Move>>) {
-        let (mut gone, mut arrivals) = (HashMap::<Stamp, &Path>::new(), Vec::new());
-        for (path, moves) in files.iter() {
-            let (first, last) = (&self.edits[moves[0].from], &self.edits[moves[moves.len() - 1].to]);
-            if let [before, Version::Absent] = last.ends() {
-                gone.extend(before.stamp().map(|stamp| (stamp, *path)));
-            }
-            if let [Version::Absent, after] = first.ends() {
-                arrivals.extend(after.stamp().map(|stamp| (first.change.at, stamp, *path)));
-            }
-        }
-        arrivals.sort_by_key(|(at, ..)| *at);
-        for (_, stamp, path) in arrivals {
-            let source = gone.get(&stamp).filter(|source| **source != path && files.contains_key(path));
-            let Some(mut earlier) = source.and_then(|source| files.remove(source)) else { continue };
-            let moves = files.entry(path).or_default();
-            moves[0].from = earlier.pop().map_or(moves[0].from, |leaving| leaving.from);
-            moves.splice(..0, earlier);
-        }
     }
 
     fn file(&mut self, path: &Path, moves: Vec<Move>) -> ChangedFile {
@@ -200,7 +182,8 @@ impl Review<'_> {
         let mut is_next =
             |one: &Move, next: &Move| self.reader.is_same(path, edits[one.to].ends()[1], edits[next.from].ends()[0]);
         let stretches: Vec<Stretch> = moves.chunk_by(&mut is_next).map(|moves| Stretch(moves.to_vec())).collect();
-        let moved_from = Some(first.change.path.clone()).filter(|from| from != path && *before != Version::Absent);
+        let first_path = first.change.path.clone();
+        let moved_from = Some(first_path.clone()).filter(|from| from != path && *before != Version::Absent);
         let kind = match (before, after) {
             (Version::Absent, Version::Absent) => ChangeKind::Reverted,
             (Version::Absent, _) => ChangeKind::Added,
@@ -212,7 +195,17 @@ impl Review<'_> {
         let modes = before.file().zip(after.file()).map(|(old, new)| (old.attributes.mode, new.attributes.mode));
         let modes = modes.filter(|(old, new)| old != new);
         let is_link = [before, after].iter().any(|version| matches!(version, Version::Link(_)));
-        ChangedFile { path: path.to_owned(), moved_from, kind, modes, is_link, is_uncertain, version, stretches }
+        ChangedFile {
+            path: path.to_owned(),
+            first_path,
+            moved_from,
+            kind,
+            modes,
+            is_link,
+            is_uncertain,
+            version,
+            stretches,
+        }
     }
 
     /// The file's text after the first `changes` of a stretch, or why there is none to show. A missing file is empty.
@@ -225,16 +218,20 @@ impl Review<'_> {
         let (version, path) = (edit.ends()[version], &self.edits[moves[moves.len() - 1].to].change.path);
         let is_private = self.history.coverage.is_private(&edit.change.path);
         let path = if is_private { &edit.change.path } else { path };
-        let bytes = self.history.text(path, version, LONGEST_TEXT, &mut self.reader).ok_or(match version {
+        let bytes = self.history.bytes(path, version, LONGEST_TEXT, &mut self.reader).ok_or(match version {
             Version::Unknown => "nobody has seen how the change ended",
             Version::File(file) if let Content::NotKept(reason) = file.content => reason.text(),
             _ if version.stamp().is_some_and(|stamp| stamp.size > LONGEST_TEXT) => "it has more than 1 MB",
-            _ => "it is not text, or its content was not kept",
+            _ => "its content was not kept",
         })?;
-        Ok(bytes.utf8_chunks().fold(String::new(), |mut text, chunk| {
-            text += chunk.valid();
-            text.extend(chunk.invalid().iter().map(|byte| format!("\\x{byte:02x}")));
-            text
-        }))
+        Some(text_of(&bytes)).filter(|text| !text.contains('\0')).ok_or("it is not text")
+    }
+}
+
+/// A byte-order mark stays, so that a diff shows when it comes or goes.
+fn text_of(bytes: &[u8]) -> String {
+    match (str::from_utf8(bytes), decode(bytes)) {
+        (Err(_), Decoded { text: from_utf16, is_exact: true, .. }) => format!("\u{feff}{from_utf16}"),
+        _ => with_bytes_escaped(bytes),
     }
 }
