@@ -143,6 +143,12 @@ fn a_receiver_decodes_the_spans_which_hold_no_content_unless_asked() {
     let shell = spans.iter().find(|span| span["name"] == "execute_tool bash");
     let names: Vec<&Value> = std::iter::successors(shell, |span| parent(span)).map(|span| &span["name"]).collect();
     assert_eq!(names, ["execute_tool bash", "invoke_agent helper-1", "invoke_agent loopwright"]);
+    let time = |span: &Value, end: &str| span[format!("{end}TimeUnixNano")].as_str().unwrap().parse::<u64>().unwrap();
+    for span in spans.iter().filter(|span| span["name"] != "invoke_agent loopwright") {
+        let task = parent(span).unwrap();
+        assert!(task["name"].as_str().unwrap().starts_with("invoke_agent") && task["traceId"] == span["traceId"]);
+        assert!(time(task, "start") <= time(span, "start") && time(span, "end") <= time(task, "end"), "{span}");
+    }
     assert_eq!(spans.iter().filter(|span| span["name"] == "chat scripted").count(), 4);
     assert!(text.contains("gen_ai.usage.input_tokens") && !text.contains("private-"));
 
