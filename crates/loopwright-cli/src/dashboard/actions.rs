@@ -66,7 +66,7 @@ async fn question_in(dashboard: &Dashboard, id: &str, call: &str) -> Result<Opti
     Ok(waiting.into_iter().find(|pending| pending.call == call).map(|pending| pending.question))
 }
 
-/// Those of the main agent's workspace, whichever sub-agent asks.
+/// The saved rules of the main agent's workspace, also when a sub-agent asks.
 async fn allowed_rules(dashboard: &Dashboard, id: &str) -> Result<AllowedRules> {
     let main = dashboard.journal.main_run(id).await?;
     let saved = SavedSettings::of(&dashboard.journal.load(&main).await?);
@@ -97,7 +97,7 @@ async fn go_on(dashboard: Arc<Dashboard>, id: String, answer: Answer) -> Result<
 pub struct Rewind {
     /// Without one, the latest rewind is undone.
     step: Option<u64>,
-    /// What the user was told that it would do. Without it, nothing is done.
+    /// The plan that the user agreed to. Without one, the plan is returned and nothing is done.
     agreed: Option<Value>,
 }
 

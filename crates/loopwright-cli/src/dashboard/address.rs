@@ -10,17 +10,17 @@ use crate::loopback::{listen, new_token};
 pub struct Address {
     port: u16,
     token: String,
-    /// Locked by the dashboard whose address is the one that is kept.
-    _turn: File,
+    /// Of several dashboards, only the one that holds this lock saves its address.
+    _lock: File,
 }
 
 impl Address {
-    /// Port 0 is the last one if that is free, and else any.
+    /// With port 0 it takes the port of last time if that is free, and else any.
     pub async fn listen(home: &Home, port: u16) -> Result<(TcpListener, Self)> {
-        let (file, lock) = (home.data.join("dashboard"), home.data.join("dashboard.lock"));
-        let turn =
-            File::create(&lock).map_err(|error| Error::failed(format!("cannot make {}: {error}", lock.display())))?;
-        let is_first = turn.try_lock().is_ok();
+        let (file, lock_path) = (home.data.join("dashboard"), home.data.join("dashboard.lock"));
+        let lock = File::create(&lock_path)
+            .map_err(|error| Error::failed(format!("cannot make {}: {error}", lock_path.display())))?;
+        let is_first = lock.try_lock().is_ok();
         let kept = files::read_if_exists(&file)?.and_then(|text| {
             let (port, token) = text.trim().split_once(' ')?;
             let is_a_token = token.len() == 32 && token.bytes().all(|digit| digit.is_ascii_hexdigit());
@@ -38,7 +38,7 @@ impl Address {
         if is_first {
             files::write_private(&file, &format!("{} {token}\n", address.port()))?;
         }
-        Ok((listener, Self { port: address.port(), token, _turn: turn }))
+        Ok((listener, Self { port: address.port(), token, _lock: lock }))
     }
 
     pub fn url(&self) -> String {
@@ -54,6 +54,7 @@ impl Address {
         blake3::hash(given.as_bytes()) == blake3::hash(self.token.as_bytes())
     }
 
+    /// Whether a `Host` or `Origin` header names this server.
     pub fn is_named(&self, scheme: &str, header: &[u8]) -> bool {
         ["127.0.0.1", "localhost"].iter().any(|host| header == format!("{scheme}{host}:{}", self.port).as_bytes())
     }

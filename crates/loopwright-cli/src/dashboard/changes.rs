@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use loopwright::journal::{ChangeKind, ChangedFile, Review, Stretch, Touch};
+use loopwright::text::with_bytes_escaped;
 use loopwright_config::{Error, Result};
 use serde_json::{Value, json};
 
@@ -12,21 +13,26 @@ use super::diff;
 use super::open::{OpenRun, Scope};
 use super::steps::subject;
 
-/// Of an install's thousands of files, no more are read until the user comes to them.
+/// An install can change thousands of files. Those after the first few hundred are read only when they are shown.
 pub const FILES_READ: usize = 300;
 /// A folder with more changed files comes last, so that an install does not bury an edit.
 const CROWDED: usize = 100;
 const TOUCHES_LISTED: usize = 8;
 
+/// The page asks for a file by this name, so no two may share one.
 pub fn name_in(workspace: &Path, path: &Path) -> String {
-    loopwright::os::slashed(path.strip_prefix(workspace).unwrap_or(path)).into_owned()
+    let path = path.strip_prefix(workspace).unwrap_or(path);
+    match path.to_str() {
+        Some(_) => loopwright::os::slashed(path).into_owned(),
+        None => with_bytes_escaped(path.as_os_str().as_encoded_bytes()),
+    }
 }
 
 fn name(run: &OpenRun, path: &Path) -> String {
     name_in(&run.main().info.workspace, path)
 }
 
-/// One for each call, however often that wrote to the file.
+/// The calls that changed the file, each once.
 pub fn touches(file: &ChangedFile) -> Vec<&Touch> {
     let mut touches: Vec<&Touch> = file.stretches.iter().flat_map(Stretch::touches).collect();
     touches.dedup_by(|one, other| std::ptr::eq(*one, *other));
@@ -43,7 +49,7 @@ fn touch_json(run: &OpenRun, touch: &Touch) -> Value {
 
 pub fn files(run: &OpenRun, scope: Scope) -> Result<Value> {
     let (changes, all) = (run.changes()?, run.files(scope)?);
-    // A command's own scratch files are nobody's concern.
+    // A file that one call both made and removed was only its scratch file.
     let mut files: Vec<&ChangedFile> =
         all.iter().filter(|file| file.kind != ChangeKind::Reverted || touches(file).len() > 1).collect();
     let workspace = &run.main().info.workspace;
@@ -63,7 +69,7 @@ pub fn files(run: &OpenRun, scope: Scope) -> Result<Value> {
             let latest = &touches[touches.len().saturating_sub(TOUCHES_LISTED)..];
             json!({
                 "path": name(run, &file.path), "from": file.moved_from.as_ref().map(|from| name(run, from)),
-                "kind": file.kind, "modes": file.modes, "is_link": file.is_link,
+                "first_path": name(run, &file.first_path), "kind": file.kind, "modes": file.modes, "is_link": file.is_link,
                 "is_uncertain": file.is_uncertain, "version": file.version,
                 "counts": counts, "touch_count": touches.len(),
                 "touches": latest.iter().map(|touch| touch_json(run, touch)).collect::<Value>(),
@@ -98,7 +104,7 @@ fn with_file<T>(
     Ok(run.journal.review(&*run.changes()?, |review| read(review, file))?)
 }
 
-/// One part for each stretch, with so many lines of `context`.
+/// The file's diff, in one part for each stretch, with `context` lines round each change.
 pub fn diff(run: &OpenRun, scope: Scope, path: &str, context: usize) -> Result<Value> {
     with_file(run, scope, path, |review, file| {
         let part = |stretch| match ends(review, stretch) {

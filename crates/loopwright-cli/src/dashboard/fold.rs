@@ -50,9 +50,7 @@ impl Step {
                     (step.reply, step.calls) = (Some(place), calls.latest().iter().map(new).collect());
                 }
                 Event::TaskEnded { ending: Ending::Waiting { .. }, .. } => {}
-                Event::TaskEnded { ending, .. } => {
-                    step.endings.push((place, outcome("", ending.clone(), &state).problem()));
-                }
+                Event::TaskEnded { ending, .. } => step.endings.push((place, problem(ending, &state))),
                 event if is_a_note(event) => step.before.push(place),
                 _ => continue,
             }
@@ -77,7 +75,7 @@ fn link_children(steps: &mut [Step], tree: &RunTree, agent: usize) {
             unfinished.push((own.clone(), children.clone()));
             call.children = children;
         } else if call.known.started.is_some() {
-            // The same call again has a sub-agent go on.
+            // A call that repeats an earlier one resumes the sub-agents of that one.
             let same =
                 unfinished.iter().rfind(|(first, _)| (&first.name, &first.arguments) == (&own.name, &own.arguments));
             call.children = same.map(|(_, children)| children.clone()).unwrap_or_default();
@@ -85,6 +83,7 @@ fn link_children(steps: &mut [Step], tree: &RunTree, agent: usize) {
     }
 }
 
+/// Whether the event is shown before the reply of its step.
 fn is_a_note(event: &Event) -> bool {
     matches!(
         event,
@@ -95,7 +94,12 @@ fn is_a_note(event: &Event) -> bool {
     )
 }
 
-/// Enough of one to say what its problem was, and how to go on.
+/// Why a task ended without an answer. To wait for the user is no problem.
+pub fn problem(ending: &Ending, state: &State) -> Option<String> {
+    outcome("", ending.clone(), state).problem().filter(|_| !matches!(ending, Ending::Waiting { .. }))
+}
+
+/// An outcome with just the fields that name its problem and the command that goes on.
 pub fn outcome(run: &str, ending: Ending, state: &State) -> Outcome {
     let (steps, bill, millis, limits) = (state.task_steps(), state.bill().clone(), state.worked(), state.limits());
     Outcome {

@@ -3,15 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use loopwright::journal::{Journal, RunInfo};
+use loopwright::core::State;
+use loopwright::journal::{AgentRun, Journal, RunInfo};
 use loopwright::text::{composed, head, one_line};
-use loopwright::{Ending, Event, Inbox, Verdict};
+use loopwright::{Event, Inbox, Verdict};
 use loopwright_config::Result;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Dashboard;
+use super::fold::problem;
 use crate::trace::figures::{run_json, run_status};
 
 /// A prompt can hold whole files, and every run's are kept in memory.
@@ -24,7 +26,7 @@ pub struct Wanted {
     count: usize,
 }
 
-/// Each run's prompts, errors and models, read when a search first needs them, and again once the run has moved on.
+/// The prompts, errors and models of each run and its sub-agents. They are read again once the run has moved on.
 #[derive(Default)]
 pub struct Texts(Mutex<HashMap<String, (RunInfo, Lines)>>);
 
@@ -64,7 +66,7 @@ fn with_subagents(Dashboard { journal, runs, .. }: &Dashboard, run: &RunInfo) ->
     Ok(live.unwrap_or_else(|_| run.clone()))
 }
 
-/// If the run has all the terms: the line that has one which the list does not show, or else nothing.
+/// `None` unless the run has all the terms. Then an excerpt, which is empty if the list shows them all anyway.
 fn search(dashboard: &Dashboard, run: &RunInfo, is_waiting: bool, terms: &[String]) -> Result<Option<String>> {
     let status = run_status(&dashboard.journal, run)?;
     let has_status = |word: &str| status.starts_with(word) || (is_waiting && "waiting".starts_with(word));
@@ -116,28 +118,28 @@ impl Texts {
             return lines.clone();
         }
         // One run that is damaged, or was deleted a moment ago, must not stop the search.
-        let (records, mut texts) = (journal.records(&run.id).unwrap_or_default(), Vec::new());
-        for record in &records {
-            match &record.event {
-                Event::TaskStarted { text, .. } => texts.push(text),
-                Event::Checked { verdict: Verdict::Say { about, text }, .. } if about == Inbox::FROM_THE_USER => {
-                    texts.push(text)
-                }
-                Event::EpochStarted(epoch) => texts.extend(epoch.models.iter().map(|model| &model.name)),
-                Event::ModelFailed { failure, .. } => texts.push(&failure.message),
-                Event::TaskEnded {
-                    ending: Ending::Failed { reason } | Ending::Refused { reason } | Ending::Stuck { reason },
-                    ..
-                } => {
-                    texts.push(reason);
-                }
-                _ => {}
-            }
-        }
-        texts.dedup();
-        let lines = texts.into_iter().map(|text| head(text, LONGEST_TEXT));
-        let lines: Lines = lines.map(|text| Line { text: text.to_owned(), caseless: caseless(text) }).collect();
+        let tree = journal.tree(&run.id).unwrap_or_default();
+        let texts = tree.agents().iter().flat_map(searched_texts);
+        let lines: Lines = texts.map(|text| Line { caseless: caseless(&text), text }).collect();
         known.insert(run.id.clone(), (run.clone(), lines.clone()));
         lines
     }
+}
+
+fn searched_texts(agent: &AgentRun) -> Vec<String> {
+    let (mut texts, mut state) = (Vec::new(), State::default());
+    let mut add = |text: &str| texts.push(head(text, LONGEST_TEXT).to_owned());
+    for record in agent.records() {
+        state.apply(record);
+        match &record.event {
+            Event::TaskStarted { text, .. } => add(text),
+            Event::Checked { verdict: Verdict::Say { about, text }, .. } if about == Inbox::FROM_THE_USER => add(text),
+            Event::EpochStarted(epoch) => epoch.models.iter().for_each(|model| add(&model.name)),
+            Event::ModelFailed { failure, .. } => add(&failure.message),
+            Event::TaskEnded { ending, .. } => problem(ending, &state).iter().for_each(|problem| add(problem)),
+            _ => {}
+        }
+    }
+    texts.dedup();
+    texts
 }

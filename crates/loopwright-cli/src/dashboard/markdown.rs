@@ -2,13 +2,14 @@
 //!
 //! It holds no HTML. What a model wrote as HTML stays text, and an image is only a link.
 
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TextMergeStream};
 use serde_json::{Value, json};
 
 pub fn tokens(text: &str) -> Value {
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let within = |tag: &str, text: &str| vec![json!({"tag": tag}), text.into(), Value::Null];
-    let tokens = Parser::new_ext(text, options).flat_map(|event| match event {
+    // The parser cuts a text at each `[`, which would split an escape sequence.
+    let tokens = TextMergeStream::new(Parser::new_ext(text, options)).flat_map(|event| match event {
         Event::Start(tag) => vec![opening(&tag)],
         Event::End(_) => vec![Value::Null],
         Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => vec![json!(&*text)],

@@ -81,14 +81,14 @@ pub async fn serve(port: u16) -> Result<()> {
 }
 
 impl Dashboard {
-    /// What cannot be read is reported when it is asked for.
+    /// Errors are dropped here, since the page gets them when it asks for the run.
     fn read_ahead(&self) {
         for run in self.journal.runs().unwrap_or_default().iter().filter(|run| run.steps >= LONG).take(READ_AHEAD) {
             let _ = self.runs.read(&self.journal, &run.id, |run| Resource::Changes.of(run, &Part::default()));
         }
     }
 
-    /// Reading the journal blocks.
+    /// Runs `work` on a thread of its own, because reading the journal blocks.
     async fn blocking<T: Send + 'static>(
         self: &Arc<Self>,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,

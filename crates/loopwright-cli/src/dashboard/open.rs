@@ -12,7 +12,7 @@ use super::fold::Step;
 
 const MOST_OPEN: usize = 12;
 
-/// The one that was used last comes last.
+/// By id, the least recently used first.
 #[derive(Default)]
 pub struct OpenRuns(Mutex<Vec<(String, Arc<RwLock<OpenRun>>)>>);
 
@@ -29,7 +29,7 @@ pub struct OpenRun {
 struct Derived {
     steps: OnceLock<Vec<Vec<Step>>>,
     changes: Mutex<Option<Arc<Changes>>>,
-    /// Those of the scope that was asked for last, whose diffs are asked for next.
+    /// The files of the latest scope are kept, because the page asks for each one's diff next.
     files: Mutex<Option<(Scope, Arc<[ChangedFile]>)>>,
 }
 
@@ -45,7 +45,7 @@ impl OpenRuns {
     pub fn read<T>(&self, journal: &Journal, id: &str, read: impl FnOnce(&OpenRun) -> Result<T>) -> Result<T> {
         let run = self.entry(journal, id);
         let is_unread = run.read().tree.agents().is_empty();
-        // Nobody waits for a slow reader. The page asks again in a moment.
+        // While another request reads the run, this one takes it as it is. The next poll brings it up to date.
         if let Some(mut run) = if is_unread { Some(run.write()) } else { run.try_write() } {
             run.update(id).inspect_err(|_| self.0.lock().retain(|(open, _)| open != id))?;
         }

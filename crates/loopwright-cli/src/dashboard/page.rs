@@ -120,7 +120,7 @@ impl Export<'_> {
 fn page(exported: &Value) -> Result<String> {
     // With no `<` in it, nothing in the data can end its element.
     let data = terminal::escape_json(&exported.to_string()).replace('<', "\\u003c");
-    // One module, so that the page is one file.
+    // The imports are dropped, which makes the files one module that fits in the page.
     let mut pieces = SCRIPT.split("\nimport ");
     let start = pieces.next().unwrap_or_default().to_owned();
     let script = pieces.fold(start, |script, piece| script + piece.split_once(';').map_or("", |(_, rest)| rest));

@@ -24,14 +24,14 @@ fn is_of_a_request((_, record): &(i64, Record)) -> bool {
     matches!(record.event, Event::ModelReplied { .. } | Event::ModelFailed { .. } | Event::Summarized { .. })
 }
 
-fn check(agent: &AgentRun, place: usize) -> Result<()> {
+fn ensure_a_request_at(agent: &AgentRun, place: usize) -> Result<()> {
     let found = agent.events.get(place).filter(|event| is_of_a_request(event));
     found.map(drop).ok_or_else(|| Error::usage(format!("run {} has no such request", agent.info.id)))
 }
 
 /// The request that led to the event at `place`.
 pub fn one(agent: &AgentRun, place: usize) -> Result<Value> {
-    check(agent, place)?;
+    ensure_a_request_at(agent, place)?;
     let (earlier, mut requests) = (agent.events[..place].iter().rposition(is_of_a_request), Vec::new());
     Transcript::before_each_request(agent.records().take(place + 1), |this, purpose, transcript| {
         requests.extend((Some(this) >= earlier).then(|| transcript.request_for(purpose)));
@@ -58,7 +58,7 @@ pub fn all(agent: &AgentRun) -> Value {
 /// The events before a request, and the settings that the main agent had by then.
 pub fn what_led_to(run: &OpenRun, agent: usize, place: usize) -> Result<(Vec<Record>, SavedSettings)> {
     let agent = &run.tree.agents()[agent];
-    check(agent, place)?;
+    ensure_a_request_at(agent, place)?;
     let (mut events, mut parent) = (run.main().events.clone(), run.main().info.parent.clone());
     while let Some(id) = parent {
         (events, parent) = (run.journal.numbered(&id)?, run.journal.run(&id)?.parent);

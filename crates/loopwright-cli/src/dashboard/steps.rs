@@ -83,7 +83,7 @@ fn whole(agent: &AgentRun, step: &Step) -> Value {
     })
 }
 
-/// One that has a `place` came of a request.
+/// An event that came of a request has its `place`, by which the page asks for that request.
 fn event(agent: &AgentRun, place: usize) -> Value {
     let record = &agent.events[place].1;
     match &record.event {

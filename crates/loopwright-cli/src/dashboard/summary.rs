@@ -43,7 +43,7 @@ fn agent(run: &OpenRun, place: usize) -> Result<Value> {
     Ok(json)
 }
 
-/// Those that have replied, or else the one that was to. A fork's shared steps do not count.
+/// The models that have replied, or else the one that was chosen. A fork's shared steps do not count.
 fn models(agent: &AgentRun) -> Vec<&str> {
     let (mut models, mut first) = (Vec::new(), None);
     for record in agent.records() {
@@ -121,7 +121,7 @@ fn was_just_rewound(main: &AgentRun) -> bool {
     main.records().next_back().is_some_and(|last| matches!(last.event, Event::Rewound { .. }))
 }
 
-/// Each with its first and last step.
+/// Each task's prompt, answer, and first and last step.
 pub fn tasks(main: &AgentRun) -> Value {
     let (mut tasks, mut steps) = (Vec::<Value>::new(), 0);
     for record in main.records() {
@@ -147,14 +147,14 @@ pub fn tasks(main: &AgentRun) -> Value {
 pub fn last_check(run: &OpenRun) -> Result<Value> {
     let is_a_command =
         |record: &Record| matches!(&record.event, Event::CallJudged { access, .. } if access.runs.is_some());
-    // The search for one looks up the changes of every call on its way.
+    // Looking for a check reads the changes of every call, which a run with no command can skip.
     if !run.tree.agents().iter().flat_map(AgentRun::records).any(is_a_command) {
         return Ok(Value::Null);
     }
     Ok(json!(Evidence::among(&run.journal, &run.main().info.id, &run.main().events)?.last_check))
 }
 
-/// It leaves out what a fork inherited, and what a rewind took back.
+/// What each agent spent on each model. It leaves out what a fork inherited, and what a rewind took back.
 pub fn bill(run: &OpenRun) -> Value {
     let is_a_start = |(_, record): &&(i64, Record)| matches!(record.event, Event::RunStarted { .. });
     let (start, mut bill) = (run.main().events.iter().rfind(is_a_start).map(|(id, _)| *id), Bill::default());

@@ -29,7 +29,7 @@ export function readAddress() {
   const [, path, query] = /^#?\/?([^?]*)\??(.*)$/s.exec(location.hash) ?? ["", "", ""];
   const chosen = here.query.theme;
   here.query = Object.fromEntries(new URLSearchParams(query));
-  // An entry that was seen before has the theme of its time, and only a link from elsewhere brings its own.
+  // Back must not undo a change of theme, so the theme in the address counts only on the first visit to it.
   const theme = (history.state ? chosen : null) ?? here.query.theme ?? chosen ?? stored("theme") ?? "";
   try {
     here.path = path.split("/").filter(Boolean).map(decodeURIComponent);
@@ -40,7 +40,7 @@ export function readAddress() {
 }
 
 /** Changes the address with no new entry in the history. @param {Json} query */
-export function note(query) {
+export function writeAddress(query) {
   for (const [name, value] of Object.entries(query)) {
     if (value || value === 0) here.query[name] = String(value);
     else delete here.query[name];
@@ -52,9 +52,9 @@ export function note(query) {
   }
 }
 
-/** @param {Json} query */
+/** Changes the address, and the page with it. @param {Json} query */
 export function amend(query) {
-  note(query);
+  writeAddress(query);
   redraw();
 }
 
@@ -63,6 +63,9 @@ export function go(address, replaces) {
   history[replaces ? "replaceState" : "pushState"](null, "", address);
   dispatchEvent(new Event("popstate"));
 }
+
+/** A number in the address, unless it is none that could count anything. @param {string} name */
+export const wholeNumber = (name) => (/^[1-9]\d{0,8}$/.test(here.query[name]) ? Number(here.query[name]) : undefined);
 
 export const toggledFolds = () => here.query.open?.split(",") ?? [];
 

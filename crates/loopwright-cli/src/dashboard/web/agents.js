@@ -20,7 +20,7 @@ export const agentNamed = (run, id) => agentsOf(run).find((agent) => agent.id ==
 export const tabLink = (run, tab, query) => link(["run", run.id, ...(tab ? [tab] : [])], { q: here.query.q, ...query });
 
 /**
- * The folds that every step has stay as they are.
+ * The link keeps the folds of the request and of the list of steps as they are.
  * @param {Json} run @param {string} agent @param {number} step @param {Json} [query]
  */
 export function stepLink(run, agent, step, query) {

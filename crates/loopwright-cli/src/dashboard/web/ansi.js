@@ -79,6 +79,12 @@ function styledLines(text) {
     });
 }
 
+/** A text in its colours, if it has any. @param {string} text */
+export const coloured = (text) =>
+  text.includes("\x1b")
+    ? styledLines(text).map(({ plain, spans }, place) => [place > 0 && "\n", painted(plain, spans)])
+    : text;
+
 /** @param {string} text */
 export const hasASoughtTerm = (text) =>
   termsOf(caseless(here.query.q ?? "")).some((term) => caseless(text).includes(term));
@@ -101,3 +107,6 @@ export function output(name, text) {
     return h("pre.output", {}, lines.map(row));
   });
 }
+
+/** @param {string} name What the address knows its fold by. @param {string} label @param {string} text */
+export const labelled = (name, label, text) => text && h("div.block", {}, h("h4", {}, label), output(name, text));

@@ -1,11 +1,11 @@
 // One tool call: what was asked for, who allowed it, and what came of it.
 
 import { agentCard, agentNamed } from "./agents.js";
-import { hasASoughtTerm, output } from "./ansi.js";
+import { hasASoughtTerm, labelled, output } from "./ansi.js";
 import { h } from "./dom.js";
 import { duration, shortName } from "./format.js";
 import { markdown } from "./markdown.js";
-import { code, visible } from "./syntax.js";
+import { code } from "./syntax.js";
 import { badge, copyButton, fold, icon, pictures } from "./widgets.js";
 
 /** @typedef {import("./dom.js").Json} Json */
@@ -21,9 +21,8 @@ function argumentsView(call, name) {
   const given = Object.entries(call.arguments).map(([key, value]) => [key, argumentText(value)]);
   const all = given.filter(([, text]) => text !== call.subject && text !== command);
   const isShort = (/** @type {string[]} */ [, text]) => text.length <= LONGEST_INLINE && !text.includes("\n");
-  const inline = (/** @type {string[]} */ [key, text]) => h("div", {}, h("dt", {}, key), h("dd", {}, visible(text)));
-  const block = (/** @type {string[]} */ [key, text]) =>
-    h("div.block", {}, h("h4", {}, key), output(`${name}:${shortName(key)}`, text));
+  const inline = (/** @type {string[]} */ [key, text]) => h("div", {}, h("dt", {}, key), h("dd", {}, text));
+  const block = (/** @type {string[]} */ [key, text]) => labelled(`${name}:${shortName(key)}`, key, text);
   return [
     command !== undefined && h("div.command.shell", {}, h("code", {}, code(command, "sh")), copyButton(command)),
     all.some(isShort) && h("dl.arguments", {}, all.filter(isShort).map(inline)),
@@ -65,14 +64,14 @@ function approvalView({ question, receipt, result }) {
   );
 }
 
-/** @param {Json} run @param {Json} call @param {number} place */
-export function callView(run, call, place) {
+/** @param {Json} run @param {Json} agent @param {Json} call @param {number} place */
+export function callView(run, agent, call, place) {
   const [name, { result }] = [`call:${shortName(call.id)}`, call];
   const status =
     result?.status ??
-    (call.question && !call.receipt ? "waiting" : run.status === "running" ? "running" : "unfinished");
+    (call.question && !call.receipt ? "waiting" : agent.status === "running" ? "running" : "unfinished");
   const children = call.children.map((/** @type {string} */ id) => agentNamed(run, id)).filter(Boolean);
-  // One that was asked about may have been open before it had its result.
+  // An edit that was asked about is not folded, since the user may be reading it when its result comes.
   const isAnEdit = ["edit_file", "write_file"].includes(call.tool) && status === "ok" && !call.question;
   return h(
     "section.card.call",
@@ -82,7 +81,7 @@ export function callView(run, call, place) {
       {},
       status === "ok" ? h("span.passed", { title: "ok" }, icon("ok")) : badge(status),
       h("b", {}, call.tool),
-      h("code", { title: call.subject }, typeof call.arguments.command !== "string" && visible(call.subject)),
+      h("code", { title: call.subject }, typeof call.arguments.command !== "string" && call.subject),
       call.millis !== null && h("small", {}, duration(call.millis)),
     ),
     h(

@@ -1,11 +1,11 @@
 // The page that a run opens on: what was asked, what was answered, and every file that changed.
 
-import { amend, here, link } from "./address.js";
+import { amend, here, link, wholeNumber } from "./address.js";
 import { output } from "./ansi.js";
 import { agentCard, agentsOf, tabLink } from "./agents.js";
 import { afterDrawing, findAll, h, memo } from "./dom.js";
 import { FILES_READ, fileCard, isViewed, kindMark, lineCounts } from "./file.js";
-import { count, matcher, plural } from "./format.js";
+import { asSentence, count, folderOf, matcher, plural } from "./format.js";
 import { markdown } from "./markdown.js";
 import { rewindButton } from "./rewind.js";
 import { partAtTheTop } from "./scroll.js";
@@ -43,7 +43,7 @@ export function stopNotice(run) {
       lastStep,
       run.is_rewound && rewindButton(run, null, "Undo"),
     ),
-    run.problem && run.status !== "interrupted" && h("p", {}, run.problem[0].toUpperCase() + run.problem.slice(1)),
+    run.problem && run.status !== "interrupted" && h("p", {}, asSentence(run.problem)),
     run.go_on && [h("small", {}, "To go on:"), commandLine(run.go_on)],
   );
 }
@@ -57,7 +57,7 @@ export const taskView = (run, task) =>
     task.answer && memo(`answer ${run.id} ${task.from}`, [task.answer], () => markdown(task.answer)),
   );
 
-/** It comes last, because finding it can take as long as reading the run. @param {Json} run */
+/** The last test or build. It is asked for after the files, because finding it can be slow. @param {Json} run */
 function lastCheck(run) {
   const check = run.status !== "running" && usePart(run, "check").value;
   const verdict = check?.outdated || check?.passed === null ? "warning" : check?.passed ? "passed" : "problem";
@@ -74,7 +74,7 @@ function lastCheck(run) {
   );
 }
 
-/** All tasks but the first that the user saw here would fold by themselves as new ones came. */
+/** By run. Earlier tasks start folded, but one that the user has seen must not fold when the next comes. */
 const firstShownTask = new Map();
 
 /** @param {Json} run @param {Json[]} tasks @param {boolean} isReady */
@@ -98,10 +98,10 @@ function conversation(run, tasks, isReady) {
 
 /** @param {Json} run @param {Json[]} files */
 function fileTree(run, files) {
-  const folderOf = (/** @type {Json | undefined} */ file) => file?.path.slice(0, file.path.lastIndexOf("/") + 1);
+  const folders = files.map((file) => folderOf(file.path));
   const entry = (/** @type {Json} */ file, /** @type {number} */ place) => [
-    folderOf(file) !== (folderOf(files[place - 1]) ?? "") &&
-      h("div.folder", { key: `in ${file.path}`, title: folderOf(file) }, h("bdi", {}, folderOf(file) || "./")),
+    folders[place] !== (folders[place - 1] ?? "") &&
+      h("div.folder", { key: `in ${file.path}`, title: folders[place] }, h("bdi", {}, folders[place] || "./")),
     h(
       `a.entry.${isViewed(run, file) ? "is-viewed" : ""}`,
       {
@@ -111,7 +111,7 @@ function fileTree(run, files) {
         "data-for": `file:${file.path}`,
       },
       kindMark(file),
-      h("span.name", {}, file.path.slice(folderOf(file).length)),
+      h("span.name", {}, file.path.slice(folders[place].length)),
       lineCounts(file.counts),
     ),
   ];
@@ -123,7 +123,7 @@ export function markFileAtTheTop() {
   for (const entry of findAll(".tree .entry")) entry.toggleAttribute("data-current", entry.dataset.for === name);
 }
 
-/** @param {Json[]} tasks @param {Json[]} files @param {Json} run */
+/** @param {Json} run @param {Json[]} tasks @param {Json[]} files */
 function toolbar(run, tasks, files) {
   const total = (/** @type {number} */ side) => files.reduce((sum, file) => sum + (file.counts?.[side] ?? 0), 0);
   const viewed = files.filter((file) => isViewed(run, file)).length;
@@ -160,17 +160,14 @@ function toolbar(run, tasks, files) {
 
 /** As the tree shows them: a folder's own files come before its folders. @param {Json[]} files */
 function inTreeOrder(files) {
-  const folders = Map.groupBy(
-    files,
-    (file) => `${file.kind === "reverted"} ${file.path.slice(0, file.path.lastIndexOf("/") + 1)}`,
-  );
+  const folders = Map.groupBy(files, (file) => `${file.kind === "reverted"} ${folderOf(file.path)}`);
   const isAtTheTop = (/** @type {Json} */ file) => Number(!file.path.includes("/") && file.kind !== "reverted");
   return [...folders.values()].flat().sort((one, other) => isAtTheTop(other) - isAtTheTop(one));
 }
 
 /** @param {Json} run */
 export function changesTab(run) {
-  const scope = { from: Number(here.query.from) || undefined, to: Number(here.query.to) || undefined };
+  const scope = { from: wholeNumber("from"), to: wholeNumber("to") };
   const [changes, tasks] = [usePart(run, "changes", scope), usePart(run, "tasks").value ?? []];
   const all = memo("ordered files", [changes.value], () => inTreeOrder(changes.value?.files ?? []));
   const fits = matcher(here.query.files ?? "");
@@ -178,7 +175,7 @@ export function changesTab(run) {
   const sought = files.findIndex((file) => here.query.at?.startsWith(`file:${file.path}@`));
   const shown = files.slice(
     0,
-    Math.max(Number(here.query.count) || FILES_AT_FIRST, Math.ceil((sought + 1) / FILES_AT_FIRST) * FILES_AT_FIRST),
+    Math.max(wholeNumber("count") ?? FILES_AT_FIRST, Math.ceil((sought + 1) / FILES_AT_FIRST) * FILES_AT_FIRST),
   );
   afterDrawing(markFileAtTheTop);
   let linesAbove = 0;
@@ -195,7 +192,11 @@ export function changesTab(run) {
       h(
         "p.card.nothing",
         { key: "nothing" },
-        run.status === "running" ? "No file has changed yet. " : "No file was changed. ",
+        doubts.length
+          ? "No change to a file is on record. "
+          : run.status === "running"
+            ? "No file has changed yet. "
+            : "No file was changed. ",
         h("a", { href: tabLink(run, "steps") }, "See the steps"),
       ),
     shown.map((file, place) =>

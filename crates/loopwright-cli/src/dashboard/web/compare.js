@@ -16,7 +16,7 @@ import { badges, deadEnd, fold, topBar } from "./widgets.js";
 
 const MOST_COMPARED = 200;
 
-/** That of the first request after the shared steps. @param {Json} run @param {Json[]} lines @param {number} shared */
+/** The system prompt of the first request after the shared steps. @param {Json} run @param {Json[]} lines @param {number} shared */
 function useSystemPrompt(run, lines, shared) {
   const step =
     lines[shared] &&
@@ -60,6 +60,7 @@ function comparison(runs, outlines) {
       { key, "data-anchor": key },
       runs.map((run, side) => h("div", { "data-run": run.id }, content(run, side))),
     );
+  const haveParted = outlines.some((lines) => lines.length > shared);
   const scope = { from: shared + 1 };
   const files = runs.map((run) => /** @type {Json[]} */ (usePart(run, "changes", scope).value?.files ?? []));
   const paths = [...new Set(files.flat().map((file) => file.path))];
@@ -107,7 +108,11 @@ function comparison(runs, outlines) {
         : h("p.card.nothing", {}, `It did not change ${path}.`);
     });
   return [
-    h("h1", {}, shared ? `They part after step ${shared}` : "They share no step"),
+    h(
+      "h1",
+      {},
+      !shared ? "They share no step" : haveParted ? `They part after step ${shared}` : "They have the same steps",
+    ),
     pair("facts", facts),
     h("h2.section", {}, "Prompts and answers"),
     pair("tasks", tasks),

@@ -37,6 +37,9 @@ export function linesOf(given, path) {
   for (const line of lines) {
     if (line.sign === " " || !showsReturns) line.text = line.text.replace(/\r$/, "");
   }
+  // So is a byte-order mark.
+  const firsts = lines.filter(({ sign, ...at }) => (sign === "+" ? at.new : sign !== "\\" && at.old) === 1);
+  if (firsts.every(({ text }) => text.startsWith("\ufeff"))) firsts.forEach((line) => (line.text = line.text.slice(1)));
   for (const sign of "-+") {
     const side = lines.filter((line) => line.sign === sign || line.sign === " ");
     highlight(

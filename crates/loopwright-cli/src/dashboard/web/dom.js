@@ -5,7 +5,9 @@
 /** @typedef {{tag: string, attributes: Json, children: Map<string, View | string>}} View */
 /** @typedef {View | string | number | false | null | undefined | any[]} Child */
 
-const DRAWN = ["svg", "path", "rect"];
+const SVG_TAGS = ["svg", "path"];
+/** Characters that cannot be seen, or that make a text read otherwise than it runs. */
+const UNSEEN = /((?![\t\n])[\p{Cc}\u200b\u2028-\u202e\u2060\u2066-\u2069\ufeff\u{e0001}-\u{e007f}])/u;
 /** @type {WeakMap<Node, {view: View | string, nodes: Map<string, ChildNode>}>} */
 const shown = new WeakMap();
 
@@ -22,10 +24,18 @@ export function h(kind, attributes, ...children) {
   const add = (/** @type {Child} */ child, /** @type {string} */ place) => {
     if (Array.isArray(child)) child.forEach((inner, index) => add(inner, `${place}.${index}`));
     else if (child && typeof child === "object") keyed.set(`${child.tag} ${child.attributes.key ?? place}`, child);
+    else if (typeof child === "string" && UNSEEN.test(child)) add(withUnseenNamed(child), place);
     else if (child || child === 0) keyed.set(place, String(child));
   };
   add(children, "#");
   return { tag, attributes: { ...attributes, class: classes.filter(Boolean).join(" ") || false }, children: keyed };
+}
+
+/** @param {string} text @returns {Child[]} */
+function withUnseenNamed(text) {
+  const name = (/** @type {string} */ letter) =>
+    letter === "\r" ? "CR" : `U+${letter.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0")}`;
+  return text.split(UNSEEN).map((piece, place) => (place % 2 ? h("span.unseen", { "data-name": name(piece) }) : piece));
 }
 
 /** @param {Element} node @param {string} name @param {any} value @param {any} old */
@@ -56,9 +66,16 @@ function dispatch(event) {
 function create(view) {
   if (typeof view === "string") return document.createTextNode("");
   return document.createElementNS(
-    `http://www.w3.org/${DRAWN.includes(view.tag) ? "2000/svg" : "1999/xhtml"}`,
+    `http://www.w3.org/${SVG_TAGS.includes(view.tag) ? "2000/svg" : "1999/xhtml"}`,
     view.tag,
   );
+}
+
+/** What the user has selected, or has given the focus, or else is reading. */
+function nodeInUse() {
+  const selection = getSelection();
+  if (selection?.type === "Range") return selection.anchorNode;
+  return find("#page :focus") ?? document.elementFromPoint(innerWidth / 2, innerHeight / 4);
 }
 
 /** @param {Node} node @param {View | string} view */
@@ -76,12 +93,13 @@ function patch(node, view) {
   for (const [key, child] of nodes) {
     if (!view.children.has(key) && nodes.delete(key)) child.remove();
   }
-  let next = node.firstChild;
+  let [next, inUse] = [node.firstChild, /** @type {Node | null} */ (null)];
   for (const [key, childView] of view.children) {
     const child = nodes.get(key) ?? create(childView);
     nodes.set(key, child);
     patch(child, childView);
-    if (child === next) next = child.nextSibling;
+    // A node that is moved loses the selection, the focus and the scroll, so the others move round the one in use.
+    if (child === next || (child.parentNode && child.contains((inUse ??= nodeInUse())))) next = child.nextSibling;
     else node.insertBefore(child, next);
   }
   const old = /** @type {View | undefined} */ (before?.view)?.attributes ?? {};
@@ -116,7 +134,7 @@ export function redraw() {
   });
 }
 
-/** @param {() => void} work Is done once what is being described is on the page. */
+/** Runs `work` once the present drawing is on the page. @param {() => void} work */
 export const afterDrawing = (work) => painter.afterwards.push(work);
 
 /**

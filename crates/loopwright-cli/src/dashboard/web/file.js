@@ -1,21 +1,20 @@
 // One changed file: its diff, and the steps that touched it.
 
-import { here, isToggled, stored, toggle, toggledFolds } from "./address.js";
+import { amend, here, isToggled, stored, toggle, toggledFolds } from "./address.js";
 import { stepLink } from "./agents.js";
 import { diffRows, linesOf } from "./diff.js";
 import { h, memo, redraw } from "./dom.js";
-import { count, plural, shortName } from "./format.js";
+import { count, folderOf, plural, shortName } from "./format.js";
 import { beginNote, noteField, notesOf } from "./notes.js";
 import { canRewind, rewindButtons } from "./rewind.js";
-import { usePart } from "./source.js";
-import { visible } from "./syntax.js";
+import { orTheLast, usePart } from "./source.js";
 import { copyButton, iconButton, whenLoaded } from "./widgets.js";
 
 /** @typedef {import("./dom.js").Json} Json */
 /** @typedef {import("./diff.js").Line} Line */
 /** @typedef {{agent?: string, from?: number | string, to?: number | string}} Scope Some steps; by default all. */
 
-/** The lines of so many files are counted and searched. */
+/** Lines are counted and searched in this many files. */
 export const FILES_READ = 300;
 const LINES_AT_FIRST = 1000;
 const LINES_IN_THE_FIRST_FRAME = 60;
@@ -57,16 +56,20 @@ const viewedFiles = (run) =>
 /** @param {Json} run @param {Json} file */
 export const isViewed = (run, file) => viewedFiles(run)[file.path] === file.version;
 
-/** @param {Json} run @param {Json} file @param {HTMLElement} checkbox */
-function markViewed(run, file, checkbox) {
+/** @param {Json} run @param {Json} file @param {string} name @param {HTMLElement} checkbox */
+function markViewed(run, file, name, checkbox) {
   stored(
     `viewed ${run.id}`,
     JSON.stringify({ ...viewedFiles(run), [file.path]: isViewed(run, file) ? undefined : file.version }),
   );
-  // It is about to shrink, and would take the window past the files that follow.
+  // When the card folds, the files after it would otherwise move up out of sight.
   const card = checkbox.closest(".file");
   if (card && card.getBoundingClientRect().top < 0) card.scrollIntoView();
-  redraw();
+  amend({
+    open: toggledFolds()
+      .filter((fold) => ![`closed:${name}`, `opened:${name}`].includes(fold))
+      .join(","),
+  });
 }
 
 /** @param {Json} file */
@@ -108,6 +111,39 @@ function touchList(run, file, touches) {
   return h("ol.touches", {}, touches.map(row));
 }
 
+/** @param {Json} file */
+function fileName({ path, from }) {
+  const folder = folderOf(path);
+  return h("h3", {}, from && h("span.quiet", {}, from, " → "), h("span.quiet", {}, folder), path.slice(folder.length));
+}
+
+/** @param {Json} run @param {Json} file @param {string} name */
+function viewedBox(run, file, name) {
+  const onchange = (/** @type {any} */ event) => markViewed(run, file, name, event.target);
+  return h("label.viewed", {}, h("input", { type: "checkbox", checked: isViewed(run, file), onchange }), "Viewed");
+}
+
+/** A link to each of the latest steps that touched the file. @param {Json} run @param {Json} file */
+function touchChips(run, { path, touches, touch_count }) {
+  const byStep = new Map(touches.map((/** @type {Json} */ touch) => [touchName(touch), touch]));
+  const chip = (/** @type {Json} */ touch) =>
+    h(
+      `a.chip.${touch.name ? "by-agent" : ""}`,
+      touchAttributes(run, touch, path),
+      touchName(touch),
+      h("span.quiet", {}, touch.tool),
+    );
+  const unlisted = touch_count - touches.length;
+  return [unlisted > 0 && h("span.quiet", {}, `${count(unlisted)} earlier, and`), [...byStep.values()].map(chip)];
+}
+
+/** What a diff cannot show. @param {Json} file */
+const fileNotices = ({ modes, is_link, is_uncertain }) => [
+  modes && h("p.notice", {}, `The mode changed from ${modes[0].toString(8)} to ${modes[1].toString(8)}.`),
+  is_link && h("p.notice", {}, "A symbolic link. Its text is where it leads."),
+  is_uncertain && h("p.notice.warning", {}, "This change was not seen as it happened, and may be someone else's."),
+];
+
 /**
  * @param {Json} run
  * @param {Scope} scope
@@ -115,78 +151,45 @@ function touchList(run, file, touches) {
  * @param {{isEager?: boolean, isReview?: boolean, isUnified?: boolean}} options A review has authors and notes.
  */
 export function fileCard(run, scope, file, { isEager, isReview, isUnified }) {
-  const name = shortName(JSON.stringify([run.id, scope, file.path]));
+  // The card outlasts a rename, and with it the selection and the scroll.
+  const name = shortName(JSON.stringify([run.id, scope, file.first_path]));
   const isTicked = Boolean(isReview) && isViewed(run, file);
-  const isClosed = isToggled(`closed:${name}`) !== isTicked && here.query.hit !== file.path;
+  // With one fold for both, a viewed file that the user has opened would close when it changes again.
+  const fold = `${isTicked ? "opened" : "closed"}:${name}`;
+  const isClosed = isToggled(fold) !== isTicked && here.query.hit !== file.path;
   const part = { ...scope, path: file.path };
-  const diff = !isClosed && (isEager || nearFiles.has(name)) ? usePart(run, "diff", part, file.version) : undefined;
+  const isWanted = !isClosed && (isEager || nearFiles.has(name));
+  const diff = isWanted ? orTheLast(`diff of ${name}`, usePart(run, "diff", part, file.version)) : undefined;
   const listsTouches = isToggled(`touches:${name}`);
   const needsHistory = isReview && (listsTouches || (diff?.value && file.touch_count > 1));
   const history = needsHistory ? usePart(run, "history", part, file.version) : isReview ? {} : undefined;
   const isSplit = Boolean(here.query.split) && !isUnified && !["added", "removed"].includes(file.kind);
 
-  const folder = file.path.slice(0, file.path.lastIndexOf("/") + 1);
   const header = h(
     "header",
     {},
     iconButton("chevron", isClosed ? "Show the diff" : "Hide the diff", {
-      onclick: () => toggle(`closed:${name}`),
+      onclick: () => toggle(fold),
       "aria-expanded": String(!isClosed),
     }),
     kindMark(file),
-    h(
-      "h3",
-      {},
-      file.from && h("span.quiet", {}, visible(file.from), " → "),
-      h("span.quiet", {}, visible(folder)),
-      visible(file.path.slice(folder.length)),
-    ),
+    fileName(file),
     copyButton(file.path, "Copy the path"),
     lineCounts(file.counts),
-    isReview &&
-      h(
-        "label.viewed",
-        {},
-        h("input", {
-          type: "checkbox",
-          checked: isTicked,
-          onchange: (/** @type {any} */ event) => markViewed(run, file, event.target),
-        }),
-        "Viewed",
-      ),
+    isReview && viewedBox(run, file, name),
   );
-  const unlisted = file.touch_count - file.touches.length;
-  const chips = h(
-    "div.touched",
-    {},
-    unlisted > 0 && h("span.quiet", {}, `${count(unlisted)} earlier, and`),
-    [...new Map(file.touches.map((/** @type {Json} */ touch) => [touchName(touch), touch])).values()].map((touch) =>
-      h(
-        `a.chip.${touch.name ? "by-agent" : ""}`,
-        touchAttributes(run, touch, file.path),
-        touchName(touch),
-        h("span.quiet", {}, touch.tool),
-      ),
-    ),
-    isReview &&
-      h(
-        "button.text",
-        { onclick: () => toggle(`touches:${name}`), "aria-expanded": String(listsTouches) },
-        canRewind(run) ? "History and rewind" : "History",
-      ),
+  const historyButton = h(
+    "button.text",
+    { onclick: () => toggle(`touches:${name}`), "aria-expanded": String(listsTouches) },
+    canRewind(run) ? "History and rewind" : "History",
   );
+  const isByASubagent = file.touches.some((/** @type {Json} */ touch) => touch.name && touch.agent !== scope.agent);
+  const namesItsSteps = isReview || scope.from !== scope.to || isByASubagent;
   const isLoaded = diff?.value || diff?.error;
   const body = () => [
-    (isReview ||
-      scope.from !== scope.to ||
-      file.touches.some((/** @type {Json} */ touch) => touch.name && touch.agent !== scope.agent)) &&
-      chips,
+    namesItsSteps && h("div.touched", {}, touchChips(run, file), isReview && historyButton),
     listsTouches && history && whenLoaded(history, ({ touches }) => touchList(run, file, touches)),
-    file.modes &&
-      h("p.notice", {}, `The mode changed from ${file.modes[0].toString(8)} to ${file.modes[1].toString(8)}.`),
-    file.is_link && h("p.notice", {}, "A symbolic link. Its text is where it leads."),
-    file.is_uncertain &&
-      h("p.notice.warning", {}, "This change was not seen as it happened, and may be someone else's."),
+    fileNotices(file),
     isLoaded
       ? whenLoaded(diff, (parts) => diffParts(run, file, name, parts, history, isSplit))
       : roomFor((file.counts?.[0] ?? 0) + (file.counts?.[1] ?? 0) + 4),

@@ -37,6 +37,12 @@ export function age(at) {
     : new Date(at).toLocaleDateString([], { dateStyle: "medium" });
 }
 
+/** A name such as `openai-chat` keeps its small letter. @param {string} text */
+export const asSentence = (text) => text.replace(/^[a-z](?=[a-z]* )/, (letter) => letter.toUpperCase());
+
+/** With its last slash. @param {string} path */
+export const folderOf = (path) => path.slice(0, path.lastIndexOf("/") + 1);
+
 /** @param {...unknown} facts */
 export const dotted = (...facts) => facts.filter(Boolean).join(" · ");
 

@@ -13,7 +13,7 @@ import { modal, showKeys } from "./widgets.js";
 
 /** @typedef {import("./dom.js").Json} Json */
 
-/** The last files of a page never reach its top, so the address knows best which one was gone to. */
+/** The file that the address names comes first, because the last files cannot scroll to the top. */
 function currentFile() {
   return (
     findAll("main .file").find((file) => here.query.at === `${file.dataset.anchor}@0`) ?? partAtTheTop("main .file")

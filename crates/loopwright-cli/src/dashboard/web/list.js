@@ -1,18 +1,15 @@
 // All runs.
 
-import { amend, here, link } from "./address.js";
+import { amend, here, link, wholeNumber } from "./address.js";
 import { h } from "./dom.js";
 import { age, cost, count, dotted, moment } from "./format.js";
-import { pathOf, server, use } from "./source.js";
+import { orTheLast, pathOf, server, use } from "./source.js";
 import { badges, commandLine, searchField, topBar, whenLoaded } from "./widgets.js";
 
 /** @typedef {import("./dom.js").Json} Json */
 
 const RUNS_AT_FIRST = 50;
 const STATUSES = ["running", "waiting", "answered", "failed", "limit", "interrupted", "unfinished"];
-
-/** The last list that came. It stands until that of a new search does. */
-const runList = { runs: /** @type {Json[] | undefined} */ (undefined) };
 
 const pickedRuns = () => here.query.pick?.split(",") ?? [];
 
@@ -21,7 +18,7 @@ function runRow(run) {
   const others = pickedRuns().filter((id) => id !== run.id);
   const isPicked = pickedRuns().includes(run.id);
   const onchange = () => amend({ pick: (isPicked ? others : [...others.slice(-1), run.id]).join(",") });
-  // By the time of the click, a long run has been read.
+  // The server starts to read a long run while the pointer is still on its way to the click.
   const onpointerenter = () => use(pathOf(run.id), "soon");
   return h(
     "tr",
@@ -46,6 +43,12 @@ function runRow(run) {
   );
 }
 
+/** Runs that are at work come first and by id, or they would change places at each step. @param {Json[]} runs */
+function inSteadyOrder(runs) {
+  const running = runs.filter((run) => run.status === "running").sort((one, other) => one.id.localeCompare(other.id));
+  return [...running, ...runs.filter((run) => run.status !== "running")];
+}
+
 /** @param {Json[]} runs @param {boolean} isFiltered */
 function runTable(runs, isFiltered) {
   if (runs.length === 0)
@@ -65,17 +68,18 @@ function runTable(runs, isFiltered) {
     h("th", {}, "Status"),
     figures,
   );
-  return h("table.card.runs", {}, h("thead", {}, heads), h("tbody", {}, runs.map(runRow)));
+  return h("table.card.runs", {}, h("thead", {}, heads), h("tbody", {}, inSteadyOrder(runs).map(runRow)));
 }
 
 export function listPage() {
   const { q = "", status } = here.query;
   const wanted = {
-    count: String(Math.floor(Math.abs(Number(here.query.count))) || RUNS_AT_FIRST),
+    count: String(wholeNumber("count") ?? RUNS_AT_FIRST),
     search: `${status ? `status:${status} ` : ""}${q}`,
   };
-  const { value, error } = use(`runs?${new URLSearchParams(wanted)}`, server.polls);
-  const runs = (runList.runs = error ? undefined : (value ?? runList.runs));
+  const found = use(`runs?${new URLSearchParams(wanted)}`, server.polls);
+  const shown = orTheLast("runs", found);
+  const runs = shown.value;
   document.title = `${runs?.some((/** @type {Json} */ run) => run.is_waiting) ? "● " : ""}loopwright`;
   const filter = (/** @type {string} */ name) =>
     h(
@@ -93,7 +97,7 @@ export function listPage() {
     ),
     h(
       "main.list",
-      { key: "list", "aria-busy": String(!value && !error) },
+      { key: "list", "aria-busy": String(!found.value && !found.error) },
       h(
         "div.toolbar",
         {},
@@ -101,7 +105,7 @@ export function listPage() {
         searchField("q", "Search prompts, errors, models, folders and statuses"),
       ),
       h("div.filters", {}, STATUSES.map(filter)),
-      whenLoaded({ value: runs, error }, () => runTable(runs, Boolean(wanted.search))),
+      whenLoaded(shown, () => runTable(runs, Boolean(wanted.search))),
       runs?.length === Number(wanted.count) &&
         h("button", { onclick: () => amend({ count: runs.length * 2 }) }, "Show more"),
     ),

@@ -1,5 +1,6 @@
 // Elements from the server's reading of Markdown.
 
+import { coloured } from "./ansi.js";
 import { h } from "./dom.js";
 import { code } from "./syntax.js";
 
@@ -8,9 +9,13 @@ import { code } from "./syntax.js";
 
 const DEEPEST = 32;
 
-/** @param {Json} opening @param {any[]} children */
-function markdownElement({ tag, href, start, language }, children) {
-  if (tag === "pre") return h("pre", {}, code(children.join("").replace(/\n$/, ""), language ?? ""));
+/** @param {string} text @param {string} language */
+const codeBlock = (text, language) => h("pre", {}, text.includes("\x1b") ? coloured(text) : code(text, language));
+
+/** @param {Json} opening @param {any[]} content */
+function markdownElement({ tag, href, start, language }, content) {
+  if (tag === "pre") return codeBlock(content.join("").replace(/\n$/, ""), language ?? "");
+  const children = content.map((child) => (typeof child === "string" ? coloured(child) : child));
   if (tag === "table") return h("div.scrolls", {}, h("table", {}, children));
   if (tag !== "a") return h(tag, { start }, children);
   const isSafe = /^(https?:\/\/|mailto:)/i.test(href);

@@ -2,7 +2,6 @@
 
 import { afterDrawing, find, h, redraw } from "./dom.js";
 import { exported, post } from "./source.js";
-import { visible } from "./syntax.js";
 import { iconButton } from "./widgets.js";
 
 /** @typedef {import("./dom.js").Json} Json */
@@ -18,12 +17,13 @@ const dock = {
   isSmall: false,
   /** How far its buttons are raised, to be clear of the pointer. */
   lift: 0,
-  /** What was answered to it, and to the one before. */
+  /** What the user answered to it. */
   verdict: "",
+  /** The last answer that was taken, with its question. */
   receipt: "",
   isSending: false,
   error: "",
-  /** Those that the next poll may still list. */
+  /** Questions that were answered here, which a poll that is under way may still list. */
   answered: new Set(),
 };
 const pointer = { x: -1, y: -1, pressedAt: 0, armedAt: 0 };
@@ -50,7 +50,7 @@ function present(pending) {
   }, READING_MILLIS);
 }
 
-/** One that comes back into sight can be under the pointer like a new one. */
+/** A question that comes back into sight may be under the pointer, so it is treated as new. */
 function presentAnew() {
   if (dock.pending && dock.isArmed && !dock.verdict) present({ ...dock.pending });
   redraw();
@@ -98,7 +98,7 @@ function choices(pending) {
       detail === 0 || (detail === 1 && pointer.pressedAt > pointer.armedAt);
     const onclick = (/** @type {MouseEvent} */ event) =>
       isDeliberate(event) && !dock.verdict && sendAnswer(pending, answer, verdict, words());
-    return h(answer === "yes" ? "button.primary" : "button", { onclick, disabled: isOff && "" }, visible(label));
+    return h(answer === "yes" ? "button.primary" : "button", { onclick, disabled: isOff && "" }, label);
   };
   const onkeydown = (/** @type {KeyboardEvent} */ { key, isComposing, repeat }) =>
     is_open &&
@@ -132,7 +132,7 @@ function actionView(action) {
   return h(
     "pre.action",
     { tabindex: 0 },
-    action.split("\n").map((line) => h(`div.${sign(line)}`, {}, visible(line), "\n")),
+    action.split("\n").map((line) => h(`div.${sign(line)}`, {}, line, "\n")),
   );
 }
 

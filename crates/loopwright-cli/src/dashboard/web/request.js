@@ -1,7 +1,7 @@
 // A request: as the loop held it, and as it went on the wire.
 
 import { isToggled, toggle } from "./address.js";
-import { output } from "./ansi.js";
+import { labelled } from "./ansi.js";
 import { h, memo } from "./dom.js";
 import { count, plural } from "./format.js";
 import { exported, usePart } from "./source.js";
@@ -32,9 +32,6 @@ export function useRequest(run, agent, place, version) {
   });
 }
 
-/** @param {string} name @param {string} label @param {string} text */
-const labelled = (name, label, text) => text && h("div.block", {}, h("h4", {}, label), output(name, text));
-
 /** @param {Json} message @param {string} name */
 function messageView(message, name) {
   if (message.role === "assistant") {
@@ -62,7 +59,7 @@ function asMessages({ head, kept, messages }, place) {
   const tool = (/** @type {Json} */ { name, description, parameters }) =>
     labelled(`tool:${place}:${name}`, name, `${description}\n${JSON.stringify(parameters)}`);
   return [
-    fold("request-system", "System prompt", () => h("pre.output", {}, head.system)),
+    fold("request-system", "System prompt", () => h("pre.output", {}, head.system.replaceAll("\r\n", "\n"))),
     fold("request-tools", plural(head.tools.length, "tool"), () => head.tools.map(tool)),
     kept > 0 &&
       fold("request-kept", `${plural(kept, "message")} as in the request before`, () => [

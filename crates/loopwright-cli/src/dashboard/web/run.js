@@ -5,7 +5,7 @@ import { agentsOf, tabLink } from "./agents.js";
 import { changesTab } from "./changes.js";
 import { timelineTab } from "./charts.js";
 import { h, redraw } from "./dom.js";
-import { cost, count, dotted, plural } from "./format.js";
+import { asSentence, cost, count, dotted, plural } from "./format.js";
 import { notesButton } from "./notes.js";
 import { questionDock } from "./question.js";
 import { hitsView, isSearching, moveToHit } from "./search.js";
@@ -84,7 +84,7 @@ export function runPage(id, part) {
   if (error)
     return deadEnd(
       exported || error.includes("no run named") ? "There is no such run" : "The run cannot be read",
-      error[0].toUpperCase() + error.slice(1),
+      asSentence(error),
     );
   if (!tab)
     return deadEnd(

@@ -1,6 +1,6 @@
 // Keeping the scroll in the address, as a distance from a named part of the page, which may load only later.
 
-import { here, note } from "./address.js";
+import { here, writeAddress } from "./address.js";
 import { find, findAll } from "./dom.js";
 
 const SETTLE_MILLIS = 100;
@@ -34,6 +34,8 @@ export function holdScroll() {
   const distance = scrolling.wanted === null ? undefined : distanceTo(scrolling.wanted);
   if (distance !== undefined && Math.abs(distance - scrollY) >= 1) scrollTo(0, distance);
   scrolling.reached = scrollY;
+  // The part that the address names can go with no scroll, as when a file is renamed.
+  if (scrolling.wanted === null && here.query.at && distanceTo(here.query.at) === undefined) saveScroll();
 }
 
 /** The address has changed, and says where to be. */
@@ -52,7 +54,7 @@ function saveScroll() {
   const part = partAtTheTop("[data-anchor]");
   const offset = Math.round(part ? topEdge() - part.getBoundingClientRect().top : scrollY);
   const at = scrolling.wanted === null ? scrollY > 0 && `${part?.dataset.anchor ?? ""}@${offset}` : here.query.at;
-  note({ at, side: Math.round(find(".side")?.scrollTop ?? 0) || false });
+  writeAddress({ at, side: Math.round(find(".side")?.scrollTop ?? 0) || false });
 }
 
 export function watchScroll() {
@@ -63,7 +65,7 @@ export function watchScroll() {
     scrolling.timer = setTimeout(saveScroll, SETTLE_MILLIS);
   };
   addEventListener("scroll", onScroll, { capture: true, passive: true });
-  // Either can lead away from the page before the scroll has settled.
+  // A click or a key can lead away from the page before the scroll has settled.
   const beforeAction = () => {
     if (scrolling.timer) saveScroll();
     scrolling.wanted = null;

@@ -1,6 +1,6 @@
 // Searching inside a run: the changed lines of its files, and all that its agents were told, said and did.
 
-import { amend, go, here } from "./address.js";
+import { amend, go, here, wholeNumber } from "./address.js";
 import { STEPS_ON_A_PAGE, agentsOf, fileLink, stepLink, titleOf, usePage } from "./agents.js";
 import { withoutEscapes } from "./ansi.js";
 import { argumentText } from "./call.js";
@@ -56,6 +56,33 @@ function firstMatch(own, terms) {
   };
 }
 
+/** @param {Json} run @param {Json} file @param {Json[] | undefined} parts Of its diff. @param {string[]} terms @returns {Hit[]} */
+function hitInFile(run, file, parts, terms) {
+  const texts = () => {
+    const changed = (parts ?? []).flatMap((part) => part.lines ?? []).filter((line) => /^[+-]/.test(line));
+    return [changed.map((line) => line.slice(1)).join("\n"), file.path].map((text) => ["", text]);
+  };
+  const match = firstMatch(passagesOf(parts ?? file, texts), terms);
+  const link = (/** @type {Json} */ query) => fileLink(run, file.path, "match", query);
+  return match ? [{ key: file.path, label: "diff", title: file.path, excerpt: match.excerpt, link }] : [];
+}
+
+/**
+ * @param {Json} run @param {Json} agent @param {number} number
+ * @param {Json | undefined} line The step's, in the outline.
+ * @param {Json} step @param {string[]} terms
+ * @returns {Hit[]}
+ */
+function hitInStep(run, agent, number, line, step, terms) {
+  const texts = () => stepTexts(step);
+  const match = firstMatch(passagesOf(step, texts), terms);
+  if (!match || !line) return [];
+  const label = `${agent === run ? "step" : `${agent.name} ·`} ${number}`;
+  const link = (/** @type {Json} */ query) =>
+    stepLink(run, agent.id, number, { at: `${match.anchor}@match`, ...query });
+  return [{ key: `${agent.id} ${number}`, label, title: titleOf(line).join(" "), excerpt: match.excerpt, link }];
+}
+
 /** @param {Json} run */
 function useHits(run) {
   const [outline, changes] = [usePart(run, "outline"), usePart(run, "changes")];
@@ -79,55 +106,14 @@ function useHits(run) {
     ...pages.map(({ steps }) => steps),
   ]);
   const hits = memo("hits", [here.query.q, ...sources.map((source) => source.value)], () => {
-    const [terms, found] = [termsOf(caseless(here.query.q)), /** @type {Hit[]} */ ([])];
-    for (const { file, diff } of files) {
-      const changed = () =>
-        (diff.value ?? [])
-          .flatMap((/** @type {Json} */ part) => part.lines ?? [])
-          .filter((/** @type {string} */ line) => /^[+-]/.test(line));
-      const match = firstMatch(
-        passagesOf(diff.value ?? file, () => [
-          [
-            "",
-            changed()
-              .map((/** @type {string} */ line) => line.slice(1))
-              .join("\n"),
-          ],
-          ["", file.path],
-        ]),
-        terms,
-      );
-      if (match)
-        found.push({
-          key: file.path,
-          label: "diff",
-          title: file.path,
-          ...match,
-          link: (query) => fileLink(run, file.path, "match", query),
-        });
-    }
-    for (const { agent, lines, page, steps } of pages) {
-      (steps.value ?? []).forEach((/** @type {Json} */ step, /** @type {number} */ place) => {
-        const [number, match] = [
-          page * STEPS_ON_A_PAGE + place + 1,
-          firstMatch(
-            passagesOf(step, () => stepTexts(step)),
-            terms,
-          ),
-        ];
-        if (!match || !lines[number - 1]) return;
-        const link = (/** @type {Json} */ query) =>
-          stepLink(run, agent.id, number, { at: `${match.anchor}@match`, ...query });
-        found.push({
-          key: `${agent.id} ${number}`,
-          label: `${agent === run ? "step" : `${agent.name} ·`} ${number}`,
-          title: titleOf(lines[number - 1]).join(" "),
-          ...match,
-          link,
-        });
-      });
-    }
-    return found;
+    const terms = termsOf(caseless(here.query.q));
+    const inSteps = pages.flatMap(({ agent, lines, page, steps }) =>
+      /** @type {Json[]} */ (steps.value ?? []).flatMap((step, place) => {
+        const number = page * STEPS_ON_A_PAGE + place + 1;
+        return hitInStep(run, agent, number, lines[number - 1], step, terms);
+      }),
+    );
+    return [...files.flatMap(({ file, diff }) => hitInFile(run, file, diff.value, terms)), ...inSteps];
   });
   return { hits, isLoading: sources.some(({ value, error }) => value === undefined && !error) };
 }
@@ -138,7 +124,7 @@ export const isSearching = () => termsOf(here.query.q ?? "").length > 0;
 export function hitsView(run) {
   const { hits, isLoading } = useHits(run);
   const chosen = hits.findIndex((hit) => hit.key === here.query.hit);
-  const shown = hits.slice(0, Math.max(Number(here.query.hits) || HITS_AT_FIRST, chosen + 20));
+  const shown = hits.slice(0, Math.max(wholeNumber("hits") ?? HITS_AT_FIRST, chosen + 20));
   const row = (/** @type {Hit} */ { key, label, title, excerpt, link }) =>
     h(
       "a.hit",
@@ -169,14 +155,28 @@ export function moveToHit(run, direction) {
   queueMicrotask(() => findAll(".hit[aria-current]").forEach((hit) => hit.scrollIntoView({ block: "nearest" })));
 }
 
+/** The start and end of each match in `text`. @param {string} text @param {RegExp} pattern Of caseless terms. */
+function matchesIn(text, pattern) {
+  const matches = [...caseless(text).matchAll(pattern)].slice(0, MOST_HIGHLIGHTS);
+  // A letter such as ß has another length when it is caseless, so the two texts are walked side by side.
+  const letters = text.matchAll(/\P{M}\p{M}*/gu);
+  let [inText, inCaseless] = [0, 0];
+  const placeOf = (/** @type {number} */ offset) => {
+    for (let letter; inCaseless < offset && (letter = letters.next().value);)
+      [inText, inCaseless] = [letter.index + letter[0].length, inCaseless + caseless(letter[0]).length];
+    return inText;
+  };
+  return matches.map((match) => [placeOf(match.index), placeOf(match.index + match[0].length)]);
+}
+
 /** Marks the terms without touching the page's elements, also where colours cut a word in two. */
 export function highlightTerms() {
-  const terms = termsOf(here.query.q ?? "").map((term) => term.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"));
+  const terms = termsOf(caseless(here.query.q ?? "")).map((term) => term.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"));
   const ranges = /** @type {Range[]} */ ([]);
   for (const block of terms.length
     ? findAll("main :is(.diff code, pre, .command, .markdown, h3, dd, header code, td.about), .hits code")
     : []) {
-    const matches = [...(block.textContent ?? "").matchAll(new RegExp(terms.join("|"), "giu"))];
+    const matches = matchesIn(block.textContent ?? "", new RegExp(terms.join("|"), "gu"));
     const walker = document.createTreeWalker(block, NodeFilter.SHOW_TEXT);
     let [node, passed] = [/** @type {Text} */ (walker.nextNode()), 0];
     const reach = (/** @type {number} */ offset) => {
@@ -184,10 +184,10 @@ export function highlightTerms() {
         [passed, node] = [passed + node.length, /** @type {Text} */ (walker.nextNode())];
       return /** @type {[Text, number]} */ ([node, offset - passed]);
     };
-    for (const match of matches.slice(0, MOST_HIGHLIGHTS - ranges.length)) {
+    for (const [start, end] of matches.slice(0, MOST_HIGHLIGHTS - ranges.length)) {
       const range = new Range();
-      range.setStart(...reach(match.index));
-      range.setEnd(...reach(match.index + match[0].length));
+      range.setStart(...reach(start));
+      range.setEnd(...reach(end));
       ranges.push(range);
     }
   }

@@ -138,7 +138,7 @@ export function stepView(run, agent, number, line, { before, reply, calls, endin
         agent.status === "running" ? "Waiting for the model…" : "The model has not replied.",
       ),
     said?.flat().some(Boolean) && h("section.card.reply", { key: "reply", "data-anchor": "reply" }, said),
-    calls.map((/** @type {Json} */ call, /** @type {number} */ place) => callView(run, call, place)),
+    calls.map((/** @type {Json} */ call, /** @type {number} */ place) => callView(run, agent, call, place)),
     calls.length > 0 && stepChanges(run, agent, number, line),
     endings.map(endingView),
     reply &&

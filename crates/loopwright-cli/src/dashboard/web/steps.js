@@ -135,11 +135,14 @@ export function stepsTab(run, wanted) {
   if (!lines[number - 1])
     return {
       side,
-      main: h(
-        "p.card.nothing",
-        {},
-        lines.length ? `There is no step ${wanted}. The last is ${lines.length}.` : "There is no step yet.",
-      ),
+      main: [
+        h(
+          "p.card.nothing",
+          {},
+          lines.length ? `There is no step ${wanted}. The last is ${lines.length}.` : "There is no step yet.",
+        ),
+        stopNotice(run),
+      ],
     };
 
   const page = usePage(run, agent.id, lines, Math.floor((number - 1) / STEPS_ON_A_PAGE));

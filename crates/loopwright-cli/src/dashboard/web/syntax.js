@@ -103,29 +103,19 @@ function kindOf([token, comment, string, ...rest], keywords, next) {
   return /^[A-Z]\w*[a-z]/.test(token) ? "type" : next === "(" ? "function" : "";
 }
 
-/** They cannot be seen, or make a text read otherwise than it runs. */
-const UNSEEN = /((?![\t\n])[\p{Cc}\u200b\u2028-\u202e\u2060\u2066-\u2069\ufeff])/u;
-
-/** @param {string} text */
-export function visible(text) {
-  const name = (/** @type {string} */ letter) =>
-    letter === "\r" ? "CR" : `U+${letter.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
-  return text.split(UNSEEN).map((piece, place) => (place % 2 ? h("span.unseen", { "data-name": name(piece) }) : piece));
-}
-
 /**
  * @param {string} text
  * @param {Span[]} spans They may overlap.
  */
 export function painted(text, spans) {
-  // A minified line has thousands, and nobody reads it by them.
-  if (spans.length === 0 || spans.length > 400) return visible(text);
+  // A minified line has thousands of spans, which are slow to draw and help nobody.
+  if (spans.length === 0 || spans.length > 400) return text;
   const cuts = [...new Set([0, text.length, ...spans.flatMap(({ start, end }) => [start, end])])].sort(
     (one, other) => one - other,
   );
   return cuts.slice(1).map((end, place) => {
     const over = spans.filter((span) => span.start <= cuts[place] && end <= span.end);
-    const piece = visible(text.slice(cuts[place], end));
+    const piece = text.slice(cuts[place], end);
     return over.length ? h(`span.${over.map((span) => span.kind).join(".")}`, { style: over[0].style }, piece) : piece;
   });
 }

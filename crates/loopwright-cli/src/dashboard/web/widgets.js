@@ -2,7 +2,7 @@
 
 import { amend, here, isToggled, link, switchTheme, toggle } from "./address.js";
 import { h, redraw } from "./dom.js";
-import { server } from "./source.js";
+import { whyStale } from "./source.js";
 
 /** @typedef {import("./dom.js").Json} Json */
 /** @typedef {import("./dom.js").Child} Child */
@@ -151,6 +151,7 @@ export function showKeys() {
 
 /** @param {Child} title @param {Child} [actions] @param {Child} [below] */
 export function topBar(title, actions, below) {
+  const stale = whyStale();
   return h(
     "header.top",
     {},
@@ -159,7 +160,7 @@ export function topBar(title, actions, below) {
       {},
       h("a.brand", { href: link([]), "aria-label": "All runs" }, icon("logo"), h("span", {}, "loopwright")),
       h("div.heading", {}, title),
-      server.isAway && h("span.away", { role: "alert" }, "The dashboard's server is not answering"),
+      stale && h("span.away.name", { role: "alert", title: stale }, stale),
       h(
         "div.actions",
         {},
@@ -173,13 +174,16 @@ export function topBar(title, actions, below) {
 }
 
 /** @param {string} title @param {Child} why */
-export const deadEnd = (title, why) => [
-  topBar(null),
-  h(
-    "main.empty",
-    { key: "dead end" },
-    h("h1", {}, title),
-    h("p", {}, why),
-    h("a.button", { href: link([]) }, "Back to the start"),
-  ),
-];
+export function deadEnd(title, why) {
+  document.title = `${title} · loopwright`;
+  return [
+    topBar(null),
+    h(
+      "main.empty",
+      { key: "dead end" },
+      h("h1", {}, title),
+      h("p", {}, why),
+      h("a.button", { href: link([]) }, "Back to the start"),
+    ),
+  ];
+}

@@ -1,5 +1,6 @@
 """The page keeps the user's place."""
 
+import pytest
 from desk import Held, bash, sums, write
 from playwright.sync_api import expect
 
@@ -111,6 +112,8 @@ def test_a_wrong_address_gives_a_clear_page(desk, page):
     desk.task("job", "Say it", "Said.")
     for address, words in {
         "#/run/nobody": 'no run named "nobody"',
+        "#/run/..": 'no run named ".."',
+        "#/run/job?from=-1&count=1e30": "No file was changed",
         "#/run/100%": "cannot be read",
         "#/run/job/7": "There is no step 7",
         "#/run/job/1?agent=none": "no sub-agent",
@@ -123,6 +126,62 @@ def test_a_wrong_address_gives_a_clear_page(desk, page):
         expect(page.locator("main")).to_contain_text(words)
     page.get_by_text("Back to the start").click()
     expect(page.locator("tbody tr")).to_have_count(1)
+
+
+@pytest.mark.parametrize("selects", [True, False])
+def test_the_place_holds_while_files_are_renamed_and_change_their_order(desk, page, selects):
+    held = Held(bash("rm a.txt; mv b.txt c.txt"))
+    steps = [write("a.txt", "above\n" * 20), write("b.txt", LONG), held, "Done."]
+    desk.start("run", "--id", "live", desk.script("Work", *steps))
+    assert held.asked.wait(40)
+    page.goto(f"{desk.address}#/run/live")
+    line = page.locator(".row code").get_by_text("line 100", exact=True)
+    expect(line).to_be_visible()
+    scroll(page, 2400)
+    if selects:
+        line.evaluate(SELECT)
+    top = top_of(line)
+    held.release()
+    expect(page.locator(".file h3")).to_have_text(["c.txt", "a.txt"])
+    expect(page.locator(".conversation")).to_contain_text("Done.")
+    assert page.evaluate("String(getSelection())") == ("line 100" if selects else "")
+    assert top_of(line) == pytest.approx(top, abs=1)
+    page.wait_for_url("**c.txt*")
+    page.reload()
+    expect(line).to_be_in_viewport()
+
+
+def test_a_viewed_file_that_was_opened_again_stays_open_when_it_changes(desk, page):
+    desk.task("job", "Write", write("a.txt", "one\n"), "Done.")
+    page.goto(f"{desk.address}#/run/job")
+    page.get_by_label("Hide the diff").click()
+    page.get_by_label("Viewed").check()
+    page.get_by_label("Show the diff").click()
+    desk.run("resume", "job", desk.script("More", bash("echo two >> a.txt"), "Done."))
+    expect(page.locator(".added code")).to_have_text(["one", "two"])
+
+
+def test_a_row_that_moves_in_the_list_stays_selected(desk, page):
+    desk.task("old", "Older", "Done.")
+    desk.task("new", "Newer", "Done.")
+    page.goto(desk.address)
+    page.get_by_text("Older").evaluate(SELECT)
+    desk.run("resume", "old", desk.script("More", "Done."))
+    expect(page.locator(".about a")).to_have_text(["Older", "Newer"])
+    assert page.evaluate("String(getSelection())") == "Older"
+
+
+def test_the_page_stays_while_the_journal_is_away_and_goes_when_its_run_is_deleted(desk, page):
+    desk.task("job", "Write", write("a.txt", "one\n"), "Done.")
+    page.goto(f"{desk.address}#/run/job")
+    expect(page.locator(".added code")).to_have_text(["one"])
+    page.route("**/runs/job", lambda route: route.fulfill(status=500, body="the database is away"))
+    expect(page.get_by_role("alert")).to_have_text("the database is away")
+    expect(page.locator(".added code")).to_have_text(["one"])
+    page.unroute("**/runs/job")
+    expect(page.get_by_role("alert")).to_have_count(0)
+    desk.run("delete", "job")
+    expect(page).to_have_title("There is no such run · loopwright")
 
 
 def test_nothing_is_wider_than_a_phone(desk, new_page):

@@ -1,6 +1,8 @@
 """An answer is for the question that the user has read."""
 
+import json
 import os
+import subprocess
 
 import pytest
 from desk import bash, call, eventually
@@ -94,3 +96,50 @@ def test_a_paused_sub_agents_question_is_shown_once_and_with_what_cannot_be_seen
     allow(page).click()
     expect(page.locator(".conversation")).to_contain_text("Done.")
     assert desk.get("made") == ""
+
+
+def test_a_held_key_approves_only_the_question_that_it_was_pressed_on(desk, page):
+    desk.task("asks", "Work", bash("touch one"), bash("touch two"), "Done.", options=ASK, exits=4)
+    page.goto(f"{desk.address}#/run/asks")
+    expect(allow(page)).to_be_enabled()
+    allow(page).focus()
+    page.keyboard.down("Enter")
+    expect(page.locator(".action")).to_contain_text("touch two")
+    expect(allow(page)).to_be_enabled()
+    page.keyboard.down("Enter")
+    page.get_by_role("button", name="Deny").click()
+    expect(page.locator(".conversation")).to_contain_text("Done.")
+    assert (desk.get("one"), desk.get("two")) == ("", None)
+
+
+def test_an_editors_late_answer_is_not_taken_for_the_next_question(desk, page):
+    agent = desk.start("acp", *ASK, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    messages = map(json.loads, agent.stdout)
+
+    def send(**message):
+        print(json.dumps({"jsonrpc": "2.0", **message}), file=agent.stdin, flush=True)
+
+    def reply():
+        return next(message["result"] for message in messages if "method" not in message)
+
+    def question():
+        return next(message for message in messages if message.get("method") == "session/request_permission")
+
+    send(id=1, method="initialize", params={"protocolVersion": 1})
+    reply()
+    send(id=2, method="session/new", params={"cwd": str(desk.work), "mcpServers": []})
+    run, prompt = reply()["sessionId"], desk.script("Work", bash("touch one"), bash("touch two"), "Done.")
+    send(id=3, method="session/prompt", params={"sessionId": run, "prompt": [{"type": "text", "text": prompt}]})
+    first = question()
+    page.goto(f"{desk.address}#/run/{run}")
+    allow(page).click()
+    assert next(message for message in messages if "cancel" in message.get("method", ""))["params"] == {
+        "requestId": first["id"]
+    }
+    question()
+    once = next(option for option in first["params"]["options"] if option["kind"] == "allow_once")
+    send(id=first["id"], result={"outcome": {"outcome": "selected", "optionId": once["optionId"]}})
+    expect(page.locator(".action")).to_contain_text("touch two")
+    page.get_by_role("button", name="Deny").click()
+    assert reply()["stopReason"] == "end_turn"
+    assert (desk.get("one"), desk.get("two")) == ("", None)

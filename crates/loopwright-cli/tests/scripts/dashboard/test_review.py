@@ -176,3 +176,35 @@ def test_a_forks_page_and_export_hold_its_shared_sub_agents(desk, page):
         expect(page.locator(".hit b")).to_have_text(["step 2", "helper-1 · 3"])
         page.get_by_role("link", name="Timeline").click()
         expect(page.locator(".timeline > a")).to_have_text(["main agent", "helper-1"])
+
+
+def test_a_file_that_one_call_renames_and_edits_is_one_file(desk, page):
+    desk.put("old.txt", LINES)
+    desk.put("gone.txt", "bye\n")
+    rename = "mv old.txt new.txt; sed -i 's/^line 9$/nine/' new.txt; rm gone.txt; echo hello > other.txt"
+    desk.task("job", "Rename", bash("echo more >> old.txt"), bash(rename), "Done.")
+    page.goto(f"{desk.address}#/run/job")
+    expect(page.locator(".file h3")).to_have_text(["gone.txt", "old.txt → new.txt", "other.txt"])
+    expect(file(page, "new.txt").locator(":is(.added, .removed) code")).to_have_text(["line 9", "nine", "more"])
+    expect(file(page, "new.txt").locator(".chip")).to_have_text(["step 1bash", "step 2bash"])
+
+
+def test_utf_16_is_text_and_names_that_are_not_utf_8_stay_apart(desk, page):
+    desk.put("wide.txt", "héllo\r\nworld\r\n".encode("utf-16"))
+    desk.put("marked.txt", "one\n")
+    commands = r"echo 1 > $'\xfe'; echo 2 > $'\xff'; printf '\xef\xbb\xbfone\n' > marked.txt"
+    steps = [call("read_file", path="wide.txt"), edit("wide.txt", "world", "Welt"), bash(commands)]
+    desk.task("job", "Encode", *steps, "Done.")
+    page.goto(f"{desk.address}#/run/job")
+    expect(page.locator(".file h3")).to_have_text(["marked.txt", "wide.txt", r"\xfe", r"\xff"])
+    expect(page.locator(".added code")).to_have_text(["one", "Welt", "1", "2"])
+    expect(file(page, "wide.txt").locator(".row code")).to_have_text(["héllo", "world", "Welt"])
+    expect(file(page, "wide.txt").locator(".unseen")).to_have_count(0)
+    expect(file(page, "marked.txt").locator(".added .unseen")).to_have_attribute("data-name", "U+FEFF")
+
+
+def test_a_run_whose_changes_may_be_incomplete_does_not_claim_to_have_none(desk, page):
+    desk.task("job", "Say it", "Said.")
+    page.route("**/changes", lambda route: route.fulfill(json={"files": [], "doubts": ["it took no snapshots"]}))
+    page.goto(f"{desk.address}#/run/job")
+    expect(page.locator(".nothing")).to_contain_text("No change to a file is on record")

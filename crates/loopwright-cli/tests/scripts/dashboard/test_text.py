@@ -1,6 +1,6 @@
 """Searching the list, and showing what models and programs wrote."""
 
-from desk import bash, call, write
+from desk import bash, call, sums, write
 from playwright.sync_api import expect
 
 MARKUP = "</script><img src=x onerror=\"document.title='hacked'\">"
@@ -10,12 +10,16 @@ def test_the_list_is_searched_by_words_statuses_errors_and_later_prompts(desk, p
     desk.task("greek", "Ο ΔΡΌΜΟΣ στη Straße", "Ναι.")
     desk.run("resume", "greek", desk.script("Теперь цапли", "Да."))
     desk.task("broken", "Count the herons", (401, "quota exceeded"), exits=1)
+    desk.script("Fetch owls", (400, "no perch"))
+    desk.task("dear", "Add up", call("delegate", task="Fetch owls"), *sums(9), options=["--max-cost", "0.015"], exits=3)
     page.goto(desk.address)
-    expect(page.locator("tbody tr")).to_have_count(2)
+    expect(page.locator("tbody tr")).to_have_count(3)
     for words, run in {
         "δρόμος STRASSE": "greek",
         "failed herons": "broken",
+        '"cost limit"': "dear",
         "ЦАПЛИ": "greek",
+        "owls perch": "dear",
         "quota": "broken",
     }.items():
         page.locator("#q").fill(words)
@@ -24,6 +28,16 @@ def test_the_list_is_searched_by_words_statuses_errors_and_later_prompts(desk, p
     expect(page.locator(".excerpt")).to_contain_text("quota exceeded")
     page.get_by_role("button", name="answered").click()
     expect(page.locator("main")).to_contain_text("No run matches")
+
+
+def test_a_match_is_marked_whatever_its_case_does_to_its_length(desk, page):
+    desk.task("job", "Say it", "Größe der Straße in İstanbul.")
+    page.goto(f"{desk.address}#/run/job/1?q=STRASSE+istanbul")
+    expect(page.locator(".reply")).to_contain_text("Größe")
+    marked = (
+        "[...CSS.highlights.get('match')].filter((it) => it.startContainer.parentNode.closest('.reply')).map(String)"
+    )
+    assert page.evaluate(marked) == ["Straße", "İstanbul"]
 
 
 def test_an_input_method_composes_undisturbed(desk, page):
@@ -72,3 +86,17 @@ def test_markdown_is_shown_as_such_and_markup_as_text(desk, page):
         expect(page.locator(".markdown")).to_contain_text(MARKUP)
         expect(page.locator(".added code")).to_have_text([MARKUP])
         expect(page.locator("img")).to_have_count(0)
+
+
+def test_no_field_lets_a_control_character_through(desk, page):
+    odd = "\x1b[31mred\x1b[0m \u202egnp"
+    desk.script("Help", f"Helped {odd}")
+    steps = [call("delegate", task=f"Help {odd}"), write(f"{odd}.txt", odd)]
+    desk.task("job", f"Tidy {odd}", *steps, f"Said {odd}\n\n```\n{odd}\n```")
+    ready = {"": ".runs", "run/job/1": ".subagent", "compare/job/job": ".pair", "run/job/2?q=red": ".hit"}
+    for address, selector in (ready | {"run/job": ".diff"}).items():
+        page.goto(f"{desk.address}#/{address}")
+        page.wait_for_selector(selector)
+        assert not {"\x1b", "\u202e"} & set(page.locator("#page").text_content()), address
+    expect(page.locator(".markdown .ansi")).to_have_text(["red", "red"])
+    expect(page.locator("h1 .unseen").last).to_have_attribute("data-name", "U+202E")
