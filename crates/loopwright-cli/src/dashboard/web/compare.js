@@ -78,7 +78,7 @@ function comparison(runs, outlines) {
           plural(run.steps, "step"),
           plural(run.tokens, "token"),
           cost(run.cost_usd),
-          run.forked_from && "without the shared steps",
+          run.forked_from && "the cost leaves out the shared steps",
         ),
       ),
       systems[side] &&
