@@ -65,7 +65,7 @@ fn every_run_is_listed_and_shown() {
         assert!(!desk.run(&["show", run, "--json"]).exits(0).out.contains(WRITTEN_AT));
     }
     let page = |run| desk.run(&["show", run, "--html"]).exits(0).out;
-    assert!(page("edits").contains(r"-one\n+two") && page("parent").contains("6*7"));
+    assert!(page("edits").contains(r#""-one","+two""#) && page("parent").contains("6*7"));
     assert!(page("team").contains("echo team > team.txt"));
     assert!(desk.run(&["memory"]).exits(0).out.starts_with("style.md: Indent with tabs."));
 }

@@ -101,7 +101,8 @@ fn every_view_shows_the_arguments_that_a_hook_put_in() {
 
     let page = desk.run(&["show", "r", "--html"]).exits(0).out;
     let data = page.split_once("application/json\">").unwrap().1.split_once("</script>").unwrap().0;
-    let page = serde_json::from_str::<Value>(data).unwrap()["run"]["calls"][0][0]["arguments"].to_string();
+    let answers = serde_json::from_str::<Value>(data).unwrap()["answers"].take();
+    let page = answers.as_array().unwrap().iter().find(|answer| answer[0] == "steps").unwrap()[2].to_string();
 
     let views =
         [("trace", trace), ("show", desk.run(&["show", "r"]).out), ("chat", chat), ("acp", acp), ("page", page)];
