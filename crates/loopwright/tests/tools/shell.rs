@@ -49,6 +49,15 @@ async fn background_processes_end_with_the_command() {
 }
 
 #[cfg(target_os = "linux")]
+#[test]
+fn so_they_do_in_a_program_that_was_started_with_nohup() {
+    let again = ["--exact", "shell::background_processes_end_with_the_command"];
+    let ran = Command::new("nohup").arg(std::env::current_exe().unwrap()).args(again).output().unwrap();
+    let printed = String::from_utf8_lossy(&ran.stdout);
+    assert!(printed.contains("1 passed"), "{printed}");
+}
+
+#[cfg(target_os = "linux")]
 #[tokio::test]
 async fn processes_that_leave_the_group_but_do_not_detach_end_too() {
     for escape in ["set -m; env -i sleep 600", "set -m; sleep 600"] {

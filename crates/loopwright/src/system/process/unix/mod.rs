@@ -41,6 +41,8 @@ impl Processes {
         unsafe {
             command.pre_exec(move || {
                 let session = rustix::process::setsid()?;
+                // Under `nohup` every process would inherit the sign of one that has detached itself.
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
                 mark.put_on_this_process();
                 enlist(session)?;
                 confine.as_mut().map_or(Ok(()), |confine| confine())
