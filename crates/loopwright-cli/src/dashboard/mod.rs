@@ -65,6 +65,7 @@ pub async fn serve(port: u16) -> Result<()> {
         .route("/{token}/runs", get(all_runs))
         .route("/{token}/runs/{id}", get(run))
         .route("/{token}/runs/{id}/{resource}", get(part_of_run))
+        .route("/{token}/runs/{id}/steps/{step}", get(one_step))
         .route("/{token}/runs/{id}/wire", get(wire))
         .route("/{token}/runs/{id}/patch", get(patch))
         .route("/{token}/runs/{id}/export", get(exported))
@@ -161,6 +162,10 @@ async fn part_of_run(
     Query(part): Query<Part>,
 ) -> Reply {
     Ok(Json(dashboard.read(&id, move |run| resource.of(run, &part)).await?))
+}
+
+async fn one_step(State(dashboard): Shared, Path((_, id, step)): Path<(String, String, u64)>) -> Reply {
+    Ok(Json(dashboard.read(&id, move |run| resource::step_with_diffs(run, step)).await?))
 }
 
 async fn wire(State(dashboard): Shared, Path((_, id)): RunPath, Query(part): Query<Part>) -> Reply {

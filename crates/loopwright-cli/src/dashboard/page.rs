@@ -7,7 +7,7 @@ use loopwright_config::Result;
 use serde_json::{Map, Value, json};
 
 use super::open::OpenRun;
-use super::resource::{Part, Resource};
+use super::resource::{CONTEXT, Part, Resource};
 use super::steps::STEPS_ON_A_PAGE;
 use super::{changes, requests, summary};
 use crate::loopback::new_token;
@@ -51,9 +51,6 @@ const SCRIPT: &str = web!(
     "keys.js",
     "main.js"
 );
-
-/// A step's diffs are exported with this many lines round each change, or each would repeat its whole file.
-const CONTEXT: usize = 3;
 
 pub fn live() -> Result<String> {
     page(&Value::Null)

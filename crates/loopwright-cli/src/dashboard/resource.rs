@@ -1,11 +1,14 @@
 //! The parts of a run that the page asks for. An export holds the answers to the same questions.
 
-use loopwright_config::Result;
+use loopwright_config::{Error, Result};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::open::{OpenRun, Scope};
 use super::{changes, requests, steps, summary};
+
+/// A step's diffs have this many lines round each change, or each would repeat its whole file.
+pub const CONTEXT: usize = 3;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -62,4 +65,18 @@ impl Resource {
             Self::History => changes::history(run, scope, path),
         }
     }
+}
+
+/// For a script: one step in one answer, with the diff of each file that it changed.
+pub fn step_with_diffs(run: &OpenRun, step: u64) -> Result<Value> {
+    let missing = || Error::usage(format!("run {} has no step {step}", run.main().info.id));
+    let place = usize::try_from(step).ok().and_then(|step| step.checked_sub(1)).ok_or_else(missing)?;
+    let page = steps::page(run, 0, place / steps::STEPS_ON_A_PAGE);
+    let whole = page.get(place % steps::STEPS_ON_A_PAGE).ok_or_else(missing)?;
+    let (scope, mut diffs) = (Scope { agent: 0, from: step, to: step }, Map::new());
+    for file in run.files(scope)?.iter().take(changes::FILES_READ) {
+        let path = changes::name_in(&run.main().info.workspace, &file.path);
+        diffs.insert(path.clone(), changes::diff(run, scope, &path, CONTEXT)?);
+    }
+    Ok(json!({"step": whole, "diffs": diffs}))
 }

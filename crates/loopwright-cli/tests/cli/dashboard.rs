@@ -38,6 +38,17 @@ fn only_its_own_address_gets_in() {
 }
 
 #[test]
+fn a_script_gets_one_step_with_only_its_own_diffs() {
+    let desk = Desk::running(&["echo one > a.txt", "echo two > b.txt"]);
+    desk.run(&["run", "--id", "r", "Go"]).exits(0);
+    let serving = serve(&desk);
+    let second = get(&serving, "runs/r/steps/2");
+    assert_eq!(second["diffs"], json!({"b.txt": [{"lines": ["+two"]}]}));
+    assert!(second["step"].to_string().contains("echo two"));
+    assert_eq!(["0", "9"].map(|step| status_of(&format!("{}runs/r/steps/{step}", serving.line), &[])), [400, 400]);
+}
+
+#[test]
 fn its_token_is_kept_unless_another_program_has_taken_its_port() {
     let desk = Desk::running(&[]);
     let token = |serving: &Serving| serving.line.split('/').nth(3).unwrap().to_owned();
